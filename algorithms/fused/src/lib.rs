@@ -1,0 +1,1 @@
+//! The SIMD multilayer perceptron that rlg trains by default.

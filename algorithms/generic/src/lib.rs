@@ -1,0 +1,1 @@
+//! PPO, DQN and SAC-discrete, written once over any env and any network.

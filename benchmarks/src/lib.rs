@@ -1,0 +1,1 @@
+//! Many rlg runs: suites, statistics, reports and sweeps.

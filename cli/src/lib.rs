@@ -1,0 +1,1 @@
+//! Fast reinforcement learning for infrastructure control: the rlg binary and its library.

@@ -1,0 +1,254 @@
+//! From names and settings to as many [`Task`]s as are needed.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::spec::distinct;
+use crate::{
+    Better, Env, EnvEntry, EnvSpec, Error, Metric, Observer, ObserverEntry, Origin, Registry,
+    Result, Reward, RewardEntry, Signal, Space, Task, Wiring, require,
+};
+
+/// A registry entry's name with settings for it: one table of a configuration file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Choice {
+    name: String,
+    #[serde(flatten)]
+    settings: Map<String, Value>,
+}
+
+impl Choice {
+    /// An entry, with a table of settings to lay over its defaults (or null).
+    pub fn new(name: impl Into<String>, settings: Value) -> Self {
+        let settings = if let Value::Object(table) = settings { table } else { Map::new() };
+        Self { name: name.into(), settings }
+    }
+
+    /// The entry's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The table of settings.
+    pub fn settings(&self) -> Value {
+        Value::Object(self.settings.clone())
+    }
+}
+
+/// Which env, observer and reward make up a task.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskConfig {
+    /// The simulator.
+    pub env: Choice,
+    /// The observer; the env's default if `None`.
+    pub obs: Option<Choice>,
+    /// The reward; the env's default if `None`.
+    pub reward: Option<Choice>,
+}
+
+impl TaskConfig {
+    /// An env with all its defaults.
+    pub fn new(env: &str) -> Self {
+        Self::with(env, Value::Null)
+    }
+
+    /// An env with these settings, and its default observer and reward.
+    pub fn with(env: &str, settings: Value) -> Self {
+        Self { env: Choice::new(env, settings), obs: None, reward: None }
+    }
+}
+
+/// The shape of a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskSpec {
+    /// The simulator's description, with the action space.
+    pub env: EnvSpec,
+    /// The observer's space.
+    pub observations: Space,
+    /// The names of the reward's terms.
+    pub terms: Vec<String>,
+    /// `return`, `length`, and then the env's own metrics.
+    pub metrics: Vec<Metric>,
+}
+
+impl TaskSpec {
+    /// Joins an env's description to those of its observer and reward.
+    pub fn new(env: EnvSpec, observations: Space, terms: Vec<String>) -> Self {
+        let total = Metric::new("return", Better::Higher).about("The sum of raw rewards");
+        let length = Metric::new("length", Better::Neither).about("The number of ticks");
+        let length = if env.metrics.is_empty() { length } else { length.detail() };
+        let metrics = [total, length].into_iter().chain(env.metrics.iter().cloned()).collect();
+        Self { env, observations, terms, metrics }
+    }
+}
+
+/// How messages name a task's three parts.
+#[derive(Debug)]
+pub(crate) struct Titles {
+    pub env: String,
+    pub observer: String,
+    pub reward: String,
+}
+
+/// A checked recipe for tasks. It is cheap to clone, and its tasks share the env's loaded data.
+#[derive(Clone)]
+pub struct Blueprint {
+    source: Arc<Source>,
+    shaping: Arc<Shaping>,
+    pub(crate) spec: Arc<TaskSpec>,
+    pub(crate) titles: Arc<Titles>,
+    extra_signals: Vec<Signal>,
+}
+
+struct Source {
+    entry: EnvEntry,
+    choice: Choice,
+    spec: EnvSpec,
+    /// Never reset, so that it can be forked.
+    prototype: Mutex<Box<dyn Env>>,
+}
+
+struct Shaping {
+    observer: (ObserverEntry, Choice),
+    reward: (RewardEntry, Choice),
+}
+
+impl Shaping {
+    fn build(&self, wiring: &mut Wiring) -> Result<(Box<dyn Observer>, Box<dyn Reward>)> {
+        let (entry, choice) = &self.observer;
+        let observer =
+            entry.build(&choice.settings(), wiring).map_err(|e| e.context(entry.title()))?;
+        let (entry, choice) = &self.reward;
+        let reward =
+            entry.build(&choice.settings(), wiring).map_err(|e| e.context(entry.title()))?;
+        Ok((observer, reward))
+    }
+}
+
+impl Registry {
+    /// Builds the env once, and checks that the observer and reward fit it.
+    pub fn blueprint(&self, config: &TaskConfig) -> Result<Blueprint> {
+        let entry = self.get::<EnvEntry>(config.env.name())?.clone();
+        let in_env = |error: Error| error.context(entry.title());
+        let settings = entry.catalog.resolve("env", &config.env.settings()).map_err(in_env)?;
+        let prototype = entry.build(&settings).map_err(in_env)?;
+        let spec = prototype.spec();
+        spec.validate().map_err(in_env)?;
+        let choice = Choice::new(&entry.name, settings);
+        let source = Source { entry, choice, spec, prototype: Mutex::new(prototype) };
+        Blueprint::shape(Arc::new(source), self, config)
+    }
+}
+
+impl Blueprint {
+    /// Like [`Registry::blueprint`], but keeps the loaded env if `config` asks for the same one.
+    pub fn reconfigured(&self, registry: &Registry, config: &TaskConfig) -> Result<Self> {
+        let Source { entry, choice, .. } = &*self.source;
+        let same = config.env.name() == choice.name()
+            && entry
+                .catalog
+                .resolve("env", &config.env.settings())
+                .is_ok_and(|s| s == choice.settings());
+        if same {
+            Self::shape(Arc::clone(&self.source), registry, config)
+        } else {
+            registry.blueprint(config)
+        }
+    }
+
+    fn shape(source: Arc<Source>, registry: &Registry, config: &TaskConfig) -> Result<Self> {
+        let env = &source.spec;
+        let obs = config.obs.clone().unwrap_or_else(|| Choice::new(&env.observer, Value::Null));
+        let observer = registry.get::<ObserverEntry>(obs.name())?.clone();
+        let settings = observer.catalog.resolve("obs", &obs.settings());
+        let obs = Choice::new(obs.name(), settings.map_err(|e| e.context(observer.title()))?);
+
+        let scoring =
+            config.reward.clone().unwrap_or_else(|| Choice::new(&env.reward, Value::Null));
+        let reward = registry.get::<RewardEntry>(scoring.name())?.clone();
+        let settings = reward.catalog.resolve("reward", &scoring.settings());
+        let scoring = Choice::new(scoring.name(), settings.map_err(|e| e.context(reward.title()))?);
+
+        let titles = Titles {
+            env: source.entry.title(),
+            observer: observer.title(),
+            reward: reward.title(),
+        };
+        let shaping = Shaping { observer: (observer, obs), reward: (reward, scoring) };
+        let (observer, reward) = shaping.build(&mut Wiring::new(env))?;
+        let (observations, terms) = (observer.space(), reward.terms());
+        require!(
+            observations.branches().is_empty(),
+            "{}: its space must be a Box",
+            titles.observer
+        );
+        observations.validate().map_err(|error| error.context(&titles.observer))?;
+        distinct("term", terms.iter().map(String::as_str))
+            .map_err(|e| e.context(&titles.reward))?;
+
+        let spec = Arc::new(TaskSpec::new(env.clone(), observations, terms));
+        let (shaping, titles) = (Arc::new(shaping), Arc::new(titles));
+        Ok(Self { source, shaping, spec, titles, extra_signals: Vec::new() })
+    }
+
+    /// Has its tasks publish these signals too, beyond those that the observer and reward read.
+    pub fn with_signals(
+        mut self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self> {
+        for name in names {
+            let found = self.spec.env.schema.find(name.as_ref());
+            self.extra_signals.push(found.map_err(|error| error.context(&self.titles.env))?.0);
+        }
+        Ok(self)
+    }
+
+    /// Has its tasks publish every signal.
+    #[must_use]
+    pub fn with_all_signals(mut self) -> Self {
+        self.extra_signals = self.spec.env.schema.signals().map(|(signal, _)| signal).collect();
+        self
+    }
+
+    /// The shape of its tasks.
+    pub fn spec(&self) -> &TaskSpec {
+        &self.spec
+    }
+
+    /// Its configuration, with every name and default filled in.
+    pub fn config(&self) -> TaskConfig {
+        TaskConfig {
+            env: self.source.choice.clone(),
+            obs: Some(self.shaping.observer.1.clone()),
+            reward: Some(self.shaping.reward.1.clone()),
+        }
+    }
+
+    /// The plugins that its three parts come from.
+    pub fn origins(&self) -> Vec<Origin> {
+        let Shaping { observer, reward } = &*self.shaping;
+        let all = [&self.source.entry.origin, &observer.0.origin, &reward.0.origin];
+        let mut origins: Vec<Origin> = all.into_iter().flatten().cloned().collect();
+        origins.sort_by(|a, b| a.name.cmp(&b.name));
+        origins.dedup();
+        origins
+    }
+
+    /// A new task, which must be reset before it steps.
+    pub fn task(&self) -> Result<Task> {
+        let Source { entry, choice, spec, prototype } = &*self.source;
+        let forked = prototype.lock().unwrap_or_else(PoisonError::into_inner).fork();
+        let mut env = match forked {
+            Some(env) => env,
+            None => entry.build(&choice.settings()).map_err(|e| e.context(&self.titles.env))?,
+        };
+        let mut wiring = Wiring::new(spec);
+        let (observer, reward) = self.shaping.build(&mut wiring)?;
+        env.request(&[wiring.wanted(), &self.extra_signals].concat());
+        Ok(Task::new(self, env, observer, reward))
+    }
+}

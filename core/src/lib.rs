@@ -1,0 +1,101 @@
+//! The contracts that every part of `rlg` is written against.
+//!
+//! An environment is three parts. The simulator ([`Env`]) advances the world by one tick and
+//! publishes [`Signals`]; an [`Observer`] turns them into the observation; a [`Reward`] turns them
+//! into named terms. A [`Task`] joins the three, a [`VecEnv`] steps many tasks, an [`Algorithm`]
+//! learns from those and yields a [`Policy`]. The [`Registry`] finds all of them by name.
+//!
+//! The smallest env publishes an `observation` and a `reward` signal:
+//!
+//! ```
+//! use rlgrid_core::*;
+//!
+//! /// Walk right to reach the goal.
+//! struct Corridor { position: f64, observation: Signal, reward: Signal, schema: Schema }
+//!
+//! impl Corridor {
+//!     fn new(_: NoSettings) -> Result<Self> {
+//!         let mut schema = Schema::new();
+//!         let observation = schema.add(SignalInfo::scalar("observation"));
+//!         let reward = schema.add(SignalInfo::scalar("reward"));
+//!         Ok(Self { position: 0.0, observation, reward, schema })
+//!     }
+//! }
+//!
+//! impl Env for Corridor {
+//!     fn spec(&self) -> EnvSpec {
+//!         EnvSpec::new(Space::Discrete(2), self.schema.clone())
+//!     }
+//!
+//!     fn reset(&mut self, _: &Episode, frame: &mut Frame) -> Result<()> {
+//!         self.position = 0.0;
+//!         frame.set(self.observation, self.position);
+//!         Ok(())
+//!     }
+//!
+//!     fn step(&mut self, action: Action, frame: &mut Frame) -> Result<Tick> {
+//!         self.position += if action.index() == 1 { 1.0 } else { -1.0 };
+//!         frame.set(self.observation, self.position);
+//!         frame.set(self.reward, -1.0);
+//!         Ok(if self.position.abs() >= 5.0 { Tick::Terminated } else { Tick::Decide })
+//!     }
+//! }
+//!
+//! fn register(registry: &mut Registry) -> Result<()> {
+//!     registry.add(Entry::env("corridor", "Walk right to reach the goal", Corridor::new))
+//! }
+//! register!(register);
+//!
+//! let blueprint = Registry::linked()?.blueprint(&TaskConfig::new("corridor"))?;
+//! let mut task = blueprint.task()?;
+//! task.reset(Episode::held_out(Split::Test, 0))?;
+//! assert_eq!(task.step(&[1.0])?.reward, -1.0);
+//! # Ok::<(), Error>(())
+//! ```
+
+mod algorithm;
+mod archive;
+mod blueprint;
+mod env;
+mod episode;
+mod error;
+mod metric;
+mod passthrough;
+pub mod plot;
+mod policy;
+mod preset;
+pub mod random;
+mod registry;
+pub mod settings;
+mod shaping;
+mod signal;
+mod space;
+mod spec;
+mod task;
+mod vector;
+
+pub use algorithm::{Algorithm, AlgorithmConfig, Budget, Scalars, Setup};
+pub use archive::{Archive, Snapshot, Tensor};
+pub use blueprint::{Blueprint, Choice, TaskConfig, TaskSpec};
+pub use env::{Env, Frame, Tick};
+pub use episode::{Episode, EpisodeRecord, Split};
+pub use error::{Error, ErrorKind, Result};
+pub use metric::{Better, Measure, Metric, Pool, Summary};
+pub use policy::{Percept, Policy, RandomPolicy};
+pub use preset::Preset;
+pub use registry::{
+    AlgorithmEntry, Entry, EnvEntry, Kind, ObserverEntry, Origin, Registry, RewardEntry,
+};
+pub use settings::{FilePath, NoSettings};
+pub use shaping::{Observer, Reward, Wiring};
+pub use signal::{Schema, Signal, SignalInfo, Signals};
+pub use space::{Action, Space};
+pub use spec::{Agent, Baseline, EnvSpec};
+pub use task::{Outcome, Status, Task};
+pub use vector::VecEnv;
+
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::registry::Registration;
+    pub use inventory;
+}

@@ -1,0 +1,87 @@
+//! The default observer and reward, which hand on the env's own signals.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Entry, Observer, Registry, Result, Reward, Signal, Signals, Space, Tick, Wiring};
+
+pub(crate) const NAME: &str = "passthrough";
+
+pub(crate) fn register(registry: &mut Registry) -> Result<()> {
+    registry.add(Entry::observer(NAME, "The named signals of any env, end to end", Joined::new))?;
+    registry.add(Entry::reward(NAME, "The sum of the named signals of any env", Summed::new))
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct JoinedSettings {
+    /// The signals that make up the observation.
+    signals: Vec<String>,
+}
+
+impl Default for JoinedSettings {
+    fn default() -> Self {
+        Self { signals: vec!["observation".to_owned()] }
+    }
+}
+
+struct Joined(Vec<Signal>);
+
+impl Joined {
+    fn new(settings: JoinedSettings, wiring: &mut Wiring) -> Result<Self> {
+        settings.signals.iter().map(|name| wiring.signal(name)).collect::<Result<_>>().map(Self)
+    }
+}
+
+impl Observer for Joined {
+    fn space(&self) -> Space {
+        Space::unbounded(self.0.iter().map(|signal| signal.width()).sum())
+    }
+
+    fn observe(&mut self, signals: Signals, _: Tick, mut observation: &mut [f32]) -> Result<()> {
+        for &signal in &self.0 {
+            let (part, rest) = observation.split_at_mut(signal.width());
+            part.iter_mut().zip(&signals[signal]).for_each(|(slot, &value)| *slot = value as f32);
+            observation = rest;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SummedSettings {
+    /// The signals that become the reward's terms.
+    signals: Vec<String>,
+}
+
+impl Default for SummedSettings {
+    fn default() -> Self {
+        Self { signals: vec!["reward".to_owned()] }
+    }
+}
+
+struct Summed {
+    names: Vec<String>,
+    signals: Vec<Signal>,
+}
+
+impl Summed {
+    fn new(settings: SummedSettings, wiring: &mut Wiring) -> Result<Self> {
+        let signals = settings.signals.iter().map(|name| wiring.signal(name));
+        Ok(Self { signals: signals.collect::<Result<_>>()?, names: settings.signals })
+    }
+}
+
+impl Reward for Summed {
+    fn terms(&self) -> Vec<String> {
+        self.names.clone()
+    }
+
+    fn score(&mut self, signals: Signals, _: Tick, terms: &mut [f64]) -> Result<()> {
+        for (term, &signal) in terms.iter_mut().zip(&self.signals) {
+            *term = signals[signal].iter().sum();
+        }
+        Ok(())
+    }
+}

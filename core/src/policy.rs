@@ -1,0 +1,93 @@
+//! Things that act.
+
+use crate::random::{RngExt, Stream};
+use crate::{Episode, Error, Result, Signals, Space, Split};
+
+/// What a policy is shown when a decision is due.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Percept<'a> {
+    /// The raw observation; the policy applies its own normaliser.
+    pub observation: &'a [f32],
+    /// The allowed actions, branches concatenated; empty if all are.
+    pub mask: &'a [bool],
+    /// The env's signals. Only those in [`AlgorithmConfig::signals`](crate::AlgorithmConfig::signals)
+    /// are sure to be current.
+    pub signals: Signals<'a>,
+}
+
+impl<'a> Percept<'a> {
+    /// An observation and a mask, with no signals.
+    pub fn new(observation: &'a [f32], mask: &'a [bool]) -> Self {
+        Self { observation, mask, signals: Signals::new(&[]) }
+    }
+}
+
+/// Chooses actions, and does not learn.
+pub trait Policy: Send {
+    /// Writes its action, one number per branch or element. A learned policy writes its best one.
+    fn act(&mut self, percept: Percept, action: &mut [f64]) -> Result<()>;
+
+    /// Hears that an episode starts.
+    fn reset(&mut self, _episode: &Episode) {}
+}
+
+/// Draws uniformly among the allowed actions.
+#[derive(Clone, Debug)]
+pub struct RandomPolicy {
+    actions: Space,
+    stream: Stream,
+}
+
+impl RandomPolicy {
+    const PURPOSE: &str = "random policy";
+
+    /// A policy for this action space. Each episode gives it a new stream.
+    pub fn new(actions: Space) -> Self {
+        Self { actions, stream: Episode::held_out(Split::Test, 0).stream(Self::PURPOSE) }
+    }
+
+    /// Draws one action. An unbounded element of a `Box` is drawn within 2 of its other bound, or
+    /// from -1 to 1.
+    pub fn draw(
+        space: &Space,
+        mask: &[bool],
+        stream: &mut Stream,
+        action: &mut [f64],
+    ) -> Result<()> {
+        if let Space::Box { low, high } = space {
+            for ((slot, &low), &high) in action.iter_mut().zip(low).zip(high) {
+                let (low, high) = match (low.is_finite(), high.is_finite()) {
+                    (true, true) => (low, high),
+                    (true, false) => (low, low + 2.0),
+                    (false, true) => (high - 2.0, high),
+                    (false, false) => (-1.0, 1.0),
+                };
+                *slot =
+                    f64::from(low) + (f64::from(high) - f64::from(low)) * stream.random::<f64>();
+            }
+        }
+        let mut start = 0;
+        for (slot, &size) in action.iter_mut().zip(space.branches()) {
+            let choice = if mask.is_empty() {
+                Some(stream.random_range(0..size))
+            } else {
+                let mut allowed = (0..size).filter(|choice| mask[start + choice]);
+                allowed.nth(stream.random_range(0..allowed.clone().count().max(1)))
+            };
+            *slot = choice.ok_or_else(|| Error::input("the mask allows no action"))? as f64;
+            start += size;
+        }
+        Ok(())
+    }
+}
+
+impl Policy for RandomPolicy {
+    fn act(&mut self, percept: Percept, action: &mut [f64]) -> Result<()> {
+        Self::draw(&self.actions, percept.mask, &mut self.stream, action)
+    }
+
+    fn reset(&mut self, episode: &Episode) {
+        self.stream = episode.stream(Self::PURPOSE);
+    }
+}

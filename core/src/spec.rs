@@ -1,0 +1,158 @@
+//! An env's description of itself. It is plain data, JSON across the plugin boundary, which is how
+//! one `bench` and one report serve every env.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::plot::Plot;
+use crate::{Metric, Preset, Result, Schema, Space, Split, passthrough, require};
+
+/// Everything that the host knows of an env. Start from [`EnvSpec::new`] and set fields.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct EnvSpec {
+    /// What the policy chooses from.
+    pub actions: Space,
+    /// Whether the env publishes an action mask.
+    pub masked: bool,
+    /// Its signals and constants.
+    pub schema: Schema,
+    /// The name of its default observer.
+    pub observer: String,
+    /// The name of its default reward.
+    pub reward: String,
+    /// What it measures besides `return` and `length`.
+    pub metrics: Vec<Metric>,
+    /// The controllers that it can play itself, besides `random`.
+    pub baselines: Vec<Baseline>,
+    /// Settings that work well on it.
+    pub presets: Vec<Preset>,
+    /// What reports draw for it.
+    pub plots: Vec<Plot>,
+    /// How control divides among separately trained policies; empty for one shared policy.
+    pub agents: Vec<Agent>,
+    /// How many episodes a validation plays by default.
+    pub validation_episodes: u64,
+    /// How many episodes a test plays by default.
+    pub test_episodes: u64,
+    /// Facts that the user should see once, such as the offered load.
+    pub notes: Vec<String>,
+    /// Doubts that the user should see once, such as splits that overlap.
+    pub warnings: Vec<String>,
+}
+
+impl Default for EnvSpec {
+    fn default() -> Self {
+        Self::new(Space::Discrete(0), Schema::new())
+    }
+}
+
+impl EnvSpec {
+    /// An env whose `observation` and `reward` signals pass straight through.
+    pub fn new(actions: Space, schema: Schema) -> Self {
+        Self {
+            actions,
+            masked: false,
+            schema,
+            observer: passthrough::NAME.to_owned(),
+            reward: passthrough::NAME.to_owned(),
+            metrics: Vec::new(),
+            baselines: Vec::new(),
+            presets: Vec::new(),
+            plots: Vec::new(),
+            agents: Vec::new(),
+            validation_episodes: 10,
+            test_episodes: 50,
+            notes: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// How many episodes an evaluation on `split` plays by default.
+    pub fn episodes(&self, split: Split) -> u64 {
+        if split == Split::Test { self.test_episodes } else { self.validation_episodes }
+    }
+
+    /// The length of the mask that the env publishes: 0 if it has none.
+    pub fn mask_len(&self) -> usize {
+        if self.masked { self.actions.mask_len() } else { 0 }
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        self.actions.validate().map_err(|error| error.context("its action space"))?;
+        require!(!self.masked || self.mask_len() > 0, "only discrete actions can be masked");
+        distinct("signal", self.schema.signals().map(|(_, info)| info.name.as_str()))?;
+        let metrics = self.metrics.iter().map(|metric| metric.name.as_str());
+        distinct("metric", metrics.chain(["return", "length"]))?;
+        let baselines = self.baselines.iter().map(|baseline| baseline.name.as_str());
+        distinct("baseline", baselines.chain([Baseline::RANDOM]))?;
+        distinct("agent", self.agents.iter().map(|agent| agent.name.as_str()))?;
+        for (signal, info) in self.schema.signals() {
+            let whole = info.labels.values().all(|labels| labels.len() == signal.width());
+            require!(whole, "signal `{}` needs one label per element", info.name);
+        }
+        let mut driven: Vec<usize> = self.agents.iter().flat_map(|a| a.branches.clone()).collect();
+        driven.sort_unstable();
+        require!(
+            self.agents.is_empty() || driven.into_iter().eq(0..self.actions.width()),
+            "its agents must drive each action branch exactly once"
+        );
+        Ok(())
+    }
+}
+
+pub(crate) fn distinct<'a>(what: &str, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let mut seen = HashSet::new();
+    for name in names {
+        require!(!name.is_empty(), "a {what} has no name");
+        require!(seen.insert(name), "the {what} name `{name}` is taken");
+    }
+    Ok(())
+}
+
+/// A controller that an env plays itself, through [`Env::play`](crate::Env::play).
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Baseline {
+    /// What `--policy` calls it.
+    pub name: String,
+    /// One line for `rlg describe`.
+    pub description: String,
+}
+
+impl Baseline {
+    /// The baseline that the host supplies for every env.
+    pub const RANDOM: &str = "random";
+
+    /// Declares a baseline.
+    pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self { name: name.into(), description: description.into() }
+    }
+}
+
+/// One of several policies that share an env. The host trains them in turn, each on the env as its
+/// `config` changes it, and joins their actions in evaluation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Agent {
+    /// Names its part of the run.
+    pub name: String,
+    /// Tables `env`, `obs` and `reward` of settings that single it out. The `env` settings must
+    /// leave only its own action branches, and no agents. In evaluation its observer, with the
+    /// `obs` settings, reads the signals of the unchanged env.
+    pub config: Value,
+    /// The branches of the whole action that it drives, in the order of its own.
+    pub branches: Vec<usize>,
+}
+
+impl Agent {
+    /// Declares an agent.
+    pub fn new(name: impl Into<String>, config: Value, branches: Vec<usize>) -> Self {
+        Self { name: name.into(), config, branches }
+    }
+}

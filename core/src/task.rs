@@ -1,0 +1,327 @@
+//! A simulator, an observer and a reward, stepped from one decision to the next.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::blueprint::Titles;
+use crate::{
+    Archive, Blueprint, Env, Episode, EpisodeRecord, Error, Frame, Measure, Observer, Percept,
+    Result, Reward, Signals, Snapshot, Summary, TaskSpec, Tensor, Tick, require,
+};
+
+/// Where a decision left the episode.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Status {
+    /// Another decision is due.
+    #[default]
+    Running,
+    /// It is over, and the future is worth nothing.
+    Terminated,
+    /// It was cut short: bootstrap from the last observation.
+    Truncated,
+    /// Only in a [`VecEnv`](crate::VecEnv): the env failed and was rebuilt. There is no transition.
+    /// Store nothing, and treat the env's transition before it as truncated.
+    Failed,
+}
+
+/// What one decision led to, over the `ticks` until the next.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The plain sum of the ticks' rewards, which is what gets reported.
+    pub reward: f64,
+    /// Their discounted sum, which is what learners use.
+    pub discounted_reward: f64,
+    /// γ to the power of `ticks`: the weight of whatever follows.
+    pub discount: f64,
+    /// How long the decision lasted.
+    pub ticks: u64,
+    /// Where it left the episode.
+    pub status: Status,
+}
+
+/// All that a task holds besides its three parts.
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    episode: Option<Episode>,
+    status: Status,
+    signals: Vec<f64>,
+    mask: Vec<bool>,
+    observation: Vec<f32>,
+    episode_terms: Vec<f64>,
+    episode_reward: f64,
+    ticks: u64,
+    decisions: u64,
+}
+
+/// One copy of a learning problem, made by a [`Blueprint`].
+pub struct Task {
+    spec: Arc<TaskSpec>,
+    titles: Arc<Titles>,
+    env: Box<dyn Env>,
+    observer: Box<dyn Observer>,
+    reward: Box<dyn Reward>,
+    gamma: f64,
+    now: Progress,
+    tick_terms: Vec<f64>,
+    step_terms: Vec<f64>,
+}
+
+impl Task {
+    pub(crate) fn new(
+        blueprint: &Blueprint,
+        env: Box<dyn Env>,
+        observer: Box<dyn Observer>,
+        reward: Box<dyn Reward>,
+    ) -> Self {
+        let (spec, titles) = (Arc::clone(&blueprint.spec), Arc::clone(&blueprint.titles));
+        let terms = vec![0.0; spec.terms.len()];
+        let now = Progress {
+            episode: None,
+            status: Status::Running,
+            signals: vec![0.0; spec.env.schema.width()],
+            mask: vec![true; spec.env.mask_len()],
+            observation: vec![0.0; spec.observations.width()],
+            episode_terms: terms.clone(),
+            episode_reward: 0.0,
+            ticks: 0,
+            decisions: 0,
+        };
+        let (tick_terms, step_terms) = (terms.clone(), terms);
+        Self { spec, titles, env, observer, reward, gamma: 1.0, now, tick_terms, step_terms }
+    }
+
+    /// Sets the discount per tick behind [`Outcome::discounted_reward`]; it starts at 1.
+    pub fn set_gamma(&mut self, gamma: f64) {
+        self.gamma = gamma;
+    }
+
+    /// Starts an episode.
+    pub fn reset(&mut self, episode: Episode) -> Result<()> {
+        let Self { now, titles, .. } = self;
+        now.episode = None;
+        now.signals.fill(0.0);
+        now.mask.fill(true);
+        now.episode_terms.fill(0.0);
+        self.step_terms.fill(0.0);
+        (now.status, now.episode_reward, now.ticks, now.decisions) = (Status::Running, 0.0, 0, 0);
+        let mut frame = Frame::new(&mut now.signals, &mut now.mask);
+        self.env.reset(&episode, &mut frame).map_err(|e| e.context(&titles.env))?;
+        let signals = Signals::new(&now.signals);
+        self.reward.reset(signals).map_err(|e| e.context(&titles.reward))?;
+        self.observer
+            .reset(signals, &mut now.observation)
+            .map_err(|e| e.context(&titles.observer))?;
+        now.episode = Some(episode);
+        self.check_percept()
+    }
+
+    /// Takes a decision, and runs until the next is due or the episode ends.
+    pub fn step(&mut self, action: &[f64]) -> Result<Outcome> {
+        self.step_watched(action, |_| {})
+    }
+
+    /// Like [`step`](Task::step), and shows `watch` the task after every tick.
+    pub fn step_watched(&mut self, action: &[f64], watch: impl FnMut(&Self)) -> Result<Outcome> {
+        let action = self.spec.env.actions.action(action)?;
+        self.decide(|env, frame| env.step(action, frame), watch)
+    }
+
+    /// Like [`step`](Task::step), but one of the env's own baselines decides.
+    pub fn play(&mut self, baseline: &str) -> Result<Outcome> {
+        self.play_watched(baseline, |_| {})
+    }
+
+    /// Like [`play`](Task::play), and shows `watch` the task after every tick.
+    pub fn play_watched(&mut self, baseline: &str, watch: impl FnMut(&Self)) -> Result<Outcome> {
+        self.decide(|env, frame| env.play(baseline, frame), watch)
+    }
+
+    fn decide(
+        &mut self,
+        first_tick: impl FnOnce(&mut dyn Env, &mut Frame) -> Result<Tick>,
+        mut watch: impl FnMut(&Self),
+    ) -> Result<Outcome> {
+        require!(
+            self.now.episode.is_some() && self.now.status == Status::Running,
+            "no episode is running; reset first"
+        );
+        self.step_terms.fill(0.0);
+        self.now.decisions += 1;
+        let mut outcome = Outcome { discount: 1.0, ..Outcome::default() };
+        let mut ran =
+            first_tick(&mut *self.env, &mut Frame::new(&mut self.now.signals, &mut self.now.mask));
+        loop {
+            let tick = ran.map_err(|error| error.context(&self.titles.env))?;
+            let reward = self.shape(tick)?;
+            outcome.reward += reward;
+            outcome.discounted_reward += outcome.discount * reward;
+            outcome.discount *= self.gamma;
+            outcome.ticks += 1;
+            watch(self);
+            outcome.status = match tick {
+                Tick::Decide => Status::Running,
+                Tick::Terminated => Status::Terminated,
+                Tick::Truncated => Status::Truncated,
+                Tick::Wait => {
+                    ran = self
+                        .env
+                        .advance(&mut Frame::new(&mut self.now.signals, &mut self.now.mask));
+                    continue;
+                }
+            };
+            self.now.status = outcome.status;
+            self.check_percept()?;
+            return Ok(outcome);
+        }
+    }
+
+    /// Runs the reward and the observer on one tick, and returns its reward.
+    fn shape(&mut self, tick: Tick) -> Result<f64> {
+        let Self { now, titles, .. } = self;
+        let signals = Signals::new(&now.signals);
+        now.ticks += 1;
+        self.tick_terms.fill(0.0);
+        self.reward
+            .score(signals, tick, &mut self.tick_terms)
+            .map_err(|e| e.context(&titles.reward))?;
+        let observed = self.observer.observe(signals, tick, &mut now.observation);
+        observed.map_err(|error| error.context(&titles.observer))?;
+        let mut reward = 0.0;
+        for (at, &term) in self.tick_terms.iter().enumerate() {
+            if !term.is_finite() {
+                let what = format!("term `{}` is {term}", self.spec.terms[at]);
+                return Err(self.non_finite(&self.titles.reward, &what));
+            }
+            reward += term;
+            self.step_terms[at] += term;
+            now.episode_terms[at] += term;
+        }
+        now.episode_reward += reward;
+        Ok(reward)
+    }
+
+    fn check_percept(&self) -> Result<()> {
+        let Progress { observation, mask, status, ticks, .. } = &self.now;
+        // A fold, unlike `all`, has no early exit and so vectorises.
+        if !observation.iter().fold(true, |finite, value| finite & value.is_finite()) {
+            let at = observation.iter().take_while(|value| value.is_finite()).count();
+            let what = format!("observation element {at} is {}", observation[at]);
+            return Err(self.non_finite(&self.titles.observer, &what));
+        }
+        if mask.is_empty() || *status == Status::Terminated {
+            return Ok(());
+        }
+        let mut rest = mask.as_slice();
+        for (branch, &size) in self.spec.env.actions.branches().iter().enumerate() {
+            require!(
+                rest[..size].contains(&true),
+                "{}: the mask allows no action on branch {branch} at tick {ticks}",
+                self.titles.env
+            );
+            rest = &rest[size..];
+        }
+        Ok(())
+    }
+
+    /// Blames the env if one of its signals is the source, and otherwise `part`.
+    #[cold]
+    fn non_finite(&self, part: &str, what: &str) -> Error {
+        let source = self.spec.env.schema.signals().find_map(|(signal, info)| {
+            let value = self.now.signals[signal.range()].iter().find(|value| !value.is_finite())?;
+            Some(format!("{}: signal `{}` is {value}", self.titles.env, info.name))
+        });
+        let place = self.now.episode.map(|e| format!(" of {} episode {}", e.split, e.index));
+        Error::non_finite(format!(
+            "{} at tick {}{}",
+            source.unwrap_or_else(|| format!("{part}: {what}")),
+            self.now.ticks,
+            place.unwrap_or_default()
+        ))
+    }
+
+    /// The totals of the episode, once it has ended.
+    pub fn record(&mut self) -> Result<EpisodeRecord> {
+        let Self { now, spec, titles, .. } = self;
+        let episode = now.episode.ok_or_else(|| Error::input("no episode has been played"))?;
+        let mut summary = Summary::default();
+        self.env.summarize(&mut summary).map_err(|error| error.context(&titles.env))?;
+        let mut metrics = vec![Measure::UNDEFINED; spec.metrics.len()];
+        metrics[0] = Measure::of(now.episode_reward);
+        metrics[1] = Measure::of(now.ticks as f64);
+        let declared = || spec.env.metrics.iter().map(|metric| &metric.name);
+        for (name, measure) in summary.metrics {
+            let undeclared = || Error::unknown("metric", &name, declared()).context(&titles.env);
+            metrics[2 + declared().position(|known| *known == name).ok_or_else(undeclared)?] =
+                measure;
+        }
+        Ok(EpisodeRecord {
+            episode,
+            terminated: now.status == Status::Terminated,
+            decisions: now.decisions,
+            terms: now.episode_terms.clone(),
+            metrics,
+            scenario: summary.scenario,
+            cause: summary.cause,
+        })
+    }
+
+    /// Its shape.
+    pub fn spec(&self) -> &TaskSpec {
+        &self.spec
+    }
+
+    /// What a policy is shown now.
+    #[inline]
+    pub fn percept(&self) -> Percept<'_> {
+        let Progress { observation, mask, signals, .. } = &self.now;
+        Percept { observation, mask, signals: Signals::new(signals) }
+    }
+
+    /// Each reward term, summed over the last decision's ticks.
+    pub fn terms(&self) -> &[f64] {
+        &self.step_terms
+    }
+
+    /// Each reward term in the last tick alone.
+    pub fn tick_terms(&self) -> &[f64] {
+        &self.tick_terms
+    }
+
+    /// The env's picture of its present state, as SVG.
+    pub fn render(&self) -> Result<Option<String>> {
+        self.env.render().map_err(|error| error.context(&self.titles.env))
+    }
+
+    /// Its whole state, or `None` if one of its parts cannot be saved.
+    pub fn save(&self) -> Result<Option<Archive>> {
+        let mut archive = Archive::new();
+        for (name, title, saved) in [
+            ("env", &self.titles.env, self.env.save()),
+            ("observer", &self.titles.observer, self.observer.save()),
+            ("reward", &self.titles.reward, self.reward.save()),
+        ] {
+            let Some(snapshot) = saved.map_err(|error| error.context(title))? else {
+                return Ok(None);
+            };
+            archive.insert(name, Tensor::Bytes(snapshot.bytes().to_vec()));
+        }
+        archive.put("progress", &self.now)?;
+        Ok(Some(archive))
+    }
+
+    /// Continues from what [`save`](Task::save) gave.
+    pub fn restore(&mut self, archive: &Archive) -> Result<()> {
+        let mut saved: Progress = archive.get("progress")?;
+        let shape = |p: &Progress| (p.mask.len(), p.observation.len(), p.episode_terms.len());
+        require!(shape(&saved) == shape(&self.now), "the saved task has another shape");
+        // A later version of the env may have appended signals.
+        saved.signals.resize(self.now.signals.len(), 0.0);
+        self.now = saved;
+        let part = |name| archive.tensor(name).map(|t| Snapshot::from_bytes(t.as_bytes().to_vec()));
+        self.env.restore(&part("env")?).map_err(|e| e.context(&self.titles.env))?;
+        self.observer.restore(&part("observer")?).map_err(|e| e.context(&self.titles.observer))?;
+        self.reward.restore(&part("reward")?).map_err(|e| e.context(&self.titles.reward))
+    }
+}

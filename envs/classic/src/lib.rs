@@ -1,0 +1,1 @@
+//! Classic control and probe environments for rlg.

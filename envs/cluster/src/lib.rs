@@ -1,0 +1,1 @@
+//! Price-aware cluster scheduling, as an rlg environment.

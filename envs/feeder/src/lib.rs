@@ -1,0 +1,1 @@
+//! An OpenDSS reader and a three-phase unbalanced power flow.

@@ -1,0 +1,1 @@
+//! Voltage control by datacenter batch size, as an rlg environment.

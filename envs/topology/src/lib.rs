@@ -1,0 +1,1 @@
+//! Transmission topology control, as an rlg environment.

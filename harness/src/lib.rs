@@ -1,0 +1,1 @@
+//! One rlg run: configuration, training, checkpoints, logs and evaluation.

@@ -1,0 +1,1 @@
+//! Loads rlg plugins into a registry.

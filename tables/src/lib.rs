@@ -1,0 +1,1 @@
+//! A reader for tables as people and spreadsheets really save them.
