@@ -98,4 +98,8 @@ pub use vector::VecEnv;
 pub mod __private {
     pub use crate::registry::Registration;
     pub use inventory;
+
+    /// This crate's own code, which `rlg plugin new` copies into the crates that it writes.
+    pub const SOURCES: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/src");
+    pub const MANIFEST: &str = include_str!("../Cargo.toml");
 }

@@ -128,6 +128,11 @@ impl Measure {
         Self { numerator, denominator }
     }
 
+    /// The numerator and the denominator.
+    pub fn parts(self) -> (f64, f64) {
+        (self.numerator, self.denominator)
+    }
+
     /// The value, or NaN where it is undefined.
     pub fn value(self) -> f64 {
         if self.denominator == 0.0 { f64::NAN } else { self.numerator / self.denominator }
