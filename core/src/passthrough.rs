@@ -25,21 +25,35 @@ impl Default for JoinedSettings {
     }
 }
 
-struct Joined(Vec<Signal>);
+struct Joined {
+    signals: Vec<Signal>,
+    space: Space,
+}
 
 impl Joined {
     fn new(settings: JoinedSettings, wiring: &mut Wiring) -> Result<Self> {
-        settings.signals.iter().map(|name| wiring.signal(name)).collect::<Result<_>>().map(Self)
+        let (mut signals, mut low, mut high) = (Vec::new(), Vec::new(), Vec::new());
+        for name in &settings.signals {
+            let signal = wiring.signal(name)?;
+            let bounds = &wiring.spec().schema.find(name)?.1.bounds;
+            for element in 0..signal.width() {
+                let (least, greatest) = bounds.get(element).copied().unwrap_or_default();
+                low.push(least.unwrap_or(f64::NEG_INFINITY) as f32);
+                high.push(greatest.unwrap_or(f64::INFINITY) as f32);
+            }
+            signals.push(signal);
+        }
+        Ok(Self { signals, space: Space::Box { low, high } })
     }
 }
 
 impl Observer for Joined {
     fn space(&self) -> Space {
-        Space::unbounded(self.0.iter().map(|signal| signal.width()).sum())
+        self.space.clone()
     }
 
     fn observe(&mut self, signals: Signals, _: Tick, mut observation: &mut [f32]) -> Result<()> {
-        for &signal in &self.0 {
+        for &signal in &self.signals {
             let (part, rest) = observation.split_at_mut(signal.width());
             part.iter_mut().zip(&signals[signal]).for_each(|(slot, &value)| *slot = value as f32);
             observation = rest;

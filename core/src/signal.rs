@@ -43,6 +43,8 @@ pub struct SignalInfo {
     pub description: String,
     /// Named sets of one label per element, such as `bus` and `phase`. Plots use the set `name`.
     pub labels: BTreeMap<String, Vec<String>>,
+    /// The least and greatest value of each element, `None` where there is none; or empty.
+    pub bounds: Vec<(Option<f64>, Option<f64>)>,
 }
 
 impl SignalInfo {
@@ -66,6 +68,14 @@ impl SignalInfo {
     #[must_use]
     pub fn about(self, description: impl Into<String>) -> Self {
         Self { description: description.into(), ..self }
+    }
+
+    /// Sets the least and greatest value of each element; either may be infinite.
+    #[must_use]
+    pub fn bounds(self, bounds: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        let finite = |bound: f64| bound.is_finite().then_some(bound);
+        let bounds = bounds.into_iter().map(|(low, high)| (finite(low), finite(high))).collect();
+        Self { bounds, ..self }
     }
 
     /// Adds a set of one label per element.
