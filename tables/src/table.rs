@@ -1,0 +1,265 @@
+//! A table in a text: its columns, and which of its lines are rows.
+
+use std::cell::OnceCell;
+
+use rlgrid_core::{Error, Result};
+
+use crate::header::{self, Header, Heading};
+use crate::layout::{Cells, Layout, MAX_COLUMNS};
+use crate::number::{self, Mark};
+use crate::text::quote;
+use crate::time::{self, Order};
+use crate::{Row, Text};
+
+/// One column of a [`Table`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Column(pub(crate) usize);
+
+/// Named columns over the rows of a [`Text`]. Rows are split as they are read, so a table takes
+/// little memory beyond its text.
+#[derive(Debug)]
+pub struct Table<'a> {
+    pub(crate) text: &'a Text,
+    layout: Layout,
+    headings: Vec<Heading>,
+    header_line: usize,
+    body: &'a str,
+    body_line: usize,
+    /// Found when a cell first needs them, by reading every row.
+    marks: OnceCell<Vec<Option<Mark>>>,
+    orders: Vec<OnceCell<Option<Order>>>,
+}
+
+impl Text {
+    /// The table that has these columns, each given as for [`Heading::is`].
+    pub fn table(&self, required: &[&str]) -> Result<Table<'_>> {
+        let has = |headings: &[Heading], names: &str| headings.iter().any(|h| h.is(names));
+        let table = self.table_by(|all| required.iter().filter(|names| has(all, names)).count())?;
+        required.iter().try_for_each(|names| table.column(names).map(drop))?;
+        Ok(table)
+    }
+
+    /// The table whose header is the line to which `score` gives most, such as the number of names
+    /// that it knows. If no line scores, the first is the header.
+    pub fn table_by(&self, score: impl Fn(&[Heading]) -> usize) -> Result<Table<'_>> {
+        let empty = || Error::input(format!("{} is empty", self.name()));
+        let Header { layout, headings, offset, line, .. } =
+            header::find(self, &score).ok_or_else(empty)?;
+        let mut table = Table::new(self, layout, headings, offset, line)?;
+        let mut rows = table.rows();
+        rows.next_record();
+        (table.body, table.body_line) = (rows.rest, rows.line);
+        table.take_units();
+        Ok(table)
+    }
+
+    /// The table that starts at `line` with no header, its columns named `1`, `2` and so on. They
+    /// are separated by whatever gives that line most cells, or else by spaces.
+    pub fn table_without_header(&self, line: usize) -> Result<Table<'_>> {
+        let above = self.lines().take_while(|(number, _)| *number < line);
+        let offset = above.map(|(_, line)| line.len() + 1).sum::<usize>().min(self.as_str().len());
+        let first = self.as_str()[offset..].lines().next().unwrap_or_default();
+        let width = |layout: &Layout| layout.split(first).0.map_or(0, |cells| cells.len());
+        let separated = Layout::candidates(first, "").into_iter().filter(|l| *l != Layout::Spaced);
+        let layout = separated.rev().max_by_key(width).filter(|layout| width(layout) > 1);
+        let layout = layout.unwrap_or(Layout::Spaced);
+        let headings = (1..=width(&layout)).map(|nth| Heading::new(&nth.to_string())).collect();
+        let table = Table::new(self, layout, headings, offset, line)?;
+        Ok(Table { header_line: 0, ..table })
+    }
+}
+
+impl<'a> Table<'a> {
+    fn new(
+        text: &'a Text,
+        layout: Layout,
+        headings: Vec<Heading>,
+        offset: usize,
+        line: usize,
+    ) -> Result<Self> {
+        if headings.len() >= MAX_COLUMNS {
+            return Err(text.error(line, format!("a table has fewer than {MAX_COLUMNS} columns")));
+        }
+        let (body, orders) = (&text.as_str()[offset..], vec![OnceCell::new(); headings.len()]);
+        let marks = OnceCell::new();
+        Ok(Self { text, layout, headings, header_line: line, body, body_line: line, marks, orders })
+    }
+
+    /// Moves a row of units, if the header has one below it, into the headings.
+    fn take_units(&mut self) {
+        let mut rows = self.rows();
+        let Some(Ok(Row { cells, .. })) = rows.next() else { return };
+        let (rest, line) = (rows.rest, rows.line);
+        let units: Vec<Option<&str>> = cells.iter().map(|cell| header::unit_in(cell)).collect();
+        let fits = |(cell, unit): (&str, &Option<&str>)| unit.is_some() || matches!(cell, "" | "-");
+        if units.iter().any(Option::is_some) && cells.iter().map(|c| &**c).zip(&units).all(fits) {
+            (self.body, self.body_line) = (rest, line);
+            for (heading, unit) in self.headings.iter_mut().zip(units) {
+                heading.unit = unit.unwrap_or(&heading.unit).to_owned();
+            }
+        }
+    }
+
+    /// Every column, from left to right.
+    pub fn columns(&self) -> impl Iterator<Item = (Column, &Heading)> + Clone {
+        self.headings.iter().enumerate().map(|(at, heading)| (Column(at), heading))
+    }
+
+    /// The name and unit of a column.
+    pub fn heading(&self, column: Column) -> &Heading {
+        &self.headings[column.0]
+    }
+
+    /// The column with one of `names`, given as for [`Heading::is`], if there is one. An earlier
+    /// name wins over a later. Two columns of the same name are an error.
+    pub fn find(&self, names: &str) -> Result<Option<Column>> {
+        for name in names.split('|') {
+            for is in [Heading::is_exactly, Heading::is_without_unit] {
+                let mut found = self.columns().filter(|(_, heading)| is(heading, name));
+                match (found.next(), found.next()) {
+                    (Some((column, _)), None) => return Ok(Some(column)),
+                    (Some(_), _) => return Err(self.error(format!("two columns are `{name}`"))),
+                    _ => {}
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Like [`find`](Table::find), for a column that must be there.
+    pub fn column(&self, names: &str) -> Result<Column> {
+        let missing =
+            || self.error(format!("there is no column `{}`", names.replace('|', "` or `")));
+        self.find(names)?.ok_or_else(missing)
+    }
+
+    /// An input error about the header, which lists the columns.
+    pub fn error(&self, message: impl std::fmt::Display) -> Error {
+        const MOST_LISTED: usize = 40;
+        let names: Vec<String> =
+            self.headings.iter().take(MOST_LISTED).map(|heading| quote(heading.name())).collect();
+        let line = self.header_line.max(1);
+        self.text.error(line, format!("{message}; the columns are {}", names.join(", ")))
+    }
+
+    /// Says that dates such as `01/02/2024` in a column have the day first, unless the column
+    /// itself shows otherwise.
+    pub fn expect_day_first(&mut self, column: Column) {
+        let order = self.order(column).unwrap_or(Order::DayFirst);
+        self.orders[column.0] = OnceCell::from(Some(order));
+    }
+
+    /// The rows of data. Blank rows, comments, rules, repeated headers and a closing row of totals
+    /// are passed over.
+    pub fn rows(&self) -> Rows<'_, 'a> {
+        Rows { table: self, rest: self.body, line: self.body_line }
+    }
+
+    /// The decimal mark that a column, or else the whole table, is seen to use.
+    pub(crate) fn mark(&self, column: Column) -> Option<Mark> {
+        let marks = self.marks.get_or_init(|| {
+            let mut seen = vec![[false; 2]; self.headings.len()];
+            for row in self.rows().flatten() {
+                for (cell, seen) in row.cells.iter().zip(&mut seen) {
+                    if let Some(mark) = number::mark_shown(cell) {
+                        seen[mark as usize] = true;
+                    }
+                }
+            }
+            let anywhere = [0, 1].map(|mark| seen.iter().any(|column| column[mark]));
+            // Semicolons are what spreadsheets write where the comma is the decimal mark.
+            let semicolons = self.layout == Layout::Separated(";".into());
+            let mark = |own: &[bool; 2]| match if own.contains(&true) { *own } else { anywhere } {
+                [true, false] => Some(Mark::Point),
+                [false, true] => Some(Mark::Comma),
+                [false, false] if !semicolons => Some(Mark::PresumedPoint),
+                _ => None,
+            };
+            seen.iter().map(mark).collect()
+        });
+        marks[column.0]
+    }
+
+    /// The order of day and month that a column is seen to use.
+    pub(crate) fn order(&self, column: Column) -> Option<Order> {
+        *self.orders[column.0].get_or_init(|| {
+            time::order_shown(self.rows().flatten().map(|row| row.text(column).to_owned()))
+        })
+    }
+}
+
+/// The rows of a [`Table`]. A row with more cells than the header has names is an error.
+#[derive(Clone, Debug)]
+pub struct Rows<'t, 'a> {
+    table: &'t Table<'a>,
+    rest: &'a str,
+    line: usize,
+}
+
+impl<'a> Rows<'_, 'a> {
+    fn next_record(&mut self) -> Option<(usize, &'a str, Option<Cells<'a>>)> {
+        if self.rest.is_empty() {
+            return None;
+        }
+        let (cells, length) = self.table.layout.split(self.rest);
+        let (line, record) = (self.line, &self.rest[..length]);
+        self.line += 1 + record.matches('\n').count();
+        self.rest = self.rest.get(length + 1..).unwrap_or_default();
+        Some((line, record, cells))
+    }
+
+    fn is_data(&self, record: &str, cells: &Cells) -> bool {
+        let Table { headings, header_line, .. } = self.table;
+        let Some(first) = cells.iter().find(|cell| !cell.is_empty()) else { return false };
+        let alone = cells.len() == 1 && headings.len() > 1;
+        let header_again = *header_line > 0
+            && cells.len() >= headings.len()
+            && cells.iter().zip(headings).all(|(cell, heading)| cell == heading.name());
+        let totals = || {
+            let label = first.trim_end_matches(':');
+            let labels = ["total", "totals", "grand total", "sum", "summe", "gesamt"];
+            labels.iter().any(|total| total.eq_ignore_ascii_case(label))
+                && !self.rest.contains(char::is_alphanumeric)
+        };
+        !(header_again || (alone && record.starts_with('#')) || totals())
+    }
+}
+
+/// Whether a line is a rule, a code fence or a comment, however the table is laid out.
+fn is_decoration(record: &str) -> bool {
+    let record = record.trim();
+    let rule = record.contains("--") && record.chars().all(|c| "-=+|: ".contains(c));
+    rule || record.is_empty()
+        || record == "#"
+        || ["```", "# "].iter().any(|s| record.starts_with(s))
+}
+
+impl<'t, 'a> Iterator for Rows<'t, 'a> {
+    type Item = Result<Row<'t, 'a>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let Table { text, headings, .. } = self.table;
+        loop {
+            let (line, record, cells) = self.next_record()?;
+            if is_decoration(record) {
+                continue;
+            }
+            let Some(cells) = cells else {
+                return Some(Err(text.error(line, "the row does not line up with the columns")));
+            };
+            if !self.is_data(record, &cells) {
+                continue;
+            }
+            if let Some(extra) = cells.iter().skip(headings.len()).find(|cell| !cell.is_empty()) {
+                let message = format!(
+                    "{} stands beyond the last of the {} columns; a cell that holds the \
+                     separator, such as a number with a decimal comma, needs quotes",
+                    quote(extra),
+                    headings.len()
+                );
+                return Some(Err(text.error(line, message)));
+            }
+            return Some(Ok(Row { table: self.table, line, cells }));
+        }
+    }
+}

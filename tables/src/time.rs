@@ -1,0 +1,234 @@
+//! Dates and times in the spellings of many countries and programs.
+
+use std::fmt;
+
+use chrono::{DateTime, Datelike, NaiveDate, Timelike};
+
+const DAY: i64 = 86_400;
+
+/// What a clock showed, and its offset from UTC if the file gave one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Time {
+    clock: i64,
+    offset: Option<i64>,
+}
+
+impl Time {
+    /// The time that a clock shows this many seconds after it showed 1970-01-01 00:00.
+    pub fn from_clock_seconds(seconds: i64) -> Self {
+        Self { clock: seconds, offset: None }
+    }
+
+    /// The reverse of [`Time::from_clock_seconds`].
+    pub fn clock_seconds(self) -> i64 {
+        self.clock
+    }
+
+    /// The seconds by which the clock is ahead of UTC, if that is known.
+    pub fn offset_seconds(self) -> Option<i64> {
+        self.offset
+    }
+
+    /// The month, from 1 to 12.
+    pub fn month(self) -> u32 {
+        self.civil().month()
+    }
+
+    /// The day of the month, from 1.
+    pub fn day(self) -> u32 {
+        self.civil().day()
+    }
+
+    /// The hours since Monday 00:00.
+    pub fn hour_of_week(self) -> u32 {
+        let civil = self.civil();
+        24 * civil.weekday().num_days_from_monday() + civil.hour()
+    }
+
+    fn civil(self) -> chrono::NaiveDateTime {
+        DateTime::from_timestamp(self.clock, 0).unwrap_or_default().naive_utc()
+    }
+
+    /// This date at another time of day.
+    pub(crate) fn at(self, time_of_day: Self) -> Self {
+        let clock = self.clock - self.clock.rem_euclid(DAY) + time_of_day.clock;
+        Self { clock, offset: time_of_day.offset }
+    }
+}
+
+/// Prints the clock to the minute, as `2024-03-31 02:00`.
+impl fmt::Display for Time {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let civil = self.civil();
+        write!(f, "{} {:02}:{:02}", civil.date(), civil.hour(), civil.minute())
+    }
+}
+
+/// Which comes first in a date such as `01/02/2024`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    DayFirst,
+    MonthFirst,
+}
+
+/// Reads a cell. `order` is asked only if the cell does not show it.
+pub(crate) fn read(
+    cell: &str,
+    order: impl FnOnce() -> Option<Order>,
+) -> Result<Time, &'static str> {
+    const NOT_A_TIME: &str = "is not a date";
+    if let Some(time) = counted(cell) {
+        return Ok(time);
+    }
+    let (date, time_of_day) = written(cell).ok_or(NOT_A_TIME)?;
+    let day = match date {
+        Date::Plain(day) => Some(day),
+        Date::Either([day_first, month_first]) if day_first == month_first => day_first,
+        Date::Either(readings) => {
+            let unsettled = "may have the day or the month first; write dates as YYYY-MM-DD";
+            readings[order().ok_or(unsettled)? as usize]
+        }
+    };
+    Ok(Time::from_clock_seconds(day.ok_or(NOT_A_TIME)? * DAY).at(time_of_day))
+}
+
+/// The order that a column's cells prove: the only one in which all are dates, or else the only
+/// one in which each date is next to the one before.
+pub(crate) fn order_shown(cells: impl Iterator<Item = String>) -> Option<Order> {
+    let (mut valid, mut adjacent, mut last) = ([true; 2], [true; 2], [None::<i64>; 2]);
+    for cell in cells {
+        let Some((Date::Either(readings), _)) = written(&cell) else { continue };
+        for at in (0..2).filter(|_| readings != [None; 2]) {
+            valid[at] &= readings[at].is_some();
+            adjacent[at] &= readings[at].zip(last[at]).is_none_or(|(a, b)| (a - b).abs() <= 1);
+            last[at] = readings[at];
+        }
+    }
+    match if valid == [true; 2] { adjacent } else { valid } {
+        [true, false] => Some(Order::DayFirst),
+        [false, true] => Some(Order::MonthFirst),
+        _ => None,
+    }
+}
+
+/// Seconds or milliseconds since 1970 in UTC, or a spreadsheet's days since 1900. The three ranges
+/// are apart from each other and from dates such as 20240131 and 2024013100.
+fn counted(cell: &str) -> Option<Time> {
+    let numeric = cell.bytes().all(|byte| byte.is_ascii_digit() || b".,eE+".contains(&byte));
+    let count: f64 = Some(cell).filter(|_| numeric)?.replace(',', ".").parse().ok()?;
+    match count {
+        3e4..7e4 => {
+            Some(Time::from_clock_seconds(((count - 25_569.0) * 1440.0).round() as i64 * 60))
+        }
+        5e8..1.99e9 => Some(Time { clock: count as i64, offset: Some(0) }),
+        5e11..1.99e12 => Some(Time { clock: (count / 1e3) as i64, offset: Some(0) }),
+        _ => None,
+    }
+}
+
+/// Days since 1970.
+enum Date {
+    Plain(i64),
+    /// By [`Order`].
+    Either([Option<i64>; 2]),
+}
+
+fn written(cell: &str) -> Option<(Date, Time)> {
+    let mut rest = cell.split_once(" - ").map_or(cell, |(start, _)| start);
+    let mut field = || {
+        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "-/.,".contains(c));
+        let numeric = rest.starts_with(|c: char| c.is_ascii_digit());
+        let inside = |c: char| if numeric { c.is_ascii_digit() } else { c.is_alphabetic() };
+        let (field, after) = rest.split_at(rest.find(|c| !inside(c)).unwrap_or(rest.len()));
+        rest = after;
+        field
+    };
+    let (first, second, third) = (field(), field(), field());
+    let day = |year: &str, month: Option<u32>, day: &str| {
+        let century = match year.len() {
+            2 => 2000,
+            4 => 0,
+            _ => return None,
+        };
+        let year = century + year.parse::<i32>().ok()?;
+        let date = NaiveDate::from_ymd_opt(year, month?, day.parse().ok()?)?;
+        Some((date - NaiveDate::default()).num_days())
+    };
+    let date = if first.len() == 4 && month_named(first).is_none() {
+        Date::Plain(day(first, second.parse().ok().or_else(|| month_named(second)), third)?)
+    } else if let Some(month) = month_named(first) {
+        Date::Plain(day(third, Some(month), second)?)
+    } else if let Some(month) = month_named(second) {
+        Date::Plain(day(third, Some(month), first)?)
+    } else if cell.get(first.len()..)?.starts_with('.') {
+        Date::Plain(day(third, second.parse().ok(), first)?)
+    } else {
+        Date::Either([
+            day(third, second.parse().ok(), first),
+            day(third, first.parse().ok(), second),
+        ])
+    };
+    let time_of_day = match rest.trim_start_matches(['T', 't', ',']).trim() {
+        "" => Time::from_clock_seconds(0),
+        rest => read_clock(rest)?,
+    };
+    Some((date, time_of_day))
+}
+
+fn month_named(word: &str) -> Option<u32> {
+    const MONTHS: [&str; 12] = [
+        "january januar",
+        "february februar",
+        "march märz",
+        "april",
+        "may mai",
+        "june juni",
+        "july juli",
+        "august",
+        "september",
+        "october oktober",
+        "november",
+        "december dezember",
+    ];
+    let word = Some(word).filter(|w| w.len() >= 3 && w.starts_with(char::is_alphabetic))?;
+    let word = word.to_lowercase();
+    let named = |names: &&str| names.split(' ').any(|name| name.starts_with(&word));
+    MONTHS.iter().position(named).map(|at| at as u32 + 1)
+}
+
+/// A time of day such as `14:00`, `2:00:00 PM` or `14:00+01:00`, on the first day of 1970.
+pub(crate) fn read_clock(cell: &str) -> Option<Time> {
+    let cell = cell.split_once(" - ").map_or(cell, |(start, _)| start);
+    let end = cell.find(|c: char| !c.is_ascii_digit() && c != ':' && c != '.');
+    let (clock, rest) = cell.split_at(end.unwrap_or(cell.len()));
+    let mut parts = clock.split_once('.').map_or(clock, |(whole, _)| whole).split(':');
+    let mut part = |most: u8| parts.next().map(|p| p.parse::<u8>().ok().filter(|p| *p <= most));
+    let (hour, minute, second) = (part(24)??, part(59)??, part(60).unwrap_or(Some(0))?);
+    let rest = rest.trim();
+    let half =
+        rest.get(..2).and_then(|m| ["am", "pm"].iter().position(|h| h.eq_ignore_ascii_case(m)));
+    let (hour, zone) = match half {
+        Some(half) if hour <= 12 => (hour % 12 + 12 * half as u8, &rest[2..]),
+        _ => (hour, rest),
+    };
+    let zone = zone.trim_matches([' ', '(', ')']);
+    let offset = if zone.is_empty() { None } else { Some(offset_named(zone)?) };
+    let clock = 3600 * i64::from(hour) + 60 * i64::from(minute) + i64::from(second);
+    (clock <= DAY).then_some(Time { clock, offset })
+}
+
+fn offset_named(zone: &str) -> Option<i64> {
+    let offset = match zone {
+        "Z" | "z" | "UTC" | "GMT" | "WET" => return Some(0),
+        "CET" | "MEZ" | "WEST" | "BST" => return Some(3600),
+        "CEST" | "MESZ" | "EET" => return Some(7200),
+        "EEST" => return Some(10_800),
+        _ => zone.trim_start_matches("UTC").trim_start_matches("GMT"),
+    };
+    let digits = offset.strip_prefix(['+', '-'])?.replace(':', "");
+    let number = i64::from(digits.parse::<u16>().ok()?);
+    let (hours, minutes) =
+        if digits.len() > 2 { (number / 100, number % 100) } else { (number, 0) };
+    let sign = if offset.starts_with('-') { -1 } else { 1 };
+    (hours <= 14 && minutes < 60).then_some(sign * (3600 * hours + 60 * minutes))
+}
