@@ -132,34 +132,50 @@ impl Shaping {
 impl Registry {
     /// Builds the env once, and checks that the observer and reward fit it.
     pub fn blueprint(&self, config: &TaskConfig) -> Result<Blueprint> {
-        let entry = self.get::<EnvEntry>(config.env.name())?.clone();
+        self.load_env(&config.env)?.blueprint(self, config)
+    }
+
+    /// Builds the env alone, to learn what it declares before choosing an observer and a reward.
+    pub fn load_env(&self, choice: &Choice) -> Result<LoadedEnv> {
+        LoadedEnv::new(self.get::<EnvEntry>(choice.name())?, &choice.settings())
+    }
+}
+
+/// An env that has been built and checked, and whose data its blueprints share.
+#[derive(Clone)]
+pub struct LoadedEnv(Arc<Source>);
+
+impl LoadedEnv {
+    fn new(entry: &EnvEntry, overrides: &Value) -> Result<Self> {
         let in_env = |error: Error| error.context(entry.title());
-        let settings = entry.catalog.resolve("env", &config.env.settings()).map_err(in_env)?;
+        let settings = entry.catalog.resolve("env", overrides).map_err(in_env)?;
         let prototype = entry.build(&settings).map_err(in_env)?;
         let spec = prototype.spec();
         spec.validate().map_err(in_env)?;
-        let choice = Choice::new(&entry.name, settings);
-        let source = Source { entry, choice, spec, prototype: Mutex::new(prototype) };
-        Blueprint::shape(Arc::new(source), self, config)
+        let (entry, choice) = (entry.clone(), Choice::new(&entry.name, settings));
+        Ok(Self(Arc::new(Source { entry, choice, spec, prototype: Mutex::new(prototype) })))
+    }
+
+    /// What it declares.
+    pub fn spec(&self) -> &EnvSpec {
+        &self.0.spec
+    }
+
+    /// The same env with the settings of `choice`. It is built again only if they differ.
+    pub fn reconfigured(&self, choice: &Choice) -> Result<Self> {
+        let Source { entry, choice: ours, .. } = &*self.0;
+        let resolved = entry.catalog.resolve("env", &choice.settings());
+        let same = resolved.is_ok_and(|settings| settings == ours.settings());
+        if same { Ok(self.clone()) } else { Self::new(entry, &choice.settings()) }
+    }
+
+    /// Joins it to the observer and reward of `config`.
+    pub fn blueprint(&self, registry: &Registry, config: &TaskConfig) -> Result<Blueprint> {
+        Blueprint::shape(Arc::clone(&self.0), registry, config)
     }
 }
 
 impl Blueprint {
-    /// Like [`Registry::blueprint`], but keeps the loaded env if `config` asks for the same one.
-    pub fn reconfigured(&self, registry: &Registry, config: &TaskConfig) -> Result<Self> {
-        let Source { entry, choice, .. } = &*self.source;
-        let same = config.env.name() == choice.name()
-            && entry
-                .catalog
-                .resolve("env", &config.env.settings())
-                .is_ok_and(|s| s == choice.settings());
-        if same {
-            Self::shape(Arc::clone(&self.source), registry, config)
-        } else {
-            registry.blueprint(config)
-        }
-    }
-
     fn shape(source: Arc<Source>, registry: &Registry, config: &TaskConfig) -> Result<Self> {
         let env = &source.spec;
         let obs = config.obs.clone().unwrap_or_else(|| Choice::new(&env.observer, Value::Null));

@@ -76,7 +76,7 @@ mod vector;
 
 pub use algorithm::{Algorithm, AlgorithmConfig, Budget, Scalars, Setup};
 pub use archive::{Archive, Snapshot, Tensor};
-pub use blueprint::{Blueprint, Choice, TaskConfig, TaskSpec};
+pub use blueprint::{Blueprint, Choice, LoadedEnv, TaskConfig, TaskSpec};
 pub use env::{Env, Frame, Tick};
 pub use episode::{Episode, EpisodeRecord, Split};
 pub use error::{Error, ErrorKind, Result};
