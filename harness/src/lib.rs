@@ -1,1 +1,31 @@
-//! One rlg run: configuration, training, checkpoints, logs and evaluation.
+//! One run: its configuration, training loop, checkpoints, logs and evaluation.
+//!
+//! A [`Request`] gathers the user's files and flags and resolves them into a [`Plan`]. A [`Run`]
+//! trains a plan in a [`RunFolder`] and leaves a [`SavedPolicy`]. A [`Player`] plays that policy,
+//! or a baseline, on held-out episodes. Nothing here knows any env or algorithm by name.
+
+mod checkpoint;
+mod config;
+mod container;
+mod csv_log;
+pub mod files;
+mod folder;
+mod journal;
+mod plan;
+mod player;
+mod quantity;
+mod request;
+mod run;
+mod saved_policy;
+mod team;
+mod tensorboard;
+mod trainer;
+
+pub use config::RunConfig;
+pub use folder::{RunFolder, RunState, RunStatus};
+pub use plan::Plan;
+pub use player::{Game, Player};
+pub use quantity::{Interval, Steps};
+pub use request::Request;
+pub use run::{Progress, Run, Trained};
+pub use saved_policy::SavedPolicy;

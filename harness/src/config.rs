@@ -1,0 +1,215 @@
+//! A run's resolved configuration, and the file that holds one.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rlgrid_core::settings::Catalog;
+use rlgrid_core::{Choice, Error, FilePath, Result, TaskConfig, require};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Interval, Steps, files};
+
+const VERSION: u64 = 1;
+const FILE_LIMIT_MIB: u64 = 16;
+
+/// Everything that decides a run's result, with every default filled in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct RunConfig {
+    /// The version of the configuration format.
+    pub version: u64,
+    /// How many decisions to train for, over all envs, or "endless".
+    pub steps: Steps,
+    /// The root of all the run's randomness.
+    pub seed: u64,
+    /// What runs the networks: fused, ndarray, flex or wgpu.
+    pub backend: String,
+    /// A policy, checkpoint or run whose weights to start from.
+    pub init_from: Option<FilePath>,
+    /// How often to checkpoint, in steps or wall time. A run also checkpoints when it stops.
+    pub checkpoint_every: Interval,
+    /// How many of the latest checkpoints to keep; 0 keeps all.
+    pub keep_checkpoints: usize,
+    /// How often, in steps, to play validation episodes and keep the best policy.
+    pub validate_every: Interval,
+    /// How many episodes a validation plays; by default, as many as the env suggests.
+    pub validation_episodes: Option<u64>,
+    /// The metric by which the best policy is chosen.
+    pub validation_metric: String,
+    /// How often, in steps, to write a row of the learner's metrics.
+    pub log_every: Interval,
+    /// How often to log a summary of the learner and of recent episodes.
+    pub summary_every: Interval,
+    /// How many failed resets and steps to survive by rebuilding the env.
+    pub max_env_failures: u64,
+    /// The simulator.
+    #[schemars(skip)]
+    pub env: Choice,
+    /// The algorithm.
+    #[schemars(skip)]
+    pub algo: Choice,
+    /// The observer.
+    #[schemars(skip)]
+    pub obs: Choice,
+    /// The reward.
+    #[schemars(skip)]
+    pub reward: Choice,
+}
+
+impl Default for RunConfig {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            steps: Steps(Some(100_000)),
+            seed: 0,
+            backend: "fused".to_owned(),
+            init_from: None,
+            checkpoint_every: Interval::Time(Duration::from_secs(300)),
+            keep_checkpoints: 3,
+            validate_every: Interval::Never,
+            validation_episodes: None,
+            validation_metric: "return".to_owned(),
+            log_every: Interval::Steps(1000),
+            summary_every: Interval::Time(Duration::from_secs(60)),
+            max_env_failures: 100,
+            env: Choice::default(),
+            algo: Choice::default(),
+            obs: Choice::default(),
+            reward: Choice::default(),
+        }
+    }
+}
+
+impl RunConfig {
+    /// The settings outside the four tables, with their defaults and descriptions.
+    pub fn catalog() -> Catalog {
+        Catalog::of(&Self::default())
+    }
+
+    /// Reads a run's `config.toml`.
+    pub fn read(path: &Path) -> Result<Self> {
+        rlgrid_core::settings::parse("", &read_table(path)?).map_err(|e| e.context(path.display()))
+    }
+
+    /// The text of a configuration file that gives this run again.
+    pub fn to_toml(&self) -> Result<String> {
+        toml::to_string(&self.to_table())
+            .map_err(|error| Error::input(format!("the settings do not fit in TOML: {error}")))
+    }
+
+    /// Its env, observer and reward.
+    pub fn task(&self) -> TaskConfig {
+        let mut task = TaskConfig::default();
+        task.env = self.env.clone();
+        task.obs = Some(self.obs.clone());
+        task.reward = Some(self.reward.clone());
+        task
+    }
+
+    /// As a configuration file holds it: TOML has no null, so unset settings are left out.
+    pub(crate) fn to_table(&self) -> Value {
+        let mut table = serde_json::to_value(self).unwrap_or_default();
+        drop_nulls(&mut table);
+        table
+    }
+
+    /// The first setting that would make `other` learn differently from the same saved state.
+    pub(crate) fn first_conflict(&self, other: &Self) -> Option<String> {
+        let (ours, theirs) = (self.to_table(), other.to_table());
+        ["seed", "backend", "env", "algo", "obs", "reward"].into_iter().find_map(|key| {
+            let Some(table) = ours[key].as_object() else {
+                return (ours[key] != theirs[key]).then(|| key.to_owned());
+            };
+            // Settings that only `other` has were added by a later version, and take their defaults.
+            let changed = table.iter().find(|(name, value)| !agrees(value, &theirs[key][name]));
+            changed.map(|(name, _)| format!("{key}.{name}"))
+        })
+    }
+
+    pub(crate) fn validate(&self) -> Result<()> {
+        require!(i64::try_from(self.seed).is_ok(), "`seed` must be at most {}", i64::MAX);
+        for (key, interval) in
+            [("validate_every", self.validate_every), ("log_every", self.log_every)]
+        {
+            require!(
+                !matches!(interval, Interval::Time(_)),
+                "`{key}` must be a count of steps, not a time, so that the run can be reproduced"
+            );
+        }
+        require!(self.validation_episodes != Some(0), "`validation_episodes` must be at least 1");
+        Ok(())
+    }
+}
+
+/// Whether `new` holds all that `old` does.
+fn agrees(old: &Value, new: &Value) -> bool {
+    match (old, new) {
+        (Value::Object(old), Value::Object(_)) => {
+            old.iter().all(|(key, old)| agrees(old, &new[key]))
+        }
+        (Value::Array(old), Value::Array(new)) => {
+            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| agrees(old, new))
+        }
+        (Value::Number(old), Value::Number(new)) if old.is_f64() != new.is_f64() => {
+            old.as_f64() == new.as_f64()
+        }
+        _ => old == new,
+    }
+}
+
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Object(table) => {
+            table.retain(|_, value| !value.is_null());
+            table.values_mut().for_each(drop_nulls);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+        _ => {}
+    }
+}
+
+/// Reads a configuration file of a version that this program knows.
+pub(crate) fn read_table(path: &Path) -> Result<Value> {
+    let text = files::read_text(path, FILE_LIMIT_MIB)?;
+    let table: toml::Table = toml::from_str(&text).map_err(|error: toml::de::Error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = 1 + before.matches('\n').count();
+        Error::input(format!("{}:{line}: {}", path.display(), error.message().trim_end()))
+    })?;
+    let table = from_toml("", table.into()).map_err(|error| error.context(path.display()))?;
+    let version = table["version"].as_u64().unwrap_or(VERSION);
+    require!(
+        (1..=VERSION).contains(&version),
+        "{} has format version {version}, but this rlg reads up to {VERSION}",
+        path.display()
+    );
+    Ok(table)
+}
+
+/// Dates become text. JSON would turn `nan` and `inf` into null, which means "unset", so they are
+/// refused.
+pub(crate) fn from_toml(key: &str, value: toml::Value) -> Result<Value> {
+    Ok(match value {
+        toml::Value::String(text) => text.into(),
+        toml::Value::Integer(number) => number.into(),
+        toml::Value::Boolean(flag) => flag.into(),
+        toml::Value::Datetime(date) => date.to_string().into(),
+        toml::Value::Float(number) => {
+            require!(number.is_finite(), "setting `{key}` is {number}, but must be finite");
+            number.into()
+        }
+        toml::Value::Array(items) => {
+            items.into_iter().map(|item| from_toml(key, item)).collect::<Result<_>>()?
+        }
+        toml::Value::Table(table) => {
+            let entries = table.into_iter().map(|(name, value)| {
+                let value = from_toml(format!("{key}.{name}").trim_start_matches('.'), value)?;
+                Ok((name, value))
+            });
+            Value::Object(entries.collect::<Result<_>>()?)
+        }
+    })
+}

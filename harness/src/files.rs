@@ -1,0 +1,75 @@
+//! Reading and writing files so that nothing is lost or misread.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use rlgrid_core::{Error, Result, require};
+
+const PARTIAL: &str = "partial";
+
+/// Writes `path` whole or not at all.
+pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    write_whole_with(path, |partial| fs::write(partial, contents))
+}
+
+/// Has `write` make the file under another name, then syncs it and renames it into place.
+pub(crate) fn write_whole_with(
+    path: &Path,
+    write: impl FnOnce(&Path) -> io::Result<()>,
+) -> Result<()> {
+    let partial = path.with_added_extension(PARTIAL);
+    let written = write(&partial)
+        .and_then(|()| File::options().write(true).open(&partial)?.sync_all())
+        .and_then(|()| fs::rename(&partial, path));
+    if let Err(error) = written {
+        // The remains would only keep a full disk full.
+        let _ = fs::remove_file(&partial);
+        return Err(Error::writing(path, error));
+    }
+    // Syncing the folder makes the rename survive a power cut, on systems that allow it.
+    let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+    Ok(())
+}
+
+/// Whether this is what a killed [`write_whole`] left behind.
+pub(crate) fn is_partial(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == PARTIAL)
+}
+
+pub(crate) fn folder_of(path: &Path) -> PathBuf {
+    path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new(".")).to_owned()
+}
+
+/// Reads a text file of at most `limit_mib` MiB, in UTF-8 or, with a byte order mark, UTF-16.
+pub fn read_text(path: &Path, limit_mib: u64) -> Result<String> {
+    let limit = limit_mib << 20;
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
+    read.map_err(|error| Error::reading(path, error))?;
+    require!(
+        bytes.len() as u64 <= limit,
+        "{} is over the limit of {limit_mib} MiB",
+        path.display()
+    );
+    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+        String::from_utf16(&units).map_err(|error| Error::reading(path, error))
+    };
+    let utf8 = match bytes.as_slice() {
+        [0xff, 0xfe, rest @ ..] => return utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => return utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => rest,
+    };
+    str::from_utf8(utf8).map(str::to_owned).map_err(|error| {
+        let line = 1 + utf8[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
+        Error::reading(path, format!("line {line} is not UTF-8; save the file as UTF-8 text"))
+    })
+}
+
+/// Text for a CSV cell, with a quote in front if a spreadsheet would run it as a formula.
+pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
+    let formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']);
+    if formula { format!("'{text}").into() } else { text.into() }
+}

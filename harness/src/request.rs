@@ -1,0 +1,196 @@
+//! What the user asked for: files and flags as layers, of which later ones win.
+
+use std::path::{Path, PathBuf};
+
+use rlgrid_core::settings::{self, Catalog};
+use rlgrid_core::{Error, Preset, Result, require};
+use serde_json::{Map, Value, json};
+
+use crate::{RunConfig, config, files};
+
+pub(crate) const SECTIONS: [&str; 4] = ["env", "algo", "obs", "reward"];
+const DEEPEST_KEY: usize = 16;
+
+/// One source of settings, laid out like a configuration file.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layer {
+    table: Map<String, Value>,
+    /// What its relative paths start from.
+    folder: PathBuf,
+    /// Its settings are advice about the entries that it was written for, and lapse if a later
+    /// layer picks others. The user's own settings never lapse.
+    advisory: bool,
+    /// For `--set`: the key and the value as typed, in case the setting takes text.
+    typed: Option<(String, String)>,
+}
+
+impl Layer {
+    fn new(table: Value) -> Self {
+        let mut table = if let Value::Object(table) = table { table } else { Map::new() };
+        for section in SECTIONS {
+            if let Some(name @ Value::String(_)) = table.get_mut(section) {
+                *name = json!({ "name": name });
+            }
+        }
+        Self { table, ..Self::default() }
+    }
+
+    pub fn of_preset(preset: &Preset) -> Self {
+        Self { advisory: true, ..Self::new(preset.config.clone()) }
+    }
+
+    /// The entry that it picks for a section.
+    pub fn pick(&self, section: &str) -> Option<&str> {
+        self.table.get(section)?.get("name")?.as_str()
+    }
+
+    /// Its settings for the entry with this catalog; with an empty `section`, those of the run.
+    fn settings(&self, section: &str, catalog: &Catalog) -> Result<Value> {
+        let mut table = if section.is_empty() {
+            let ours = |key: &str| !SECTIONS.contains(&key) && key != "preset" && key != "plugins";
+            self.table
+                .iter()
+                .filter(|(key, _)| ours(key))
+                .map(|(k, v)| (k.clone(), v.clone()))
+                .collect()
+        } else {
+            match self.table.get(section) {
+                None => Map::new(),
+                Some(Value::Object(table)) => table.clone(),
+                Some(other) => {
+                    return Err(Error::input(format!(
+                        "`{section}` must be a name or a table, not {other}"
+                    )));
+                }
+            }
+        };
+        if !section.is_empty() {
+            let name = table.shift_remove("name");
+            require!(name.is_none_or(|name| name.is_string()), "`{section}.name` must be text");
+        }
+        let any = !table.is_empty();
+        let mut values = Value::Object(table);
+        if let Some((key, text)) = self.typed.as_ref().filter(|_| any) {
+            let key = key.strip_prefix(section).unwrap_or(key).trim_start_matches('.');
+            if catalog.takes_only_text(key) {
+                values = nested(key, text.as_str().into());
+            }
+        }
+        catalog.anchor_paths(&mut values, &self.folder);
+        Ok(values)
+    }
+}
+
+/// The entry that `layers` pick for a section.
+pub(crate) fn pick<'a>(layers: &'a [Layer], section: &str) -> Option<&'a str> {
+    layers.iter().rev().find_map(|layer| layer.pick(section))
+}
+
+/// The settings that `layers` give to the entry `name`, when `default` is picked before them.
+pub(crate) fn gather(
+    layers: &[Layer],
+    section: &str,
+    (default, name): (&str, &str),
+    catalog: &Catalog,
+) -> Result<Value> {
+    let mut gathered = json!({});
+    let mut picked = default;
+    for layer in layers {
+        picked = layer.pick(section).unwrap_or(picked);
+        if !layer.advisory || picked == name {
+            settings::merge(&mut gathered, &layer.settings(section, catalog)?);
+        }
+    }
+    Ok(gathered)
+}
+
+fn nested(key: &str, value: Value) -> Value {
+    key.rsplit('.').fold(value, |value, part| json!({ part: value }))
+}
+
+/// Settings from files and flags, not yet checked. Whatever is added later wins.
+///
+/// [`Request::plan`] and [`Request::blueprint`] lay them over the defaults and the env's presets.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    /// The configuration of an earlier run, which stands in for the presets.
+    pub(crate) stored: Option<Layer>,
+    pub(crate) layers: Vec<Layer>,
+}
+
+impl Request {
+    /// A request with nothing in it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a configuration file. Paths in it are relative to it.
+    pub fn file(mut self, path: &Path) -> Result<Self> {
+        let layer = Layer::new(config::read_table(path)?);
+        self.layers.push(Layer { folder: files::folder_of(path), ..layer });
+        Ok(self)
+    }
+
+    /// Adds `KEY=VALUE`, where the value is TOML or else bare text.
+    pub fn set(mut self, assignment: &str) -> Result<Self> {
+        let Some((key, text)) = assignment.split_once('=') else {
+            return Err(Error::input(format!(
+                "`{assignment}` is not KEY=VALUE, like algo.gamma=0.9"
+            )));
+        };
+        let (key, text) = (key.trim(), text.trim());
+        let sound =
+            key.split('.').all(|part| !part.is_empty()) && key.split('.').count() <= DEEPEST_KEY;
+        require!(sound, "`{key}` is not the key of a setting");
+        let parsed = text.parse::<toml::Value>().ok();
+        let is_scalar =
+            |value: &toml::Value| !(value.is_str() || value.is_array() || value.is_table());
+        let typed =
+            parsed.as_ref().is_some_and(is_scalar).then(|| (key.to_owned(), text.to_owned()));
+        let value = parsed.map_or(Ok(text.into()), |value| config::from_toml(key, value))?;
+        self.layers.push(Layer { typed, ..Layer::new(nested(key, value)) });
+        Ok(self)
+    }
+
+    /// Adds one setting by its dotted key. The keys `env`, `algo`, `obs` and `reward` take a name.
+    #[must_use]
+    pub fn with(self, key: &str, value: impl Into<Value>) -> Self {
+        self.with_table(nested(key, value.into()))
+    }
+
+    /// Adds settings laid out like a configuration file.
+    #[must_use]
+    pub fn with_table(mut self, table: Value) -> Self {
+        self.layers.push(Layer::new(table));
+        self
+    }
+
+    /// Puts an earlier run's configuration underneath, in place of the env's presets.
+    #[must_use]
+    pub fn over(mut self, stored: &RunConfig) -> Self {
+        self.stored = Some(Layer { advisory: true, ..Layer::new(stored.to_table()) });
+        self
+    }
+
+    /// The name that it picks for `env`, `algo`, `obs` or `reward`.
+    pub fn picked(&self, section: &str) -> Option<&str> {
+        pick(&self.layers, section).or_else(|| self.stored.as_ref()?.pick(section))
+    }
+
+    /// The last value given for a key outside the four tables, such as `seed`.
+    pub fn given(&self, key: &str) -> Option<&Value> {
+        self.layers.iter().rev().find_map(|layer| layer.table.get(key))
+    }
+
+    /// The plugin libraries that it names under `plugins`. An earlier run never names any.
+    pub fn plugins(&self) -> Result<Vec<PathBuf>> {
+        let mut all = Vec::new();
+        for layer in &self.layers {
+            if let Some(paths) = layer.table.get("plugins") {
+                let paths: Vec<PathBuf> = settings::parse("plugins", paths)?;
+                all.extend(paths.into_iter().map(|path| layer.folder.join(path)));
+            }
+        }
+        Ok(all)
+    }
+}

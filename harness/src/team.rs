@@ -1,0 +1,161 @@
+//! Envs that declare agents: their policies train in turn, and act together.
+
+use std::sync::atomic::AtomicBool;
+
+use rlgrid_core::random::derive_seed;
+use rlgrid_core::{
+    Agent, Archive, Episode, FilePath, Observer, ObserverEntry, Percept, Policy, Registry, Result,
+    TaskSpec, Tick, Wiring, require,
+};
+
+use crate::{Plan, Progress, Request, Run, RunFolder, SavedPolicy};
+
+/// Each agent with the plan that trains it alone; none if the env has one shared policy.
+pub(crate) fn members(plan: &Plan) -> Result<Vec<(Agent, Plan)>> {
+    let agents = &plan.blueprint.spec().env.agents;
+    require!(
+        agents.is_empty() || plan.config.steps.0.is_some(),
+        "agents train in turn, so `steps` cannot be endless"
+    );
+    let member = |(index, agent): (usize, &Agent)| {
+        // Halved, since TOML's integers are signed.
+        let seed = derive_seed(plan.config.seed, "agent", index as u64) / 2;
+        let request = Request::new().with_table(agent.config.clone()).with("seed", seed);
+        let mut own = request.over(&plan.config).plan(&plan.registry)?;
+        let env = &own.blueprint.spec().env;
+        require!(
+            env.agents.is_empty() && env.actions.width() == agent.branches.len(),
+            "the settings of agent `{}` do not leave just its own actions",
+            agent.name
+        );
+        if let Some(source) = &plan.config.init_from {
+            require!(source.is_dir(), "agents start from the folder of an earlier run of theirs");
+            let theirs = RunFolder::new(&source.0).agent(index, &agent.name);
+            own.config.init_from = Some(FilePath(theirs.path().to_owned()));
+        }
+        Ok((agent.clone(), own))
+    };
+    agents.iter().enumerate().map(member).collect()
+}
+
+/// Trains each member in a run of its own, writes the joined policy, and returns its hash.
+pub(crate) fn train(
+    plan: &Plan,
+    members: &[(Agent, Plan)],
+    folder: &RunFolder,
+    stop: &AtomicBool,
+    report: &mut dyn FnMut(&Progress) -> Result<()>,
+) -> Result<String> {
+    let each = plan.config.steps.0.unwrap_or_default();
+    let mut team = SavedPolicy::new(plan, 0, Archive::new());
+    let mut seconds = 0.0;
+    for (index, (agent, own)) in members.iter().enumerate() {
+        let (done, later) = (team.header.steps, (members.len() - index - 1) as u64);
+        let mut reported = Ok(());
+        let run = Run::open(own, folder.agent(index, &agent.name).path())?;
+        let trained = run.train_reporting(stop, &mut |own: &Progress| {
+            // A learner may overshoot its budget to finish a rollout.
+            let total = done + own.steps.max(each) + later * each;
+            let (steps, seconds) = (done + own.steps, seconds + own.seconds);
+            if reported.is_ok() {
+                reported = report(&Progress { steps, total: Some(total), seconds, ..*own });
+            }
+        })?;
+        reported?;
+        let policy = SavedPolicy::load(&trained.policy)?;
+        team.header.steps += trained.steps;
+        seconds += trained.seconds;
+        team.header.members.push((agent.clone(), policy.header));
+        team.weights.nest(&index.to_string(), policy.weights);
+    }
+    team.save(&folder.policy_file())?;
+    Ok(team.weights_sha256())
+}
+
+struct Member {
+    observer: Box<dyn Observer>,
+    policy: Box<dyn Policy>,
+    branches: Vec<usize>,
+    observation: Vec<f32>,
+    mask: Vec<bool>,
+    action: Vec<f64>,
+}
+
+/// Each member observes the env's signals in its own way and drives its own branches.
+pub(crate) struct Team {
+    members: Vec<Member>,
+    /// Where each branch starts in the whole mask, and where the last ends.
+    mask_starts: Vec<usize>,
+    started: bool,
+}
+
+impl Team {
+    pub fn new(
+        registry: &Registry,
+        saved: &SavedPolicy,
+        task: &TaskSpec,
+        backend: &str,
+    ) -> Result<Self> {
+        let mut weights = saved.weights.clone();
+        let mut members = Vec::new();
+        for (index, (agent, header)) in saved.header.members.iter().enumerate() {
+            let own =
+                SavedPolicy { header: header.clone(), weights: weights.take(&index.to_string()) };
+            let entry = registry.get::<ObserverEntry>(header.config.obs.name())?;
+            let observer =
+                entry.build(&header.config.obs.settings(), &mut Wiring::new(&task.env))?;
+            let width = observer.space().width();
+            require!(
+                width == header.task.observations.width()
+                    && agent.branches.len() == header.task.env.actions.width()
+                    && agent.branches.iter().all(|&branch| branch < task.env.actions.width()),
+                "agent `{}` was trained on an env of another shape",
+                agent.name
+            );
+            members.push(Member {
+                observer,
+                policy: own.policy_on(registry, backend)?,
+                branches: agent.branches.clone(),
+                observation: vec![0.0; width],
+                mask: Vec::new(),
+                action: vec![0.0; agent.branches.len()],
+            });
+        }
+        let sizes = task.env.actions.branches();
+        let mask_starts = (0..=sizes.len()).map(|branch| sizes[..branch].iter().sum()).collect();
+        Ok(Self { members, mask_starts, started: false })
+    }
+}
+
+impl Policy for Team {
+    fn act(&mut self, percept: Percept, action: &mut [f64]) -> Result<()> {
+        for member in &mut self.members {
+            if self.started {
+                member.observer.observe(percept.signals, Tick::Decide, &mut member.observation)?;
+            } else {
+                member.observer.reset(percept.signals, &mut member.observation)?;
+            }
+            member.mask.clear();
+            for &branch in member.branches.iter().filter(|_| !percept.mask.is_empty()) {
+                member
+                    .mask
+                    .extend(&percept.mask[self.mask_starts[branch]..self.mask_starts[branch + 1]]);
+            }
+            let mut own = percept;
+            (own.observation, own.mask) = (&member.observation, &member.mask);
+            member.policy.act(own, &mut member.action)?;
+            member
+                .branches
+                .iter()
+                .zip(&member.action)
+                .for_each(|(&branch, &value)| action[branch] = value);
+        }
+        self.started = true;
+        Ok(())
+    }
+
+    fn reset(&mut self, episode: &Episode) {
+        self.started = false;
+        self.members.iter_mut().for_each(|member| member.policy.reset(episode));
+    }
+}

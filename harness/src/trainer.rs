@@ -1,0 +1,272 @@
+//! The training loop of one learner, with its logs, validations and checkpoints.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use rlgrid_core::{
+    Algorithm, Archive, Better, Budget, Error, ErrorKind, Result, Scalars, Split, Tensor, VecEnv,
+    require,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::checkpoint::Checkpoint;
+use crate::journal::{Journal, Mark};
+use crate::{Interval, Plan, Player, Progress, RunFolder, SavedPolicy};
+
+const PROGRESS_PERIOD: Duration = Duration::from_millis(100);
+
+/// The loop's own part of a checkpoint.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Counters {
+    iterations: u64,
+    seconds: f64,
+    journal: Mark,
+    best: Option<Best>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Best {
+    /// The validation metric, negated if lower is better.
+    merit: f64,
+    steps: u64,
+}
+
+pub(crate) struct Trainer {
+    plan: Plan,
+    algorithm: Box<dyn Algorithm>,
+    envs: VecEnv,
+    counters: Counters,
+    best_weights: Archive,
+    scalars: Scalars,
+}
+
+impl Trainer {
+    pub fn start(plan: &Plan) -> Result<Self> {
+        let mut trainer = Self::untrained(plan)?;
+        if let Some(path) = &plan.config.init_from {
+            let source = SavedPolicy::load(path)?;
+            let in_source =
+                |error: Error| error.context(format!("cannot start from {}", path.display()));
+            let (theirs, ours) = (source.config().algo.name(), plan.config.algo.name());
+            if theirs != ours {
+                return Err(in_source(Error::input(format!(
+                    "it was trained by `{theirs}`, not `{ours}`"
+                ))));
+            }
+            source.check_fit(plan.blueprint.spec()).map_err(in_source)?;
+            trainer.algorithm.init_from(source.weights).map_err(in_source)?;
+        }
+        Ok(trainer)
+    }
+
+    fn untrained(plan: &Plan) -> Result<Self> {
+        let Plan { config, blueprint, algorithm: settings, .. } = plan;
+        let (n_envs, gamma) = (settings.n_envs(), settings.gamma());
+        Ok(Self {
+            plan: plan.clone(),
+            algorithm: plan.learner()?,
+            envs: VecEnv::new(blueprint, n_envs, config.seed, gamma, config.max_env_failures)?,
+            counters: Counters::default(),
+            best_weights: Archive::new(),
+            scalars: Scalars::default(),
+        })
+    }
+
+    pub fn restore(plan: &Plan, mut state: Archive) -> Result<Self> {
+        let mut trainer = Self::untrained(plan)?;
+        trainer.algorithm.restore(state.take("learner"))?;
+        if !trainer.envs.restore(state.take("envs"))? {
+            tracing::warn!(
+                "the env, observer or reward cannot save its state, so this resume is not exact: episodes start afresh"
+            );
+            trainer.algorithm.envs_restarted();
+        }
+        (trainer.counters, trainer.best_weights) = (state.get("run")?, state.take("best"));
+        Ok(trainer)
+    }
+
+    /// Makes a restored trainer the start of a new run in `folder`.
+    pub fn branch_into(&mut self, folder: &RunFolder) -> Result<()> {
+        self.counters.journal.forget_files();
+        self.checkpoint(folder)
+    }
+
+    pub fn progress(&self, mean_return: Option<f64>) -> Progress {
+        let (steps, seconds) = (self.envs.steps(), self.counters.seconds);
+        Progress { steps, total: self.plan.config.steps.0, seconds, mean_return }
+    }
+
+    /// Trains until the budget is spent or `stop` is set, and returns the latest policy.
+    pub fn train(
+        &mut self,
+        folder: &RunFolder,
+        stop: &AtomicBool,
+        report: &mut dyn FnMut(&Progress) -> Result<()>,
+    ) -> Result<SavedPolicy> {
+        let config = self.plan.config.clone();
+        let mut journal =
+            Journal::open(folder, self.plan.blueprint.spec(), self.counters.journal.clone())?;
+        self.write_best(folder)?;
+        let (started, earlier_seconds) = (Instant::now(), self.counters.seconds);
+        let (mut checkpointed, mut summarised, mut reported) = (started, started, started);
+        let (mut logged, mut validated, mut saved) = (true, false, true);
+
+        while !self.budget().is_spent() && !stop.load(Ordering::Relaxed) {
+            let before = self.envs.steps();
+            self.iterate(&mut journal)
+                .map_err(|error| error.context(format!("after step {before}")))?;
+            let (steps, now) = (self.envs.steps(), Instant::now());
+            self.counters.seconds = earlier_seconds + (now - started).as_secs_f64();
+            let due =
+                |interval: Interval, last: Instant| interval.is_due(before, steps, now - last);
+
+            (logged, validated) = (due(config.log_every, now), due(config.validate_every, now));
+            if logged {
+                self.log_progress(&mut journal)?;
+            }
+            if validated {
+                self.validate(folder, &mut journal)?;
+            }
+            saved = due(config.checkpoint_every, checkpointed);
+            if saved {
+                self.counters.journal = journal.mark()?;
+                self.checkpoint(folder)?;
+                checkpointed = Instant::now();
+            }
+            if due(config.summary_every, summarised) {
+                self.summarise(&journal);
+                summarised = now;
+            }
+            if now - reported >= PROGRESS_PERIOD {
+                journal.flush()?;
+                report(&self.progress(journal.recent_means().map(|means| means.0)))?;
+                reported = now;
+            }
+        }
+
+        if !saved {
+            self.counters.journal = journal.mark()?;
+            self.checkpoint(folder)?;
+        }
+        // These come after the checkpoint, so that a run which is later extended forgets them and
+        // equals one that never stopped here.
+        if self.budget().is_spent() {
+            if !logged {
+                self.log_progress(&mut journal)?;
+            }
+            if config.validate_every != Interval::Never && !validated {
+                self.validate(folder, &mut journal)?;
+            }
+        }
+        journal.flush()?;
+        report(&self.progress(journal.recent_means().map(|means| means.0)))?;
+        self.policy()
+    }
+
+    fn budget(&self) -> Budget {
+        Budget::new(self.envs.steps(), self.plan.config.steps.0)
+    }
+
+    fn iterate(&mut self, journal: &mut Journal) -> Result<()> {
+        let budget = self.budget();
+        self.scalars.clear();
+        self.algorithm.iterate(&mut self.envs, budget, &mut self.scalars)?;
+        require!(self.envs.steps() > budget.steps, "the algorithm iterated without taking a step");
+        self.counters.iterations += 1;
+        self.envs.drain_episodes().try_for_each(|(step, record)| journal.episode(step, record))
+    }
+
+    fn policy(&self) -> Result<SavedPolicy> {
+        let (steps, weights) = (self.envs.steps(), self.algorithm.weights()?);
+        let broken = |tensor: &Tensor| matches!(tensor, Tensor::F32(_, all) if all.iter().any(|v| v.is_nan()));
+        if let Some((name, _)) = weights.entries().find(|(_, tensor)| broken(tensor)) {
+            return Err(Error::non_finite(format!(
+                "the weights `{name}` hold NaN at step {steps}"
+            )));
+        }
+        Ok(SavedPolicy::new(&self.plan, steps, weights))
+    }
+
+    fn checkpoint(&self, folder: &RunFolder) -> Result<()> {
+        let mut state = Archive::new();
+        state.nest("learner", self.algorithm.save()?);
+        state.nest("envs", self.envs.save()?);
+        state.nest("best", self.best_weights.clone());
+        state.put("run", &self.counters)?;
+        Checkpoint { policy: self.policy()?, state }.save(folder, self.plan.config.keep_checkpoints)
+    }
+
+    fn log_progress(&self, journal: &mut Journal) -> Result<()> {
+        let Counters { iterations, seconds, .. } = self.counters;
+        let counters = [
+            ("time/iterations", iterations as f64),
+            ("time/time_elapsed", seconds),
+            ("time/fps", (self.envs.steps() as f64 / seconds).round()),
+            ("rollout/env_failures", self.envs.failures() as f64),
+        ];
+        journal.progress(self.envs.steps(), &counters, &self.scalars)
+    }
+
+    fn summarise(&self, journal: &Journal) {
+        let (steps, episodes, failures) =
+            (self.envs.steps(), journal.episodes(), self.envs.failures());
+        let recent = journal
+            .recent_means()
+            .map(|(total, length)| format!(", mean return {total:.4}, mean length {length:.1}"));
+        tracing::info!(
+            "step {steps}: {episodes} episodes{}, {failures} env failures",
+            recent.unwrap_or_default()
+        );
+        let learner: Vec<String> =
+            self.scalars.entries().map(|(name, value)| format!("{name} {value:.4}")).collect();
+        if !learner.is_empty() {
+            tracing::info!("step {steps}: {}", learner.join(", "));
+        }
+    }
+
+    fn validate(&mut self, folder: &RunFolder, journal: &mut Journal) -> Result<()> {
+        let (config, task) = (&self.plan.config, self.plan.blueprint.spec());
+        let policy = self.policy()?;
+        let (steps, weights) = (policy.steps(), policy.weights.clone());
+        let episodes = config.validation_episodes.unwrap_or(task.env.validation_episodes);
+        let records =
+            match Player::learned(&self.plan, policy)?.evaluate(Split::Validation, episodes) {
+                Err(error) if error.kind() == ErrorKind::Failure => {
+                    tracing::warn!("skipping the validation at step {steps}: {error}");
+                    return Ok(());
+                }
+                other => other?,
+            };
+        let mut merit = f64::NAN;
+        let mut pooled = Vec::new();
+        for (at, metric) in task.metrics.iter().enumerate() {
+            let value = metric.pool.over(records.iter().map(|record| record.metrics[at]));
+            if metric.name == config.validation_metric {
+                merit = if metric.better == Better::Lower { -value } else { value };
+            }
+            pooled.push((metric.name.as_str(), value));
+        }
+        journal.validation(steps, &pooled)?;
+        // On a tie the later policy wins: it has had longer to become robust.
+        if merit >= self.counters.best.map_or(f64::NEG_INFINITY, |best| best.merit) {
+            (self.counters.best, self.best_weights) = (Some(Best { merit, steps }), weights);
+            self.write_best(folder)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the best policy's file agree with this trainer, which a resume may have wound back.
+    fn write_best(&self, folder: &RunFolder) -> Result<()> {
+        let path = folder.best_policy_file();
+        match self.counters.best {
+            Some(best) => {
+                SavedPolicy::new(&self.plan, best.steps, self.best_weights.clone()).save(&path)
+            }
+            None if path.exists() => {
+                std::fs::remove_file(&path).map_err(|e| Error::writing(&path, e))
+            }
+            None => Ok(()),
+        }
+    }
+}
