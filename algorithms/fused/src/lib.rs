@@ -1,1 +1,18 @@
 //! The SIMD multilayer perceptron that rlg trains by default.
+//!
+//! Linking this crate registers the backend `fused`. Its backward pass is derived by hand, its
+//! kernels are chosen for the processor at run time (see [`Level`]), and it allocates only when a
+//! batch is larger than any before.
+
+#[allow(unsafe_code)]
+mod kernels;
+mod layer;
+mod level;
+mod matrix;
+mod mlp;
+
+use rlgrid_algorithms::network::Backend;
+
+pub use level::Level;
+
+inventory::submit! { Backend::new("fused", |spec, _| Level::chosen()?.network(spec)) }

@@ -125,6 +125,18 @@ impl NetworkSpec {
         Ok(network)
     }
 
+    /// The number of rows in a batch.
+    ///
+    /// # Panics
+    /// Unless both slices hold that many whole rows.
+    #[track_caller]
+    pub fn rows(&self, inputs: &[f32], outputs: &[f32]) -> usize {
+        let rows = inputs.len() / self.inputs;
+        let expected = (rows * self.inputs, rows * self.outputs);
+        assert_eq!((inputs.len(), outputs.len()), expected, "a batch's inputs and outputs");
+        rows
+    }
+
     /// Refuses an archive that does not hold exactly this perceptron's layers.
     pub fn check_layout(&self, archive: &Archive) -> Result<()> {
         self.layers().try_for_each(|layer| layer.read(archive).map(drop))?;

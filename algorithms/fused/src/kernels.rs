@@ -1,0 +1,14 @@
+//! The vector loops, each written once for every instruction set.
+//!
+//! Code runs with an instruction set's features only if it is inlined into `vectorize`, which is
+//! why so much here is `#[inline(always)]`.
+
+mod elementwise;
+mod lanes;
+mod product;
+mod transpose;
+
+pub(crate) use elementwise::{adam, blend, sum_of_squares};
+pub(crate) use lanes::Lanes;
+pub(crate) use product::{Finish, Product, dot_rows};
+pub(crate) use transpose::transpose;

@@ -1,0 +1,40 @@
+//! Transposition in square blocks of registers.
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::Lanes;
+use crate::matrix::{LINE, Matrix};
+
+/// Writes `source`, whose row count is a multiple of [`LINE`], transposed into `target`.
+pub(crate) fn transpose<S: Lanes>(simd: S, source: &Matrix, target: &mut Matrix) {
+    assert_eq!(source.rows(), target.columns());
+    target.set_rows(source.columns());
+    simd.vectorize(
+        #[inline(always)]
+        move || {
+            let lanes = S::F32_LANES;
+            let (across, down) = (source.columns() / lanes, source.rows() / lanes);
+            let from: &[S::f32s] = cast_slice(source.values());
+            let to: &mut [S::f32s] = cast_slice_mut(target.values_mut());
+            for (band, from) in from.chunks_exact(lanes * across).enumerate() {
+                for (column, to) in to.chunks_exact_mut(lanes * down).enumerate() {
+                    let mut block = [simd.splat_f32s(0.0); LINE];
+                    for row in 0..lanes {
+                        block[row] = from[row * across + column];
+                    }
+                    // Each round moves one bit of an element's index from its row to its lane.
+                    for _ in 0..lanes.ilog2() {
+                        let before = block;
+                        for row in 0..lanes / 2 {
+                            [block[2 * row], block[2 * row + 1]] =
+                                simd.zip(before[row], before[row + lanes / 2]);
+                        }
+                    }
+                    for row in 0..lanes {
+                        to[row * down + band] = block[row];
+                    }
+                }
+            }
+        },
+    );
+}

@@ -1,0 +1,206 @@
+//! The perceptron's forward and backward passes.
+
+use std::any::Any;
+
+use rlgrid_algorithms::network::{AdamStep, Network, NetworkSpec};
+use rlgrid_core::{Archive, Error, Result};
+
+use crate::kernels::{self, Finish, Lanes, Product};
+use crate::layer::Dense;
+use crate::matrix::{Matrix, View};
+
+/// Inference takes this many rows at a time, so that a whole rollout stays in the cache.
+const INFERENCE_ROWS: usize = 96;
+
+pub(crate) struct Mlp<S> {
+    simd: S,
+    spec: NetworkSpec,
+    activation: Finish,
+    slope: Finish,
+    parameters: Vec<Dense>,
+    gradients: Vec<Dense>,
+    moments: [Vec<Dense>; 2],
+    adam_steps: u64,
+    /// The last `forward`'s inputs; `backward` empties it.
+    inputs: Vec<f32>,
+    /// Each layer's outputs in the last `forward`. `backward` overwrites them with the loss's
+    /// gradient, which halves the memory that an update touches.
+    tape: Vec<Matrix>,
+    /// Each layer's outputs in `infer`.
+    scratch: Vec<Matrix>,
+    /// Room for the transposed weight of each layer but the first.
+    transposed: Vec<Matrix>,
+}
+
+impl<S: Lanes> Mlp<S> {
+    pub fn new(simd: S, spec: &NetworkSpec) -> Result<Self> {
+        let (activation, slope) = Finish::of(spec.activation).ok_or_else(|| {
+            Error::input(format!("the backend `fused` lacks the activation {:?}", spec.activation))
+        })?;
+        let head = spec.hidden.len();
+        let zeros =
+            || spec.layers().map(|shape| Dense::zeros(shape, shape.index == head)).collect();
+        let outputs = || spec.layers().map(|shape| Matrix::zeros(0, shape.outputs)).collect();
+        Ok(Self {
+            simd,
+            spec: spec.clone(),
+            activation,
+            slope,
+            parameters: zeros(),
+            gradients: zeros(),
+            moments: [zeros(), zeros()],
+            adam_steps: 0,
+            inputs: Vec::new(),
+            tape: outputs(),
+            scratch: outputs(),
+            transposed: spec.hidden.iter().map(|&width| Matrix::zeros(0, width)).collect(),
+        })
+    }
+
+    fn run(&mut self, inputs: &[f32], outputs: &mut [f32], is_taped: bool) {
+        let layers = if is_taped { &mut self.tape } else { &mut self.scratch };
+        let inputs = View::dense(inputs, self.spec.inputs);
+        for (index, layer) in self.parameters.iter().enumerate() {
+            let (before, after) = layers.split_at_mut(index);
+            if layer.is_narrow {
+                let (hidden, bias) = (&before[index - 1], layer.bias.values());
+                return kernels::dot_rows(self.simd, hidden, &layer.weight, bias, outputs);
+            }
+            let left = before.last().map_or(inputs, |hidden| hidden.view(layer.shape.inputs));
+            let finish = if after.len() > 1 { self.activation } else { Finish::Store };
+            after[0].set_rows(inputs.rows);
+            Product { left, right: &layer.weight, bias: Some(&layer.bias), finish }
+                .write(self.simd, &mut after[0]);
+        }
+        layers[self.spec.hidden.len()].copy_to(outputs, self.spec.outputs);
+    }
+
+    fn read(&self, archive: &Archive) -> Result<Vec<Dense>> {
+        self.spec.check_layout(archive)?;
+        let mut layers = self.parameters.clone();
+        layers.iter_mut().try_for_each(|layer| layer.read(archive))?;
+        Ok(layers)
+    }
+}
+
+impl<S: Lanes> Network for Mlp<S> {
+    fn spec(&self) -> &NetworkSpec {
+        &self.spec
+    }
+
+    fn infer(&mut self, inputs: &[f32], outputs: &mut [f32]) {
+        self.spec.rows(inputs, outputs);
+        let outputs = outputs.chunks_mut(INFERENCE_ROWS * self.spec.outputs);
+        for (inputs, outputs) in inputs.chunks(INFERENCE_ROWS * self.spec.inputs).zip(outputs) {
+            self.run(inputs, outputs, false);
+        }
+    }
+
+    fn forward(&mut self, inputs: &[f32], outputs: &mut [f32]) {
+        self.spec.rows(inputs, outputs);
+        self.inputs.clear();
+        self.inputs.extend_from_slice(inputs);
+        self.run(inputs, outputs, true);
+    }
+
+    fn backward(&mut self, output_gradients: &[f32]) {
+        let (simd, rows) = (self.simd, self.spec.rows(&self.inputs, output_gradients));
+        let slope = self.slope;
+        for (index, layer) in self.parameters.iter().enumerate().rev() {
+            let gradient = &mut self.gradients[index];
+            let (before, after) = self.tape.split_at_mut(index);
+            if layer.is_narrow {
+                let delta = View::dense(output_gradients, self.spec.outputs);
+                let hidden = &mut before[index - 1];
+                for (output, sum) in
+                    gradient.bias.values_mut()[..delta.columns].iter_mut().enumerate()
+                {
+                    *sum = output_gradients.iter().skip(output).step_by(delta.columns).sum();
+                }
+                Product::new(delta.transposed(), hidden).write(simd, &mut gradient.weight);
+                Product { finish: slope, ..Product::new(delta, &layer.weight) }.write(simd, hidden);
+                continue;
+            }
+            let delta = &mut after[0];
+            if index == self.spec.hidden.len() {
+                delta.values_mut().fill(0.0);
+                delta.copy_from(output_gradients, self.spec.outputs);
+            }
+            let inputs = match before.last() {
+                Some(hidden) => hidden.view(layer.shape.inputs),
+                None => View::dense(&self.inputs, self.spec.inputs),
+            };
+            Product::new(View::ones(rows), delta).write(simd, &mut gradient.bias);
+            Product::new(inputs.transposed(), delta).write(simd, &mut gradient.weight);
+            if let Some(hidden) = before.last_mut() {
+                let transposed = &mut self.transposed[index - 1];
+                kernels::transpose(simd, &layer.weight, transposed);
+                let product = Product::new(delta.view(layer.shape.outputs), transposed);
+                Product { finish: slope, ..product }.write(simd, hidden);
+            }
+        }
+        self.inputs.clear();
+    }
+
+    fn gradient_norm_squared(&self) -> f64 {
+        let parts = self.gradients.iter().flat_map(Dense::parts);
+        parts.map(|part| kernels::sum_of_squares(self.simd, part)).sum()
+    }
+
+    fn step(&mut self, step: AdamStep) {
+        self.adam_steps = self.adam_steps.saturating_add(1);
+        let corrected = step.corrected(self.adam_steps);
+        let [first, second] = &mut self.moments;
+        let [parameters, first, second] = [&mut self.parameters, first, second]
+            .map(|set| set.iter_mut().flat_map(Dense::parts_mut));
+        let gradients = self.gradients.iter().flat_map(Dense::parts);
+        for ((parameters, gradients), (m, v)) in parameters.zip(gradients).zip(first.zip(second)) {
+            kernels::adam(self.simd, [parameters, m, v], gradients, corrected, step.gradient_scale);
+        }
+    }
+
+    fn blend_from(&mut self, source: &dyn Network, share: f32) {
+        let source: &Self = (source as &dyn Any).downcast_ref().expect("the backends differ");
+        assert!(self.spec.layers().eq(source.spec.layers()), "the networks differ in shape");
+        let targets = self.parameters.iter_mut().flat_map(Dense::parts_mut);
+        for (target, source) in targets.zip(source.parameters.iter().flat_map(Dense::parts)) {
+            kernels::blend(self.simd, target, source, share);
+        }
+    }
+
+    fn weights(&self) -> Archive {
+        archive_of(&self.parameters)
+    }
+
+    fn set_weights(&mut self, weights: &Archive) -> Result<()> {
+        self.parameters = self.read(weights)?;
+        Ok(())
+    }
+
+    fn gradients(&self) -> Archive {
+        archive_of(&self.gradients)
+    }
+
+    fn save(&self) -> Result<Archive> {
+        let mut state = Archive::new();
+        state.nest("weights", self.weights());
+        state.nest("adam.m", archive_of(&self.moments[0]));
+        state.nest("adam.v", archive_of(&self.moments[1]));
+        state.put("adam.steps", &self.adam_steps)?;
+        Ok(state)
+    }
+
+    fn restore(&mut self, mut state: Archive) -> Result<()> {
+        let moments = [self.read(&state.take("adam.m"))?, self.read(&state.take("adam.v"))?];
+        let adam_steps = state.get("adam.steps")?;
+        self.set_weights(&state.take("weights"))?;
+        (self.moments, self.adam_steps) = (moments, adam_steps);
+        Ok(())
+    }
+}
+
+fn archive_of(layers: &[Dense]) -> Archive {
+    let mut archive = Archive::new();
+    layers.iter().for_each(|layer| layer.write(&mut archive));
+    archive
+}
