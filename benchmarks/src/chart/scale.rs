@@ -1,0 +1,118 @@
+//! An axis's range, ticks and labels.
+
+use std::ops::Range;
+
+use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
+use plotters::coord::types::RangedCoordf64;
+
+use crate::text::Digits;
+
+/// Linear, logarithmic or a list of names, as one type, so that `plotters` is compiled for one.
+#[derive(Clone)]
+pub struct Scale {
+    /// At the left or the bottom.
+    pub start: f64,
+    pub end: f64,
+    pub ticks: Vec<(f64, String)>,
+    log: bool,
+}
+
+impl Scale {
+    /// Reaches every value, with `margin` of their span to spare on each side.
+    pub fn fitting(values: &[f64], log: bool, margin: f64, most_ticks: usize) -> Self {
+        let values = || values.iter().copied().filter(|&value| super::is_drawable(value));
+        let positive = || values().filter(|&value| value > 1e-100);
+        if log && positive().next().is_some() {
+            let (low, high) = bounds(positive().map(f64::log10));
+            // Zeros sit on the edge, which is kept clear of every true value.
+            let gap = if values().count() > positive().count() { 0.3 } else { 0.0 };
+            if high - low + gap >= 1.0 {
+                let spare = (high - low) * margin;
+                return Self::logarithmic(low - spare - gap, high + spare, most_ticks);
+            }
+        }
+        let (low, high) = bounds(values());
+        let size = low.abs().max(high.abs());
+        let spare = match high - low {
+            span if span > (1e-9 * size).max(1e-100) => span * margin,
+            _ if size > 1e-100 => size / 10.0,
+            _ => 1.0,
+        };
+        let (start, end) = (low - spare, high + spare);
+        let mut places = RangedCoordf64::from(start..end).key_points(most_ticks);
+        if places.len() < 3 {
+            places = RangedCoordf64::from(start..end).key_points(most_ticks + 2);
+        }
+        let step = if let [a, b, ..] = places[..] { b - a } else { (end - start) / 10.0 };
+        let ticks = places.into_iter().map(|at| (at, tick_label(at, step, size))).collect();
+        Self { start, end, ticks, log: false }
+    }
+
+    fn logarithmic(low: f64, high: f64, most_ticks: usize) -> Self {
+        let stride = ((high - low) / most_ticks as f64).ceil().max(1.0) as usize;
+        let multiples: &[f64] = if high - low <= 2.5 { &[1.0, 3.0] } else { &[1.0] };
+        let decades = (low.floor() as i32..=high as i32).step_by(stride).map(|e| 10f64.powi(e));
+        let (start, end) = (10f64.powf(low), 10f64.powf(high));
+        let ticks = decades
+            .flat_map(|decade| multiples.iter().map(move |multiple| multiple * decade))
+            .filter(|at| (start..=end).contains(at))
+            .map(|at| (at, tick_label(at, at, at)));
+        Self { start, end, ticks: ticks.collect(), log: true }
+    }
+
+    /// Rows 0, 1, ... from the top.
+    pub fn rows(names: Vec<String>) -> Self {
+        let start = names.len() as f64 - 0.4;
+        let ticks = names.into_iter().enumerate().map(|(row, name)| (row as f64, name)).collect();
+        Self { start, end: -0.6, ticks, log: false }
+    }
+}
+
+pub fn bounds(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    let widen = |a: (f64, f64), b: (f64, f64)| (a.0.min(b.0), a.1.max(b.1));
+    values.map(|value| (value, value)).reduce(widen).unwrap_or((0.0, 1.0))
+}
+
+/// Writes a tick with just the digits that tell it from one `step` away, on an axis of this `size`.
+fn tick_label(at: f64, step: f64, size: f64) -> String {
+    let decimals = |step: f64| (-(step * 1.001).log10().floor()).max(0.0) as usize;
+    if at.abs() < step * 1e-6 {
+        return "0".to_owned();
+    }
+    if !(1e-4..1e12).contains(&size) {
+        return format!(
+            "{at:.*e}",
+            decimals(step / 10f64.powf((at.abs() * 1.001).log10().floor()))
+        );
+    }
+    let units = [(1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")];
+    let (_, unit, suffix) = units.into_iter().find(|u| size >= u.0).unwrap_or((0.0, 1.0, ""));
+    Digits::Fixed(decimals(step / unit)).show(at / unit) + suffix
+}
+
+impl Ranged for Scale {
+    type FormatOption = NoDefaultFormatting;
+    type ValueType = f64;
+
+    fn map(&self, value: &f64, (from, to): (i32, i32)) -> i32 {
+        let warp = |value: f64| if self.log { value.max(self.start).ln() } else { value };
+        let share = (warp(*value) - warp(self.start)) / (warp(self.end) - warp(self.start));
+        from + (f64::from(to - from) * share.clamp(0.0, 1.0)).round() as i32
+    }
+
+    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
+        let ticks = self.ticks.iter().filter(|_| !hint.weight().allow_light_points());
+        ticks.map(|tick| tick.0).collect()
+    }
+
+    fn range(&self) -> Range<f64> {
+        self.start..self.end
+    }
+}
+
+impl ValueFormatter<f64> for Scale {
+    fn format_ext(&self, value: &f64) -> String {
+        let tick = self.ticks.iter().find(|tick| tick.0 == *value);
+        tick.map(|tick| tick.1.clone()).unwrap_or_default()
+    }
+}
