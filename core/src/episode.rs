@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::random::{self, Stream};
-use crate::{Error, Measure};
+use crate::{Error, Measure, Period};
 
 /// A part of an env's scenarios. The parts are disjoint where the data allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -101,6 +101,9 @@ pub struct EpisodeRecord {
     pub scenario: Option<String>,
     /// The env's name for why the episode ended, if it has one.
     pub cause: Option<String>,
+    /// The env's metrics over parts of the episode, if it reports any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub periods: Vec<Period>,
 }
 
 impl EpisodeRecord {

@@ -61,6 +61,7 @@ mod episode;
 mod error;
 mod metric;
 mod passthrough;
+mod period;
 pub mod plot;
 mod policy;
 mod preset;
@@ -80,7 +81,8 @@ pub use blueprint::{Blueprint, Choice, LoadedEnv, TaskConfig, TaskSpec};
 pub use env::{Env, Frame, Tick};
 pub use episode::{Episode, EpisodeRecord, Split};
 pub use error::{Error, ErrorKind, Result};
-pub use metric::{Better, Measure, Metric, Pool, Summary};
+pub use metric::{Better, Caution, Measure, Metric, Pool, Summary};
+pub use period::Period;
 pub use policy::{Percept, Policy, RandomPolicy};
 pub use preset::Preset;
 pub use registry::{
@@ -90,7 +92,7 @@ pub use settings::{FilePath, NoSettings};
 pub use shaping::{Observer, Reward, Wiring};
 pub use signal::{Schema, Signal, SignalInfo, Signals};
 pub use space::{Action, Space};
-pub use spec::{Agent, Baseline, EnvSpec};
+pub use spec::{Agent, Baseline, EnvSpec, Review};
 pub use task::{Outcome, Status, Task};
 pub use vector::VecEnv;
 

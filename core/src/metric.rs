@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Period;
+
 /// The direction in which a metric improves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -72,6 +74,39 @@ pub struct Metric {
     pub pool: Pool,
     /// Left out of the headline table, though kept in JSON, CSV and the full table.
     pub detail: bool,
+    /// Values at which a policy's other results must be read with care.
+    pub caution: Option<Caution>,
+}
+
+/// What tables say of a policy whose pooled metric is out of bounds, such as that it did less work
+/// than the baselines beside it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Caution {
+    /// It applies below this value.
+    pub below: Option<f64>,
+    /// It applies above this value.
+    pub above: Option<f64>,
+    /// What to say.
+    pub message: String,
+}
+
+impl Caution {
+    /// Applies to values less than `limit`.
+    pub fn below(limit: f64, message: impl Into<String>) -> Self {
+        Self { below: Some(limit), above: None, message: message.into() }
+    }
+
+    /// Applies to values greater than `limit`.
+    pub fn above(limit: f64, message: impl Into<String>) -> Self {
+        Self { below: None, above: Some(limit), message: message.into() }
+    }
+
+    /// Whether it applies to a value.
+    pub fn applies(&self, value: f64) -> bool {
+        self.below.is_some_and(|limit| value < limit) || self.above.is_some_and(|l| value > l)
+    }
 }
 
 impl Metric {
@@ -102,6 +137,12 @@ impl Metric {
     #[must_use]
     pub fn detail(self) -> Self {
         Self { detail: true, ..self }
+    }
+
+    /// Has tables flag a policy whose value is out of bounds.
+    #[must_use]
+    pub fn caution(self, caution: Caution) -> Self {
+        Self { caution: Some(caution), ..self }
     }
 }
 
@@ -154,6 +195,9 @@ pub struct Summary {
     pub scenario: Option<String>,
     /// Why the episode ended, such as `diverged`.
     pub cause: Option<String>,
+    /// The same metrics over parts of the episode, in order of time within each kind.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub periods: Vec<Period>,
 }
 
 impl Summary {

@@ -58,6 +58,14 @@ pub enum Figure {
     },
     /// The reward as a function of two quantities, for whichever reward is in use.
     RewardMap(RewardMap),
+    /// Metrics over the [`Period`](crate::Period)s of one test episode, drawn once for each policy.
+    /// Periods seen in training are marked.
+    Periods {
+        /// Which periods, such as `month`.
+        kind: String,
+        /// From top to bottom. A series names a metric.
+        panels: Vec<Panel>,
+    },
 }
 
 /// Panels stacked over a shared time axis.
@@ -71,12 +79,14 @@ pub struct Trace {
     pub panels: Vec<Panel>,
     /// Draws only this many ticks from the episode's start.
     pub ticks: Option<u64>,
+    /// Metrics of the whole episode to print above the panels, with the reward's settings.
+    pub header: Vec<String>,
 }
 
 impl Trace {
     /// Panels over a whole episode.
     pub fn new(x_label: impl Into<String>, panels: Vec<Panel>) -> Self {
-        Self { x_label: x_label.into(), panels, ticks: None }
+        Self { x_label: x_label.into(), panels, ..Self::default() }
     }
 }
 

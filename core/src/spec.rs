@@ -38,6 +38,8 @@ pub struct EnvSpec {
     pub validation_episodes: u64,
     /// How many episodes a test plays by default.
     pub test_episodes: u64,
+    /// What `rlg eval` plays besides the test episodes.
+    pub review: Option<Review>,
     /// Facts that the user should see once, such as the offered load.
     pub notes: Vec<String>,
     /// Doubts that the user should see once, such as splits that overlap.
@@ -66,6 +68,7 @@ impl EnvSpec {
             agents: Vec::new(),
             validation_episodes: 10,
             test_episodes: 50,
+            review: None,
             notes: Vec::new(),
             warnings: Vec::new(),
         }
@@ -131,6 +134,25 @@ impl Baseline {
     /// Declares a baseline.
     pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
         Self { name: name.into(), description: description.into() }
+    }
+}
+
+/// A second evaluation on data that need not be held out, such as a whole year of which training
+/// saw a part. It is reported apart from the test.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Review {
+    /// The heading of its results.
+    pub title: String,
+    /// A table of env settings under which the test episodes are the review's.
+    pub settings: Value,
+}
+
+impl Review {
+    /// Declares a review.
+    pub fn new(title: impl Into<String>, settings: Value) -> Self {
+        Self { title: title.into(), settings }
     }
 }
 

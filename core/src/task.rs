@@ -264,6 +264,7 @@ impl Task {
             metrics,
             scenario: summary.scenario,
             cause: summary.cause,
+            periods: summary.periods,
         })
     }
 
