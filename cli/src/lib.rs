@@ -1,1 +1,53 @@
-//! Fast reinforcement learning for infrastructure control: the rlg binary and its library.
+//! Fast reinforcement learning for infrastructure control.
+//!
+//! This is the one crate that a researcher's program depends on. It re-exports the traits
+//! ([`Env`], [`Observer`], [`Reward`], [`Algorithm`], [`Policy`]), links every built-in env and
+//! algorithm, and offers the whole command line as [`main`]. Whatever the program gives to
+//! [`register!`] appears in every command:
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     rlgrid::main()
+//! }
+//! ```
+//!
+//! To train from code instead, go from a [`harness::Request`] to a [`harness::Run`]:
+//!
+//! ```no_run
+//! use std::sync::atomic::AtomicBool;
+//! use rlgrid::harness::{Player, Request, Run};
+//!
+//! let registry = rlgrid::registry()?;
+//! let plan = Request::new().with("env", "cartpole").with("algo", "ppo").plan(&registry)?;
+//! let trained = Run::create(&plan, "runs/first".as_ref())?.train(&AtomicBool::new(false), |_| {})?;
+//! let player = Player::load(&registry, &trained.policy, &Request::new())?;
+//! println!("{}", player.evaluate(rlgrid::Split::Test, 1)?[0].total_reward());
+//! # Ok::<(), rlgrid::Error>(())
+//! ```
+
+mod app;
+mod commands;
+mod interrupt;
+mod options;
+mod output;
+mod player;
+mod plugins;
+mod progress;
+
+pub use app::main;
+pub use rlgrid_algorithms as algorithms;
+pub use rlgrid_core::*;
+pub use rlgrid_harness as harness;
+pub use {schemars, serde, serde_json, typetag};
+
+// These register themselves, and are linked only if they are named.
+use rlgrid_classic as _;
+use rlgrid_cluster as _;
+use rlgrid_fused as _;
+use rlgrid_grid as _;
+use rlgrid_topology as _;
+
+/// Every built-in entry, and all that the program's other crates register.
+pub fn registry() -> Result<Registry> {
+    Registry::linked()
+}

@@ -96,8 +96,7 @@ impl RunConfig {
 
     /// The text of a configuration file that gives this run again.
     pub fn to_toml(&self) -> Result<String> {
-        toml::to_string(&self.to_table())
-            .map_err(|error| Error::input(format!("the settings do not fit in TOML: {error}")))
+        table_to_toml(self.to_table())
     }
 
     /// Its env, observer and reward.
@@ -142,6 +141,13 @@ impl RunConfig {
         require!(self.validation_episodes != Some(0), "`validation_episodes` must be at least 1");
         Ok(())
     }
+}
+
+/// Writes settings as a configuration file, leaving out those that are unset.
+pub fn table_to_toml(mut table: Value) -> Result<String> {
+    drop_nulls(&mut table);
+    toml::to_string(&table)
+        .map_err(|error| Error::input(format!("the settings do not fit in TOML: {error}")))
 }
 
 /// Whether `new` holds all that `old` does.

@@ -21,7 +21,7 @@ mod team;
 mod tensorboard;
 mod trainer;
 
-pub use config::RunConfig;
+pub use config::{RunConfig, table_to_toml};
 pub use folder::{RunFolder, RunState, RunStatus};
 pub use plan::Plan;
 pub use player::{Game, Player};

@@ -1,0 +1,36 @@
+//! The subcommands, one file each.
+
+mod completions;
+mod describe;
+mod eval;
+mod list;
+mod rollout;
+mod train;
+
+use clap::Subcommand;
+use rlgrid_core::Result;
+
+use crate::options::Globals;
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    Train(train::Train),
+    Eval(eval::Eval),
+    Rollout(rollout::Rollout),
+    List(list::List),
+    Describe(describe::Describe),
+    Completions(completions::Completions),
+}
+
+impl Command {
+    pub fn run(self, globals: &Globals) -> Result<()> {
+        match self {
+            Self::Train(command) => command.run(globals),
+            Self::Eval(command) => command.run(globals),
+            Self::Rollout(command) => command.run(globals),
+            Self::List(command) => command.run(globals),
+            Self::Describe(command) => command.run(globals),
+            Self::Completions(command) => command.run(),
+        }
+    }
+}

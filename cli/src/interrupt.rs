@@ -1,0 +1,28 @@
+//! SIGINT and SIGTERM, which ask training to save and stop.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use rlgrid_core::{Error, Result};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+static STOP: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+
+/// Turns the signals into a flag, for a command that has something to save. A repeated signal does
+/// no more than the first, since `timeout` and batch systems often send two at once.
+pub(crate) fn listen() -> Result<&'static AtomicBool> {
+    let stop = STOP.get_or_init(Arc::default);
+    for signal in [SIGINT, SIGTERM] {
+        flag::register(signal, Arc::clone(stop)).map_err(Error::failure)?;
+    }
+    // Past a file size limit, a write should fail as on a full disk, not kill the process.
+    #[cfg(unix)]
+    flag::register(signal_hook::consts::SIGXFSZ, Arc::default()).map_err(Error::failure)?;
+    Ok(stop)
+}
+
+/// Whether a signal came, which makes the exit status 130.
+pub(crate) fn happened() -> bool {
+    STOP.get().is_some_and(|stop| stop.load(Ordering::Relaxed))
+}

@@ -1,0 +1,5 @@
+//! The `rlg` binary.
+
+fn main() -> std::process::ExitCode {
+    rlgrid::main()
+}

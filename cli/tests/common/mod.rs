@@ -1,0 +1,69 @@
+//! Drives the real binary in a scratch folder.
+
+#![allow(dead_code, reason = "each test file uses its own part")]
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use serde_json::Value;
+
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    /// `rlg` with the blank-separated `args`, to be run in the folder.
+    pub fn command(&self, args: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rlg"));
+        command.args(args.split_whitespace()).current_dir(self.0.path()).env_remove("RLG_PLUGIN_PATH");
+        command
+    }
+
+    /// Standard output and standard error of a command that must exit with `status`.
+    pub fn exits(&self, status: i32, args: &str) -> (String, String) {
+        let Output { status: got, stdout, stderr } = self.command(args).output().unwrap();
+        let (stdout, stderr) = (String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap());
+        assert_eq!(got.code(), Some(status), "rlg {args}\n{stderr}");
+        assert!(!stderr.contains("panicked"), "rlg {args}\n{stderr}");
+        (stdout, stderr)
+    }
+
+    /// Standard output of a command that must succeed.
+    pub fn ok(&self, args: &str) -> String {
+        self.exits(0, args).0
+    }
+
+    /// The document that a command prints with `--json`.
+    pub fn json(&self, args: &str) -> Value {
+        serde_json::from_str(&self.ok(&format!("{args} --json"))).unwrap()
+    }
+
+    /// The JSON Lines that a command prints.
+    pub fn lines(&self, args: &str) -> Vec<Value> {
+        self.ok(args).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    /// A command must be refused as bad input, with a message that holds each of `words`.
+    pub fn refuses(&self, args: &str, words: &[&str]) {
+        let (stdout, stderr) = self.exits(2, args);
+        assert_eq!(stdout, "", "rlg {args}");
+        for word in words {
+            assert!(stderr.contains(word), "rlg {args}\nlacks `{word}`: {stderr}");
+        }
+    }
+}
