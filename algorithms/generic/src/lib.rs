@@ -1,3 +1,39 @@
 //! PPO, DQN and SAC-discrete, written once over any env and any network.
+//!
+//! Linking this crate registers `ppo`, `dqn` and `sac-discrete`; build them by name through the
+//! [`Registry`]. Each algorithm's update rule is its `update.rs`. They learn through the
+//! [`network`] interface, and all yield a [`GreedyPolicy`].
 
 pub mod network;
+
+mod categorical;
+mod config;
+mod gaussian;
+mod math;
+mod normalizer;
+mod optimize;
+mod policy;
+mod schedule;
+mod trainer;
+
+// No part of the API: public only so that tests can hold the update rules against references.
+#[doc(hidden)]
+pub mod collector;
+#[doc(hidden)]
+pub mod experience;
+#[doc(hidden)]
+pub mod layout;
+#[doc(hidden)]
+pub mod ppo;
+
+use rlgrid_core::{Entry, Registry, Result};
+
+pub use layout::Head;
+pub use normalizer::Scaling;
+pub use policy::GreedyPolicy;
+
+rlgrid_core::register!(register);
+
+fn register(registry: &mut Registry) -> Result<()> {
+    registry.add(Entry::algorithm::<ppo::PpoConfig>("Proximal policy optimisation"))
+}
