@@ -1,0 +1,85 @@
+//! An element in service, with its model and its nodes.
+
+use crate::elements::{Element, Model, Object, Study};
+use crate::error::{Error, Result, ensure};
+use crate::matrix::{Complex, Matrix};
+
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub object: Object,
+    pub model: Model,
+    /// By terminal and then conductor. `None` is ground.
+    pub nodes: Vec<Option<usize>>,
+}
+
+impl Part {
+    /// The entries of one of the part's matrices, by node.
+    pub fn entries<'a>(
+        &'a self,
+        matrix: &'a Matrix,
+    ) -> impl Iterator<Item = (Option<usize>, Option<usize>, Complex)> {
+        matrix.nonzeros().map(|(i, j, value)| (self.nodes[i], self.nodes[j], value))
+    }
+
+    /// A copy with changed properties, if its element is a `T`.
+    pub fn altered<T: Element + Clone>(
+        &self,
+        study: &Study,
+        change: impl FnOnce(&mut T),
+    ) -> Result<Self> {
+        let mut object = self.object.clone();
+        if let Some(mut element) = object.element.as_a::<T>().cloned() {
+            change(&mut element);
+            object.element = Box::new(element);
+        }
+        Ok(Self { model: model_of(&object, study)?, object, nodes: self.nodes.clone() })
+    }
+}
+
+/// An object's model, with its open conductors taken out.
+pub fn model_of(object: &Object, study: &Study) -> Result<Model> {
+    let checked = || {
+        let mut model =
+            object.element.model(study)?.ok_or_else(|| Error::new("it has no model"))?;
+        let Model { phases, conductors, terminals, .. } = model;
+        ensure!(
+            object.switches.fit(terminals, conductors),
+            "`Open` names a conductor that it lacks"
+        );
+        let is_open = |k: usize| object.switches.is_open(k / conductors, k % conductors, phases);
+        for open in (0..terminals * conductors).filter(|&k| is_open(k)) {
+            disconnect(&mut model, open);
+        }
+        // A shunt bank plays no part in finding the voltage bases.
+        let bus_name =
+            |terminal: usize| object.buses.get(terminal).and_then(|b| b.split('.').next());
+        let is_shunt = bus_name(1).is_none_or(|second| Some(second) == bus_name(0));
+        if model.is_shunt_by_default && model.injection.is_empty() && is_shunt {
+            model.series = Matrix::default();
+        }
+        let is_finite = model.admittance.is_finite()
+            && model.injection.iter().all(|current| current.is_finite())
+            && model.branches.iter().all(|branch| branch.admittance().is_finite());
+        ensure!(is_finite, "its values give an infinite or undefined admittance");
+        Ok(model)
+    };
+    checked().map_err(|error| object.blame(error))
+}
+
+fn disconnect(model: &mut Model, conductor: usize) {
+    model.branches.retain(|branch| !branch.ends.contains(&conductor));
+    if let Some(&current) = model.injection.get(conductor) {
+        let y = &model.admittance;
+        let pivot = if y.order() > 0 { y[(conductor, conductor)] } else { Complex::ZERO };
+        if pivot != Complex::ZERO {
+            let others = model.injection.iter_mut().enumerate();
+            others.for_each(|(k, other)| *other -= y[(k, conductor)] / pivot * current);
+        }
+        model.injection[conductor] = Complex::ZERO;
+    }
+    for matrix in [&mut model.admittance, &mut model.series] {
+        if matrix.order() > 0 {
+            matrix.eliminate(conductor);
+        }
+    }
+}

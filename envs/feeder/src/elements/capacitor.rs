@@ -1,0 +1,138 @@
+//! `Capacitor`: a shunt or series bank, switched in steps.
+
+use std::f64::consts::TAU;
+
+use super::model::{Connection, Model};
+use super::{Class, Edit, Element, Study};
+use crate::error::{Result, ensure};
+use crate::limits;
+use crate::matrix::{Complex, Matrix};
+use crate::script::Value;
+
+pub const CLASS: Class = Class::wired(
+    "capacitor",
+    "bus1 bus2 phases kvar kv conn cmatrix cuf r xl harm numsteps states normamps emergamps \
+     faultrate pctperm repair basefreq enabled like",
+    |study| Box::new(Capacitor::new(study)),
+);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    kvar: f64,
+    microfarads: f64,
+    /// In series with each branch, in ohms.
+    filter: Complex,
+    /// If not zero, the harmonic that the filter's reactance is tuned to.
+    harmonic: f64,
+    pub is_closed: bool,
+}
+
+/// Which property fixes the size: the one that was set last.
+#[derive(Clone, Debug)]
+enum Given {
+    Kvar,
+    Microfarads,
+    Matrix(Vec<f64>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Capacitor {
+    connection: Connection,
+    pub steps: Vec<Step>,
+    given: Given,
+    base_frequency: f64,
+}
+
+impl Capacitor {
+    fn new(study: &Study) -> Self {
+        let filter = Complex::ZERO;
+        Self {
+            connection: Connection::default(),
+            steps: vec![Step {
+                kvar: 1200.0,
+                microfarads: 0.0,
+                filter,
+                harmonic: 0.0,
+                is_closed: true,
+            }],
+            given: Given::Kvar,
+            base_frequency: study.frequency,
+        }
+    }
+
+    /// Of one branch of a step.
+    fn admittance(&self, step: &Step, frequency: f64) -> Complex {
+        let at_base = match self.given {
+            Given::Kvar => {
+                1e3 * step.kvar
+                    / self.connection.phases as f64
+                    / self.connection.rated_volts().powi(2)
+            }
+            _ => TAU * self.base_frequency * 1e-6 * step.microfarads,
+        };
+        let ratio = frequency / self.base_frequency;
+        let is_tuned = step.harmonic != 0.0 && at_base != 0.0;
+        let reactance =
+            if is_tuned { 1.0 / (at_base * step.harmonic.powi(2)) } else { step.filter.im };
+        let resistance = if step.filter.re == 0.0 { reactance / 1e3 } else { step.filter.re };
+        let bare = Complex::new(0.0, at_base * ratio);
+        bare / (1.0 + bare * Complex::new(resistance, reactance * ratio))
+    }
+}
+
+impl Element for Capacitor {
+    fn set(&mut self, property: &str, value: Value, edit: &mut Edit) -> Result<()> {
+        match property {
+            "bus1" => edit.connect(0, value)?,
+            "bus2" => edit.connect(1, value)?,
+            "phases" => self.connection.phases = value.count(limits::CONDUCTORS)?,
+            "kv" => self.connection.kv = value.positive()?,
+            "conn" => self.connection.is_delta = value.is_delta()?,
+            "basefreq" => self.base_frequency = value.positive()?,
+            "cmatrix" => self.given = Given::Matrix(value.matrix(self.connection.phases)?),
+            "numsteps" => {
+                let count = value.count(limits::CAPACITOR_STEPS)?;
+                let mut step = self.steps[0];
+                if self.steps.len() == 1 && count > 1 {
+                    // The bank is divided, and keeps its size.
+                    step.kvar /= count as f64;
+                    step.filter *= count as f64;
+                    step.is_closed = true;
+                    self.steps.clear();
+                }
+                self.steps.resize(count, step);
+            }
+            "kvar" | "cuf" | "r" | "xl" | "harm" | "states" => {
+                let (numbers, count) = (value.numbers()?, self.steps.len());
+                ensure!(numbers.len() == count, "expected a value for each of {count} steps");
+                for (step, number) in self.steps.iter_mut().zip(numbers) {
+                    match property {
+                        "kvar" => (step.kvar, self.given) = (number, Given::Kvar),
+                        "cuf" => (step.microfarads, self.given) = (number, Given::Microfarads),
+                        "r" => step.filter.re = number,
+                        "xl" => (step.filter.im, step.harmonic) = (number, 0.0),
+                        "harm" => step.harmonic = number,
+                        _ => step.is_closed = number == 1.0,
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn model(&self, study: &Study) -> Result<Option<Model>> {
+        let closed = self.steps.iter().filter(|step| step.is_closed);
+        let Given::Matrix(microfarads) = &self.given else {
+            let admittance = closed.map(|step| self.admittance(step, study.frequency)).sum();
+            return Ok(Some(self.connection.bank(admittance)));
+        };
+        let phases = self.connection.phases;
+        ensure!(microfarads.len() == phases * phases, "`phases` must come before `cmatrix`");
+        let is_plain = self.steps.iter().all(|s| s.filter == Complex::ZERO && s.harmonic == 0.0);
+        ensure!(is_plain && !self.connection.is_delta, "`cmatrix` needs a plain wye bank");
+        let scale = Complex::new(0.0, TAU * study.frequency * 1e-6 * closed.count() as f64);
+        let admittance = Matrix::from_fn(phases, |i, j| scale * microfarads[i * phases + j]);
+        Ok(Some(Model::shunt_or_series(&admittance)))
+    }
+}

@@ -1,0 +1,86 @@
+//! Where each node sits in the solver's vectors, and the assembly of the nodal matrix.
+
+use super::factor::{BlockMatrix, Factors, Failure, GROUP};
+use super::lanes::{Phasors, Slot};
+use crate::circuit::{Circuit, Components};
+use crate::error::{Error, Result};
+use crate::matrix::Complex;
+
+/// An entry of the nodal matrix, by node. `None` is ground.
+pub type Entry = (Option<usize>, Option<usize>, Complex);
+
+/// A factorised nodal matrix.
+#[derive(Debug)]
+pub struct Layout {
+    /// By node. A node that no source reaches shares ground's slot, and so reads zero.
+    pub slots: Vec<Slot>,
+    pub factors: Factors,
+    /// The voltages that the sources alone give.
+    pub driven: Vec<Phasors>,
+}
+
+impl Layout {
+    pub fn new(circuit: &Circuit, entries: impl Iterator<Item = Entry>) -> Result<Self> {
+        let entries: Vec<_> = entries.filter_map(|(i, j, value)| Some((i?, j?, value))).collect();
+        let injections: Vec<(usize, Complex)> = (circuit.parts.iter())
+            .flat_map(|part| part.nodes.iter().zip(&part.model.injection))
+            .filter_map(|(&node, &current)| Some((node?, current)))
+            .collect();
+
+        let ground = circuit.nodes().len();
+        let mut components = Components::new(ground + 1);
+        entries.iter().for_each(|&(i, j, _)| components.join(i, j));
+        injections.iter().for_each(|&(node, _)| components.join(node, ground));
+
+        let mut slots = vec![Slot::GROUND; ground];
+        let mut groups = Vec::new();
+        for bus in circuit.buses() {
+            let live: Vec<_> = bus.nodes().filter(|&n| components.are_joined(n, ground)).collect();
+            for nodes in live.chunks(GROUP) {
+                for (lane, &node) in nodes.iter().enumerate() {
+                    slots[node] = Slot::new(groups.len(), lane);
+                }
+                groups.push((bus, nodes.len()));
+            }
+        }
+        if groups.is_empty() {
+            return Err(Error::new("the circuit has no source in service"));
+        }
+
+        let mut matrix = BlockMatrix::zeros(groups.len());
+        for (i, j, value) in entries.into_iter().filter(|&(i, ..)| slots[i] != Slot::GROUND) {
+            matrix.add(slots[i], slots[j], value);
+        }
+        for (group, &(_, used)) in groups.iter().enumerate() {
+            for spare in (used..GROUP).map(|lane| Slot::new(group, lane)) {
+                matrix.add(spare, spare, Complex::ONE);
+            }
+        }
+        let factors = matrix.factorise().map_err(|failure| match failure {
+            Failure::Singular { group } => Error::new(format!(
+                "the voltage at bus `{}` is undetermined: it has no path to ground, or an \
+                 impedance there is zero or out of range",
+                groups[group].0.name()
+            )),
+            Failure::TooMeshed => Error::new("the network is too densely meshed to factorise"),
+        })?;
+
+        let mut work = factors.workspace();
+        injections.iter().for_each(|&(node, current)| slots[node].add(&mut work, current));
+        let driven = factors.solve(&mut work).to_vec();
+        if !slots.iter().all(|slot| slot.get(&driven).norm_sqr().is_finite()) {
+            return Err(Error::new("the circuit's voltages or impedances are out of range"));
+        }
+        Ok(Self { slots, factors, driven })
+    }
+}
+
+/// The magnitude in volts at each node, with no load and no shunt: what sets the voltage bases.
+pub fn unloaded_voltages(circuit: &Circuit) -> Result<Vec<f64>> {
+    // Holds whatever only its loads or its line charging would tie to ground.
+    const ANCHOR: Complex = Complex::new(0.0, 4.2e-8);
+    let anchors = (0..circuit.nodes().len()).map(|node| (Some(node), Some(node), ANCHOR));
+    let series = circuit.parts.iter().flat_map(|part| part.entries(&part.model.series));
+    let layout = Layout::new(circuit, series.chain(anchors))?;
+    Ok(layout.slots.iter().map(|slot| slot.get(&layout.driven).norm()).collect())
+}

@@ -1,0 +1,172 @@
+//! The commands that create objects and set their properties.
+
+use super::Interpreter;
+use super::commands::argument;
+use super::fields::{Field, Fields, find_abbreviated};
+use super::value::Value;
+use crate::elements::{CLASSES, Edit, Object, Source};
+use crate::error::{Error, Result, bail, ensure, excerpt};
+use crate::limits;
+
+fn find_class(name: &str) -> Result<usize> {
+    let found = CLASSES.iter().position(|class| class.name.eq_ignore_ascii_case(name));
+    found.ok_or_else(|| Error::unknown("class", name, CLASSES.iter().map(|class| class.name)))
+}
+
+impl Interpreter {
+    /// The class and the name in `class.name`. The class defaults to the active object's.
+    fn split_target(&self, target: &str) -> Result<(usize, String)> {
+        let (class, name) = match (target.split_once('.'), self.active) {
+            (Some((class, name)), _) => (find_class(class)?, name),
+            (None, Some(active)) => (self.script.library.objects[active].class, target),
+            (None, None) => bail!("expected class.name, found `{}`", excerpt(target)),
+        };
+        ensure!(!name.is_empty(), "`{}` lacks a name", excerpt(target));
+        ensure!(name.len() <= limits::NAME, "a name may have {} characters", limits::NAME);
+        Ok((class, name.to_lowercase()))
+    }
+
+    pub(super) fn find(&self, target: &str) -> Result<usize> {
+        let (class, name) = self.split_target(target)?;
+        self.script.library.find(CLASSES[class].name, &name)
+    }
+
+    pub(super) fn create(&mut self, mut fields: Fields) -> Result<()> {
+        let target = argument(&mut fields, "class.name")?.text();
+        let is_circuit = target.get(..8).is_some_and(|s| s.eq_ignore_ascii_case("circuit."));
+        ensure!(is_circuit || target.contains('.'), "expected class.name after `New`");
+        let (class, name) =
+            self.split_target(if is_circuit { "vsource.source" } else { target })?;
+        let library = &mut self.script.library;
+        if let Some(index) = library.position(CLASSES[class].name, &name) {
+            let first = &library.objects[index].origin;
+            ensure!(!is_circuit, "a circuit was begun at {first}; put `Clear` before another");
+            if CLASSES[class].is_wired {
+                let message = format!("{} was defined at {first}", library.objects[index]);
+                self.warn(format!("{message}; this line edits it"));
+            }
+            self.active = Some(index);
+        } else {
+            let most = limits::OBJECTS;
+            ensure!(library.objects.len() < most, "a feeder may have {most} objects");
+            let mut object = Object::new(class, name, self.location.clone(), &self.script.study);
+            if is_circuit {
+                object.buses = vec![Source::DEFAULT_BUS.into()];
+            }
+            self.active = Some(library.add(object));
+        }
+        self.edit_active(fields)
+    }
+
+    /// `class.name.property=value`, where the class or both it and the name may be left off.
+    pub(super) fn assign(&mut self, target: &str, value: Value, rest: Fields) -> Result<()> {
+        let property = match target.rsplit_once('.') {
+            Some((object, property)) => {
+                self.active = Some(self.find(object)?);
+                property
+            }
+            None => target,
+        };
+        self.edit_active(std::iter::once(Field { name: Some(property), value }).chain(rest))
+    }
+
+    pub(super) fn edit_active<'a>(
+        &mut self,
+        fields: impl Iterator<Item = Field<'a>>,
+    ) -> Result<()> {
+        let Some(index) = self.active else { bail!("there is no element to continue") };
+        self.edit(index, fields)
+    }
+
+    pub(super) fn batch_edit(&mut self, mut fields: Fields) -> Result<()> {
+        let target = argument(&mut fields, "class.pattern")?.text();
+        let Some((class, pattern)) = target.split_once('.') else {
+            bail!("expected class.pattern")
+        };
+        ensure!(pattern.len() <= limits::NAME, "a pattern may have {} characters", limits::NAME);
+        let pattern = regex_lite::RegexBuilder::new(pattern)
+            .case_insensitive(true)
+            .size_limit(1 << 16)
+            .build()
+            .map_err(|cause| Error::new(format!("bad pattern `{}`: {cause}", excerpt(pattern))))?;
+        let fields: Vec<_> = fields.collect();
+        self.edit_matching(class, |name| pattern.is_match(name), &fields)
+    }
+
+    pub(super) fn set_on_all(&mut self, class: &str, property: &str, value: Value) -> Result<()> {
+        self.edit_matching(class, |_| true, &[Field { name: Some(property), value }])
+    }
+
+    fn edit_matching(
+        &mut self,
+        class: &str,
+        matches: impl Fn(&str) -> bool,
+        fields: &[Field],
+    ) -> Result<()> {
+        let class = find_class(class)?;
+        let objects = self.script.library.objects.len();
+        let work: usize = fields.iter().map(|field| 1 + field.value.text().len() / 8).sum();
+        self.charge(objects.saturating_mul(1 + work))?;
+        for index in 0..objects {
+            let object = &self.script.library.objects[index];
+            if object.class == class && matches(&object.name) {
+                self.edit(index, fields.iter().copied())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn edit<'a>(&mut self, index: usize, fields: impl Iterator<Item = Field<'a>>) -> Result<()> {
+        self.apply(index, fields).map_err(|error| error.about(&self.script.library.objects[index]))
+    }
+
+    fn apply<'a>(&mut self, index: usize, fields: impl Iterator<Item = Field<'a>>) -> Result<()> {
+        let class = self.script.library.objects[index].class;
+        let mut next = 0;
+        let mut fields = fields.peekable();
+        while let Some(Field { name, value }) = fields.next() {
+            if value.text().is_empty() {
+                if fields.peek().is_some() {
+                    self.warn("an empty value ends the line, as in OpenDSS: the rest is not read");
+                }
+                break;
+            }
+            let properties = &self.properties[class];
+            let position = match name {
+                Some(name) => find_abbreviated(name, properties),
+                None => Some(next).filter(|&next| next < properties.len()),
+            };
+            let property = match (position, name) {
+                (Some(position), _) => properties[position],
+                (None, _) if CLASSES[class].is_passed_over => {
+                    next = properties.len();
+                    continue;
+                }
+                (None, Some(name)) => {
+                    return Err(Error::unknown("property", name, properties.iter().copied()));
+                }
+                (None, None) => bail!("`{}` belongs to no property", excerpt(value.text())),
+            };
+            next = position.map_or(next, |position| position + 1);
+            self.set(index, property, value).map_err(|error| error.about(property))?;
+        }
+        self.script.library.objects[index].element.end_edit()
+    }
+
+    fn set(&mut self, index: usize, property: &str, value: Value) -> Result<()> {
+        let library = &mut self.script.library;
+        match property {
+            "enabled" => library.objects[index].is_enabled = value.yes()?,
+            "like" => {
+                let class = CLASSES[library.objects[index].class].name;
+                let original = library.find(class, &value.name())?;
+                let copy = library.objects[original].element.duplicate();
+                library.objects[index].element = copy;
+            }
+            _ => library.with_object(index, |element, buses, library| {
+                element.set(property, value, &mut Edit { buses, library })
+            })?,
+        }
+        Ok(())
+    }
+}
