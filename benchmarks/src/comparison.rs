@@ -12,6 +12,8 @@ use crate::results::{Entrant, Results, extend_distinct};
 use crate::stats::SEEDS_TO_CLAIM;
 use crate::text::count;
 
+/// Marks a policy of which the env has something to say.
+pub const CAUTION: char = '†';
 /// The palette's grey.
 const RANDOM_COLOR: usize = 6;
 
@@ -19,6 +21,7 @@ pub struct Comparison<'a> {
     pub env: &'a str,
     pub split: Split,
     pub episodes: usize,
+    pub review: Option<&'a str>,
     /// The baselines, then the learners.
     pub contenders: Vec<Contender<'a>>,
     pub metrics: Vec<&'a Metric>,
@@ -38,6 +41,20 @@ impl Contender<'_> {
 
     pub fn seeds(&self) -> usize {
         self.entrant.trials.len()
+    }
+
+    /// What the env says of a policy whose metrics, with any seed, are out of bounds.
+    pub fn cautions(&self) -> impl Iterator<Item = &str> {
+        self.entrant.metrics.iter().filter_map(|metric| {
+            let caution = metric.caution.as_ref()?;
+            let applies =
+                self.entrant.scores(&metric.name).iter().any(|&score| caution.applies(score));
+            applies.then_some(caution.message.as_str())
+        })
+    }
+
+    pub fn is_cautioned(&self) -> bool {
+        self.cautions().next().is_some()
     }
 
     pub fn is_random(&self) -> bool {
@@ -72,7 +89,7 @@ impl<'a> Comparison<'a> {
 
     fn new(mut entrants: Vec<&'a Entrant>) -> Self {
         entrants.sort_by_key(|e| (!e.baseline, e.policy != Baseline::RANDOM));
-        let (env, split, episodes) = entrants[0].contest();
+        let (env, split, episodes, review) = entrants[0].contest();
         let mut metrics: Vec<&Metric> = Vec::new();
         for metric in entrants.iter().flat_map(|entrant| &entrant.metrics) {
             if metrics.iter().all(|known| known.name != metric.name) {
@@ -85,7 +102,7 @@ impl<'a> Comparison<'a> {
             Contender { entrant, label, color: RANDOM_COLOR, estimates }
         };
         let contenders = entrants.par_iter().zip(labels(&entrants)).map(contender).collect();
-        Self { env, split, episodes, contenders, metrics }
+        Self { env, split, episodes, review, contenders, metrics }
     }
 
     pub fn learners(&self) -> impl Iterator<Item = &Contender<'a>> {
@@ -121,9 +138,18 @@ impl<'a> Comparison<'a> {
         self.contenders.iter().any(|contender| settings(contender) != settings(&self.contenders[0]))
     }
 
+    /// The env's name, and the review's title if it is one.
+    pub fn title(&self) -> String {
+        self.review.map_or(self.env.to_owned(), |title| format!("{}, {title}", self.env))
+    }
+
+    pub fn episode_noun(&self) -> String {
+        self.review.map_or_else(|| format!("{} episode", self.split), |_| "episode".to_owned())
+    }
+
     /// Such as `50 test episodes, 3 seeds`.
     pub fn scope(&self) -> String {
-        let episodes = count(self.episodes, &format!("{} episode", self.split));
+        let episodes = count(self.episodes, &self.episode_noun());
         let seeds = || self.learners().map(Contender::seeds);
         match (seeds().min(), seeds().max()) {
             (Some(least), Some(most)) if least < most => {
@@ -150,7 +176,14 @@ impl<'a> Comparison<'a> {
 
     /// What a reader must know before concluding anything from the table.
     pub fn caveats(&self) -> Vec<String> {
-        let mut caveats = Vec::new();
+        let mut messages = Vec::new();
+        extend_distinct(&mut messages, self.contenders.iter().flat_map(Contender::cautions));
+        let caution = |message: &str| {
+            let flagged = self.contenders.iter().filter(|c| c.cautions().any(|own| own == message));
+            let labels: Vec<_> = flagged.map(|contender| contender.label.as_str()).collect();
+            format!("{CAUTION} {}: {message}", labels.join(", "))
+        };
+        let mut caveats: Vec<String> = messages.into_iter().map(caution).collect();
         let fewest = self.learners().map(Contender::seeds).min();
         if let Some(seeds) = fewest.filter(|&n| n < SEEDS_TO_CLAIM && self.contenders.len() > 1) {
             caveats.push(format!(

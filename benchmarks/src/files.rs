@@ -1,7 +1,7 @@
 //! Files that are whole or absent, and that say what they are.
 
 use std::fs;
-use std::io::Write;
+
 use std::path::Path;
 
 use rlgrid_core::{Error, Result};
@@ -9,17 +9,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-/// Writes by way of a temporary file, making the folder if need be.
+/// Makes the folder if need be.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    let temporary = path.with_added_extension(format!("{}.tmp", std::process::id()));
-    let attempt = || {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        let mut file = fs::File::create(&temporary)?;
-        file.write_all(contents.as_ref())?;
-        file.sync_all()?;
-        fs::rename(&temporary, path)
-    };
-    attempt().map_err(|cause| Error::writing(path, cause))
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).map_err(|cause| Error::writing(folder, cause))?;
+    }
+    rlgrid_harness::files::write_whole(path, contents)
 }
 
 /// A kind of JSON file. Its keys `format` and `version` stand beside those of the contents.

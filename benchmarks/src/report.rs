@@ -76,9 +76,13 @@ impl<'a> Report<'a> {
         Self { results, comparisons: Comparison::all(results) }
     }
 
-    /// A row for each env and policy.
+    /// A row for each env and policy, without those of reviews.
     pub fn rows(&self) -> Vec<Row> {
-        let rows = self.comparisons.iter().flat_map(|comparison| {
+        self.rows_of(None)
+    }
+
+    fn rows_of(&self, review: Option<&str>) -> Vec<Row> {
+        let rows = self.comparisons.iter().filter(|c| c.review == review).flat_map(|comparison| {
             comparison.contenders.iter().map(|contender| {
                 let entrant = contender.entrant;
                 let names = entrant.metrics.iter().map(|metric| &metric.name);
@@ -96,11 +100,12 @@ impl<'a> Report<'a> {
         rows.collect()
     }
 
-    /// The keys `results` (the [rows](Self::rows)), `statistics`, `warnings` and `failures`.
+    /// The keys `results` (the [rows](Self::rows)), `statistics`, `warnings`, `failures`, and
+    /// `review` if there is one.
     pub fn json(&self) -> Map<String, Value> {
         let warnings = self.comparisons.iter().flat_map(|comparison| {
             let all = comparison.env_warnings().into_iter().chain(comparison.caveats());
-            all.map(|warning| format!("{}: {warning}", comparison.env))
+            all.map(|warning| format!("{}: {warning}", comparison.title()))
         });
         let statistics = Across::new(&self.comparisons).map(|across| across.json());
         let entries = [
@@ -109,7 +114,10 @@ impl<'a> Report<'a> {
             ("warnings", warnings.collect()),
             ("failures", json!(self.results.failures)),
         ];
-        entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+        let review = self.comparisons.iter().find_map(|comparison| comparison.review);
+        let review = review
+            .map(|title| ("review", json!({ "title": title, "results": self.rows_of(review) })));
+        entries.into_iter().chain(review).map(|(key, value)| (key.to_owned(), value)).collect()
     }
 
     /// For each env, a table of the headline metrics with a row for each policy.
@@ -155,7 +163,7 @@ impl<'a> Report<'a> {
             let footer =
                 [key].into_iter().filter(|key| !key.is_empty()).chain(comparison.caveats());
             let footer: String = footer.map(|line| terminal.dim(&line) + "\n").collect();
-            let (env, scope) = (terminal.bold(&one_line(comparison.env)), comparison.scope());
+            let (env, scope) = (terminal.bold(&one_line(&comparison.title())), comparison.scope());
             let gap = if footer.is_empty() { "" } else { "\n" };
             format!("{env}: {scope}\n\n{}{gap}{footer}", table.terminal(terminal))
         };
@@ -181,7 +189,7 @@ impl<'a> Report<'a> {
 
         let by_env = self.comparisons.iter().zip(&galleries).flat_map(|(comparison, gallery)| {
             let exhibits = gallery.iter().flat_map(|(_, exhibits)| exhibits);
-            exhibits.map(|exhibit| (file_stem(comparison.env), exhibit))
+            exhibits.map(|exhibit| (file_stem(&comparison.title()), exhibit))
         });
         let mut views: Vec<(String, &exhibit::View)> = Vec::new();
         for (env, exhibit) in
@@ -203,15 +211,19 @@ impl<'a> Report<'a> {
             (String::new(), "% Needs \\usepackage{booktabs,graphicx}.\n".to_owned());
         let by_env = self.comparisons.iter().map(|comparison| {
             let caption = [tables::caption(comparison)].into_iter().chain(comparison.caveats());
-            (comparison.env, caption.collect::<Vec<_>>().join(" "), tables::headline(comparison))
+            (
+                comparison.title(),
+                caption.collect::<Vec<_>>().join(" "),
+                tables::headline(comparison),
+            )
         });
         let overall = across.filter(|_| self.comparisons.len() > 1);
         for (title, caption, table) in
-            by_env.chain(overall.map(|a| ("All envs", a.caption(), a.table())))
+            by_env.chain(overall.map(|a| ("All envs".to_owned(), a.caption(), a.table())))
         {
             plain += &format!(
                 "## {}\n\n{}\n{}\n\n",
-                markdown(title),
+                markdown(&title),
                 table.markdown(),
                 markdown(&caption)
             );
@@ -219,7 +231,7 @@ impl<'a> Report<'a> {
                 "\\begin{{table}}\n\\centering\n\\caption{{{}: {}}}\n\
                  \\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n{}}}\n\
                  \\end{{table}}\n",
-                latex(title),
+                latex(&title),
                 latex(&caption),
                 table.latex().trim_end(),
             );

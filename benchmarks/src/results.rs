@@ -5,11 +5,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rlgrid_core::plot::Plot;
-use rlgrid_core::{EpisodeRecord, Measure, Metric, Result, Split};
+use rlgrid_core::{EpisodeRecord, Error, Measure, Metric, Pool, Result, Split};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::files::{self, Format};
+use crate::text::shell_word;
+
+/// What comes before the name of a metric's curve over validations.
+pub(crate) const VALIDATION: &str = "validation/";
 
 /// Points of a line. Single precision is ample for drawing, and halves the file.
 pub(crate) type Curve = Vec<[f32; 2]>;
@@ -49,6 +53,12 @@ pub struct Failure {
     pub error: String,
 }
 
+impl Failure {
+    pub(crate) fn new(run: impl Into<String>, error: &Error) -> Self {
+        Self { run: run.into(), error: error.to_string() }
+    }
+}
+
 /// A baseline, or an algorithm with one configuration, on one env.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entrant {
@@ -57,6 +67,9 @@ pub(crate) struct Entrant {
     pub baseline: bool,
     pub description: String,
     pub split: Split,
+    /// The title of the env's review, if this is one and not a test.
+    #[serde(default)]
+    pub review: Option<String>,
     /// Laid out like a configuration file, with every default and without the seed.
     pub config: Value,
     pub metrics: Vec<Metric>,
@@ -80,9 +93,11 @@ pub(crate) struct Trial {
 #[serde(default)]
 pub(crate) struct Training {
     pub seed: u64,
-    pub source: PathBuf,
+    pub source: String,
     pub steps: u64,
     pub seconds: Option<f64>,
+    /// The step at which the evaluated policy was taken: the best by validation, or the last.
+    pub policy_step: u64,
     pub weights_sha256: String,
     /// Columns of the training episodes' log against the step, averaged over stretches.
     pub curves: BTreeMap<String, Curve>,
@@ -106,20 +121,24 @@ impl Results {
     pub const FILE: &str = "results.json";
     const FORMAT: Format = Format { name: "rlg-results", version: 1 };
 
-    /// No results yet, from this version of the library and this command line.
-    pub fn new(command: impl Into<String>) -> Self {
+    /// No results yet, from this version of the library and this process's command line.
+    pub(crate) fn of_this_process() -> Self {
+        let mut words = std::env::args_os().map(PathBuf::from);
+        let program = words.next().and_then(|path| path.file_name().map(PathBuf::from));
+        let words = program.into_iter().chain(words);
+        let words: Vec<_> =
+            words.map(|word| shell_word(&word.to_string_lossy()).into_owned()).collect();
         let version = env!("CARGO_PKG_VERSION").to_owned();
-        Self { origins: vec![Origin { version, command: command.into() }], ..Self::default() }
+        Self { origins: vec![Origin { version, command: words.join(" ") }], ..Self::default() }
     }
 
     /// Reads a `results.json`.
     pub fn read(path: &Path) -> Result<Self> {
         let results: Self = Self::FORMAT.read(path)?;
         match results.entrants.iter().find(|entrant| !entrant.is_whole()) {
-            Some(Entrant { policy, .. }) => Err(rlgrid_core::Error::reading(
-                path,
-                format!("the episodes of `{policy}` are incomplete"),
-            )),
+            Some(Entrant { policy, .. }) => {
+                Err(Error::reading(path, format!("the episodes of `{policy}` are incomplete")))
+            }
             None => Ok(results),
         }
     }
@@ -158,6 +177,13 @@ impl Results {
         }
     }
 
+    /// Marks them as an env's [`Review`](rlgrid_core::Review), which reports keep apart from tests.
+    #[must_use]
+    pub fn into_review(mut self, title: &str) -> Self {
+        self.entrants.iter_mut().for_each(|entrant| entrant.review = Some(title.to_owned()));
+        self
+    }
+
     /// Whether the two have the same policies with the same scores.
     pub(crate) fn agrees_with(&self, other: &Self) -> bool {
         let contains = |all: &Self, part: &Self| {
@@ -188,8 +214,8 @@ pub(crate) fn extend_distinct<T: PartialEq>(all: &mut Vec<T>, more: impl IntoIte
 
 impl Entrant {
     /// Entrants with the same contest played the same episodes, and share a table.
-    pub fn contest(&self) -> (&str, Split, usize) {
-        (&self.env, self.split, self.trials[0].episodes.len())
+    pub fn contest(&self) -> (&str, Split, usize, Option<&str>) {
+        (&self.env, self.split, self.trials[0].episodes.len(), self.review.as_deref())
     }
 
     /// For each trial, a metric in each episode; `None` if there is no such metric.
@@ -209,7 +235,7 @@ impl Entrant {
     /// A metric in each episode, averaged over the trials that define it.
     pub fn by_episode(&self, metric: &str) -> Vec<f64> {
         let Some((_, trials)) = self.measures(metric) else { return Vec::new() };
-        let mean = |at| rlgrid_core::Pool::Mean.over(trials.iter().map(|t: &Vec<_>| t[at]));
+        let mean = |at| Pool::Mean.over(trials.iter().map(|t: &Vec<_>| t[at]));
         (0..self.contest().2).map(mean).collect()
     }
 

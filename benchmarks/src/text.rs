@@ -2,15 +2,11 @@
 
 use std::borrow::Cow;
 
+use rlgrid_harness::files::spreadsheet_text;
+
 /// Text for a CSV cell. A leading apostrophe stops a spreadsheet from running it as a formula.
 pub fn csv_text(text: &str) -> Cow<'_, str> {
-    let formula =
-        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
-    if formula && !text.parse::<f64>().is_ok_and(f64::is_finite) {
-        format!("'{text}").into()
-    } else {
-        text.into()
-    }
+    if text.parse::<f64>().is_ok_and(f64::is_finite) { text.into() } else { spreadsheet_text(text) }
 }
 
 /// One word of a POSIX shell command.
@@ -66,6 +62,7 @@ pub(crate) fn latex(text: &str) -> String {
         '|' => r"\textbar{}".to_owned(),
         '↑' => r"$\uparrow$".to_owned(),
         '↓' => r"$\downarrow$".to_owned(),
+        '†' => r"\dag{}".to_owned(),
         c => c.to_string(),
     };
     one_line(text).chars().map(escape).collect()

@@ -1,9 +1,11 @@
 //! The subcommands, one file each.
 
+mod bench;
 mod completions;
 mod describe;
 mod eval;
 mod list;
+mod report;
 mod rollout;
 mod train;
 
@@ -14,8 +16,10 @@ use crate::options::Globals;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
+    Bench(bench::Bench),
     Train(train::Train),
     Eval(eval::Eval),
+    Report(report::Report),
     Rollout(rollout::Rollout),
     List(list::List),
     Describe(describe::Describe),
@@ -25,8 +29,10 @@ pub(crate) enum Command {
 impl Command {
     pub fn run(self, globals: &Globals) -> Result<()> {
         match self {
+            Self::Bench(command) => command.run(globals),
             Self::Train(command) => command.run(globals),
             Self::Eval(command) => command.run(globals),
+            Self::Report(command) => command.run(globals),
             Self::Rollout(command) => command.run(globals),
             Self::List(command) => command.run(globals),
             Self::Describe(command) => command.run(globals),

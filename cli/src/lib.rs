@@ -33,9 +33,11 @@ mod output;
 mod player;
 mod plugins;
 mod progress;
+mod study;
 
 pub use app::main;
 pub use rlgrid_algorithms as algorithms;
+pub use rlgrid_benchmarks as benchmarks;
 pub use rlgrid_core::*;
 pub use rlgrid_harness as harness;
 pub use {schemars, serde, serde_json, typetag};

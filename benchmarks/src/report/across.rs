@@ -32,7 +32,8 @@ struct Learner<'a> {
 
 impl<'a> Across<'a> {
     pub fn new(comparisons: &'a [Comparison<'a>]) -> Option<Self> {
-        let scales: Vec<Normaliser> = comparisons.iter().filter_map(Normaliser::new).collect();
+        let scales: Vec<Normaliser> =
+            comparisons.iter().filter(|c| c.review.is_none()).filter_map(Normaliser::new).collect();
         let learners = scales.first()?.comparison.learners().filter_map(|contender| {
             let scores = scales.iter().map(|scale| scale.scores(&contender.label));
             Some(Learner { contender, scores: scores.collect::<Option<_>>()? })

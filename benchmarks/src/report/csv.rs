@@ -3,7 +3,7 @@
 use rlgrid_core::{Error, Result};
 
 use crate::comparison::Comparison;
-use crate::results::extend_distinct;
+use crate::results::{Entrant, extend_distinct};
 use crate::text::csv_text;
 
 /// A line for each env, policy and metric.
@@ -15,7 +15,7 @@ pub fn summary(comparisons: &[Comparison]) -> Result<Vec<u8>> {
             let seeds = if contender.entrant.baseline { 0 } else { contender.seeds() };
             for metric in &contender.entrant.metrics {
                 let (episodes, seeds) = (comparison.episodes.to_string(), seeds.to_string());
-                let split = comparison.split.name();
+                let split = split(contender.entrant);
                 let names = [
                     comparison.env,
                     &contender.label,
@@ -58,7 +58,7 @@ pub fn episodes(comparisons: &[Comparison]) -> Result<Vec<u8>> {
                     entrant.env.clone(),
                     contender.label.clone(),
                     trial.seed().map(|seed| seed.to_string()).unwrap_or_default(),
-                    record.episode.split.to_string(),
+                    split(entrant).to_owned(),
                     record.episode.index.to_string(),
                     record.scenario.clone().unwrap_or_default(),
                     record.terminated.to_string(),
@@ -75,7 +75,11 @@ pub fn episodes(comparisons: &[Comparison]) -> Result<Vec<u8>> {
     write(rows)
 }
 
-fn number(value: Option<f64>) -> String {
+pub fn split(entrant: &Entrant) -> &'static str {
+    if entrant.review.is_some() { "review" } else { entrant.split.name() }
+}
+
+pub fn number(value: Option<f64>) -> String {
     value.filter(|value| value.is_finite()).map(|value| value.to_string()).unwrap_or_default()
 }
 

@@ -143,7 +143,7 @@ fn per_episode(
     metric: &Metric,
     relative_to: Option<&str>,
 ) -> Option<Axes> {
-    let episode = format!("{} episode", comparison.split);
+    let episode = comparison.episode_noun();
     let (mut axes, mut divisors) =
         (Axes::new(&episode, axis_label(metric)), vec![1.0; comparison.episodes]);
     if let Some(name) = relative_to {

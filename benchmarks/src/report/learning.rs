@@ -6,7 +6,7 @@ use super::exhibit::{Exhibit, arranged};
 use super::figures::{axis_label, declared_axes};
 use crate::chart::{Axes, Chart, Mark};
 use crate::comparison::{Comparison, Contender};
-use crate::results::Curve;
+use crate::results::{Curve, VALIDATION};
 use crate::stats::{self, PROFILE_RESAMPLES};
 
 const STEPS: &str = "training step";
@@ -15,9 +15,16 @@ const STEPS: &str = "training step";
 pub fn curves(comparison: &Comparison, detailed: bool) -> Vec<Exhibit> {
     let metrics = comparison.headline().take(if detailed { usize::MAX } else { 1 });
     let panels = metrics.map(|metric| {
-        let marks = comparison
-            .learners()
-            .flat_map(|c| over_seeds(c, &metric.name, &c.label, c.color, false));
+        let marks = comparison.learners().flat_map(|learner| {
+            let (label, color) = (&learner.label, learner.color);
+            let validation = format!("{VALIDATION}{}", metric.name);
+            let validation =
+                over_seeds(learner, &validation, &format!("{label}, validation"), color, false)
+                    .pop();
+            over_seeds(learner, &metric.name, label, color, false)
+                .into_iter()
+                .chain(validation.map(Mark::dashed))
+        });
         Axes::new(STEPS, "").title(axis_label(metric)).marks(marks)
     });
     let panels: Vec<_> = panels.collect();

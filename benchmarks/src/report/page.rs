@@ -2,13 +2,14 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rlgrid_core::Result;
+use rlgrid_harness::table_to_toml;
 
 use super::across::Across;
 use super::exhibit::{Exhibit, View};
 use super::figures::Gallery;
 use super::{Report, tables};
-use crate::comparison::Comparison;
-use crate::config::to_toml;
+use crate::comparison::{Comparison, Contender};
+
 use crate::results::extend_distinct;
 use crate::stats::SEEDS_TO_CLAIM;
 use crate::text::{count, markup};
@@ -94,7 +95,7 @@ impl Page {
 
     /// With only one env, its parts are the page's sections.
     fn env(&mut self, comparison: &Comparison, gallery: &Gallery, alone: bool) -> Result<()> {
-        self.heading("h2", if alone { "Results" } else { comparison.env }, true);
+        self.heading("h2", &if alone { "Results".to_owned() } else { comparison.title() }, true);
         for note in comparison.notes() {
             self.text("p class=\"note\"", note);
         }
@@ -169,13 +170,15 @@ impl Page {
             self.html += &runs.html();
         }
         for comparison in &report.comparisons {
-            let alike = |a: &crate::comparison::Contender, b: &crate::comparison::Contender| {
-                a.entrant.config == b.entrant.config
-            };
+            let alike = |a: &Contender, b: &Contender| a.entrant.config == b.entrant.config;
             for sharers in comparison.contenders.chunk_by(alike) {
                 let labels: Vec<_> = sharers.iter().map(|sharer| sharer.label.as_str()).collect();
-                let title = format!("Configuration of {} on {}", labels.join(", "), comparison.env);
-                let config = markup(&to_toml(&sharers[0].entrant.config));
+                let title =
+                    format!("Configuration of {} on {}", labels.join(", "), comparison.title());
+                let config = &sharers[0].entrant.config;
+                let config = markup(
+                    &table_to_toml(config.clone()).unwrap_or_else(|_| format!("{config:#}")),
+                );
                 self.folded(&title, &format!("<pre>{config}</pre>\n"), false);
             }
         }

@@ -2,7 +2,7 @@
 
 use rlgrid_core::{Better, Metric};
 
-use crate::comparison::{Comparison, Contender};
+use crate::comparison::{CAUTION, Comparison, Contender};
 use crate::stats::{SEEDS_TO_CLAIM, improvement_interval, probability_of_improvement};
 use crate::table::{Cell, Table};
 use crate::text::Digits;
@@ -33,15 +33,20 @@ fn by_policy(comparison: &Comparison, metrics: &[&Metric]) -> Table {
     for metric in metrics {
         let estimates: Vec<_> = contenders.iter().map(|c| c.estimate(&metric.name)).collect();
         let digits = Digits::fitting(estimates.iter().map(|estimate| estimate.value()));
-        let values = estimates.iter().filter_map(|estimate| estimate.mean);
+        // A policy that is flagged, say for leaving work undone, wins nothing by it.
+        let eligible = |contender: &Contender| {
+            !contender.is_cautioned() || contenders.iter().all(Contender::is_cautioned)
+        };
+        let values =
+            estimates.iter().zip(contenders).filter_map(|(e, c)| e.mean.filter(|_| eligible(c)));
         let best = values.max_by(|a, b| (a * sign(metric)).total_cmp(&(b * sign(metric))));
         // What looks equal is marked alike, and where all are equal none is best.
         let is_best = |cell: &Cell| best.is_some_and(|best| digits.show(best) == cell.text);
         let cells: Vec<_> =
             estimates.iter().map(|e| Cell::number(e.value(), e.ci, digits)).collect();
         let ranked = metric.better != Better::Neither && !cells.iter().all(is_best);
-        for (row, cell) in rows.iter_mut().zip(cells) {
-            row.push(Cell { best: ranked && is_best(&cell), ..cell });
+        for ((row, cell), contender) in rows.iter_mut().zip(cells).zip(contenders) {
+            row.push(Cell { best: ranked && eligible(contender) && is_best(&cell), ..cell });
         }
     }
     let header = [Cell::text("policy")].into_iter().chain(metrics.iter().map(|m| heading(m)));
@@ -51,7 +56,8 @@ fn by_policy(comparison: &Comparison, metrics: &[&Metric]) -> Table {
 
 pub fn name(contender: &Contender) -> Cell {
     let hint = contender.entrant.description.clone();
-    Cell { color: Some(contender.color), hint, ..Cell::text(&contender.label) }
+    let mark = if contender.is_cautioned() { format!(" {CAUTION}") } else { String::new() };
+    Cell { color: Some(contender.color), hint, ..Cell::text(contender.label.clone() + &mark) }
 }
 
 fn heading(metric: &Metric) -> Cell {
@@ -133,11 +139,11 @@ pub fn runs(comparisons: &[Comparison]) -> Option<Table> {
             let (hash, seconds) = (&training.weights_sha256, training.seconds.unwrap_or(f64::NAN));
             rows.push(vec![
                 Cell::text(&learner.entrant.env),
-                Cell { hint: training.source.display().to_string(), ..name(learner) },
+                Cell { hint: training.source.clone(), ..name(learner) },
                 Cell::figure(training.seed.to_string()),
                 whole(training.steps as f64),
                 Cell::number(seconds, None, Digits::Fixed(1)),
-                whole(training.steps as f64 / seconds),
+                whole(training.policy_step as f64),
                 Cell {
                     hint: hash.clone(),
                     ..Cell::figure(hash.chars().take(16).collect::<String>())
@@ -145,8 +151,8 @@ pub fn runs(comparisons: &[Comparison]) -> Option<Table> {
             ]);
         }
     }
-    let figures =
-        ["seed", "steps", "seconds", "steps/s", "SHA-256 of the weights"].map(Cell::figure);
+    let figures = ["seed", "steps", "wall seconds", "policy from step", "SHA-256 of the weights"]
+        .map(Cell::figure);
     let header = ["env", "policy"].map(Cell::text).into_iter().chain(figures).collect();
     (!rows.is_empty()).then_some(Table { header, rows, divider: None })
 }

@@ -1,15 +1,22 @@
 //! `rlg eval`
 
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+
 use clap::Args;
-use rlgrid_core::{Error, Result, Split};
-use serde_json::{Value, json};
+use rlgrid_benchmarks::{Exam, Lineup, Report, Results};
+use rlgrid_core::{Error, Registry, Result, Review, Split, require};
+use rlgrid_harness::{Player, RunFolder};
+use serde_json::json;
 
 use crate::options::{self, Globals, Settings};
-use crate::{output, player, progress};
+use crate::study::{self, Bars, ExamFlags};
+use crate::{output, player};
 
 const EXAMPLES: &str = "\
 Examples:
   rlg eval runs/first
+  rlg eval runs/first --out savings           with the baselines, tables, plots and report.html
   rlg eval runs/first --split validation --set env.actions=delta
   rlg eval --env grid-ieee34 --policy ofo --episodes 100";
 
@@ -26,12 +33,14 @@ pub(crate) struct Eval {
     /// One of the env's baselines, or a path
     #[arg(long, value_name = "BASELINE")]
     policy: Option<String>,
-    /// How many episodes to play [default: the env's]
-    #[arg(long, value_name = "N")]
-    episodes: Option<u64>,
-    /// Which scenarios: test, validation or train. Episode k is the same for every policy and seed
-    #[arg(long, default_value = "test")]
-    split: Split,
+    /// Write a report in this folder, with the baselines beside the policy
+    #[arg(long, visible_alias = "report", value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Leave out the second evaluation that some envs add to the test, such as a whole year
+    #[arg(long)]
+    no_review: bool,
+    #[command(flatten)]
+    exam: ExamFlags,
     #[command(flatten)]
     settings: Settings,
 }
@@ -40,30 +49,60 @@ impl Eval {
     pub fn run(self, globals: &Globals) -> Result<()> {
         let request = self.settings.request(&[("env", self.env.as_deref())])?;
         let registry = globals.registry(&request)?;
-        let policy = self.path.or(self.policy);
+        let policy = self.path.as_ref().or(self.policy.as_ref());
         let policy =
             policy.ok_or_else(|| Error::input("give a policy's path, or --env and --policy"))?;
-        let player = player::choose(&registry, &request, &policy)?;
-        let task = player.blueprint().spec();
-        options::announce(&task.env);
-        let episodes = self.episodes.unwrap_or(task.env.episodes(self.split));
-        let bar = progress::bar(player.name(), Some(episodes));
-        let records = player.evaluate_counting(self.split, episodes, || bar.inc(1))?;
-        drop(bar);
-        let pooled = task.metrics.iter().enumerate().map(|(at, metric)| {
-            (
-                metric.name.as_str(),
-                metric.pool.over(records.iter().map(|record| record.metrics[at])),
-            )
-        });
-        if globals.json {
-            let metrics: Value =
-                pooled.map(|(name, mean)| (name, json!({ "mean": mean }))).collect();
-            let env = player.blueprint().config().env;
-            let row = json!({ "env": env.name(), "policy": player.name(), "metrics": metrics });
-            return output::json(&json!({ "results": [row] }));
+        if let Some(out) = &self.out {
+            let taken = out.is_file() || RunFolder::new(out).holds_run();
+            require!(
+                !taken,
+                "{} is a file or a run; the report needs a folder of its own",
+                out.display()
+            );
         }
-        let rows = pooled.map(|(name, mean)| [name.to_owned(), mean.to_string()]);
-        output::line(output::section(player.name(), rows).trim())
+        let mut exam = self.exam.exam();
+        exam.plots = self.out.is_some();
+        if self.out.is_none() {
+            exam.baselines.get_or_insert_default();
+        }
+
+        let player = player::choose(&registry, &request, policy)?;
+        let env = &player.blueprint().spec().env;
+        options::announce(env);
+        let review = env.review.clone().filter(|_| exam.split == Split::Test && !self.no_review);
+        let mut results = play(&registry, player, policy, exam.clone())?;
+        if let Some(Review { title, settings, .. }) = review {
+            let player =
+                player::choose(&registry, &request.with_table(json!({ "env": settings })), policy);
+            exam.episodes = None;
+            match player.and_then(|player| play(&registry, player, policy, exam)) {
+                Ok(reviewed) => results.merge(reviewed.into_review(&title)),
+                Err(error) => tracing::warn!("`{title}` is left out: {error}"),
+            }
+        }
+
+        let report = Report::new(&results);
+        if globals.json {
+            output::json(&report.json())?;
+        } else {
+            output::line(report.every_metric(study::terminal()).trim_end())?;
+        }
+        if let Some(out) = &self.out {
+            report.save(out)?;
+            tracing::info!("report: {}", out.join(Report::PAGE).display());
+        }
+        study::check_failures(&results)
     }
+}
+
+/// Plays `player`, which the user called `policy`, beside the exam's baselines.
+fn play(registry: &Registry, player: Player, policy: &str, exam: Exam) -> Result<Results> {
+    let mut lineup = Lineup::new(registry, exam);
+    lineup.add_baselines(player.blueprint())?;
+    if player.name() == policy && Player::baselines(player.blueprint()).contains(&policy) {
+        lineup.add_baseline(player);
+    } else {
+        lineup.add_learned(player, Path::new(policy))?;
+    }
+    lineup.play(&Bars(&AtomicBool::new(false)))?.ok_or_else(|| Error::failure("it was stopped"))
 }

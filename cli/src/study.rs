@@ -1,0 +1,93 @@
+//! What the commands that compare policies share: flags, progress bars and the printed results.
+
+use std::io::{IsTerminal, stdout};
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+
+use clap::Args;
+use rlgrid_benchmarks::{Exam, Monitor, Report, Results, Terminal};
+use rlgrid_core::{Error, Result, Split};
+use rlgrid_harness::Progress;
+
+use crate::options::Globals;
+use crate::{output, progress};
+
+/// Flags that choose the episodes and the baselines.
+#[derive(Args)]
+pub(crate) struct ExamFlags {
+    /// How many episodes each policy plays [default: the env's]
+    #[arg(long, value_name = "N")]
+    episodes: Option<u64>,
+    /// Which scenarios: test, validation (for tuning) or train. Episode k is the same for all
+    #[arg(long, default_value = "test")]
+    split: Split,
+    /// The baselines to play too; given alone, none [default: all, wherever there is a report]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', num_args = 0..=1)]
+    baselines: Option<Vec<String>>,
+}
+
+impl ExamFlags {
+    pub fn exam(&self) -> Exam {
+        let mut exam = Exam::default();
+        (exam.split, exam.episodes, exam.baselines) =
+            (self.split, self.episodes, self.baselines.clone());
+        exam
+    }
+}
+
+/// Shows a study's progress, and stops it when the flag is set.
+pub(crate) struct Bars<'a>(pub &'a AtomicBool);
+
+impl Monitor for Bars<'_> {
+    fn stop(&self) -> &AtomicBool {
+        self.0
+    }
+
+    fn training(&self, run: &str) -> Box<dyn FnMut(&Progress)> {
+        let bar = progress::bar(run, Some(1));
+        Box::new(move |now| progress::show(&bar, now))
+    }
+
+    fn counting(&self, work: &str, total: u64) -> Box<dyn Fn() + Sync> {
+        let bar = progress::bar(work, Some(total));
+        Box::new(move || bar.inc(1))
+    }
+}
+
+/// What standard output can show.
+pub(crate) fn terminal() -> Terminal {
+    let mut terminal = Terminal::default();
+    if stdout().is_terminal() {
+        terminal.width = terminal_size::terminal_size_of(stdout()).map(|size| size.0.0.into());
+        terminal.styled = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    }
+    terminal
+}
+
+/// Prints the headline table and saves the report. The table comes even if saving fails.
+pub(crate) fn conclude(results: &Results, folder: &Path, globals: &Globals) -> Result<()> {
+    let (report, page) = (Report::new(results), folder.join(Report::PAGE));
+    if globals.json {
+        let (saved, mut document) = (report.save(folder), report.json());
+        if saved.is_ok() {
+            document.insert("report".to_owned(), page.to_string_lossy().into());
+        }
+        output::json(&document).and(saved)
+    } else {
+        let printed = output::line(report.headline(terminal()));
+        report.save(folder).and(printed)?;
+        output::line(format_args!("report: {}", page.display()))
+    }
+}
+
+/// An error that lists what failed, if anything did.
+pub(crate) fn check_failures(results: &Results) -> Result<()> {
+    let lines =
+        results.failures().iter().map(|failure| format!("\n  {}: {}", failure.run, failure.error));
+    match lines.collect::<String>() {
+        lines if lines.is_empty() => Ok(()),
+        lines => {
+            Err(Error::failure(format!("these failed, and are left out of the results:{lines}")))
+        }
+    }
+}
