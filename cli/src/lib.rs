@@ -38,6 +38,8 @@ mod study;
 pub use app::main;
 pub use rlgrid_algorithms as algorithms;
 pub use rlgrid_benchmarks as benchmarks;
+#[cfg(any(feature = "flex", feature = "ndarray", feature = "wgpu"))]
+pub use rlgrid_burn as autodiff;
 pub use rlgrid_core::*;
 pub use rlgrid_harness as harness;
 pub use {schemars, serde, serde_json, typetag};

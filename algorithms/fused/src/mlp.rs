@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use rlgrid_algorithms::network::{AdamStep, Network, NetworkSpec};
+use rlgrid_algorithms::network::{AdamStep, Network, NetworkSpec, TrainingState};
 use rlgrid_core::{Archive, Error, Result};
 
 use crate::kernels::{self, Finish, Lanes, Product};
@@ -182,19 +182,15 @@ impl<S: Lanes> Network for Mlp<S> {
     }
 
     fn save(&self) -> Result<Archive> {
-        let mut state = Archive::new();
-        state.nest("weights", self.weights());
-        state.nest("adam.m", archive_of(&self.moments[0]));
-        state.nest("adam.v", archive_of(&self.moments[1]));
-        state.put("adam.steps", &self.adam_steps)?;
-        Ok(state)
+        let moments = self.moments.each_ref().map(|layers| archive_of(layers));
+        TrainingState::new(self.weights(), moments, self.adam_steps).join()
     }
 
-    fn restore(&mut self, mut state: Archive) -> Result<()> {
-        let moments = [self.read(&state.take("adam.m"))?, self.read(&state.take("adam.v"))?];
-        let adam_steps = state.get("adam.steps")?;
-        self.set_weights(&state.take("weights"))?;
-        (self.moments, self.adam_steps) = (moments, adam_steps);
+    fn restore(&mut self, state: Archive) -> Result<()> {
+        let state = TrainingState::split(state)?;
+        let moments = [self.read(&state.moments[0])?, self.read(&state.moments[1])?];
+        self.set_weights(&state.weights)?;
+        (self.moments, self.adam_steps) = (moments, state.steps);
         Ok(())
     }
 }

@@ -1,8 +1,5 @@
 //! The kernels against a plain f64 perceptron, on every level that this processor has.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use rlgrid_algorithms::network::{Activation, AdamStep, Init, Network, NetworkSpec};
 use rlgrid_core::random::{RngExt, Stream, stream};
 use rlgrid_core::{Archive, ErrorKind};
@@ -280,39 +277,19 @@ fn what_cannot_work_is_refused_by_name() {
     }
 }
 
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-#[allow(unsafe_code)]
-// SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller keeps this function's contract, which is the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: as above.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
 #[test]
 fn an_update_allocates_nothing() {
     let spec = NetworkSpec::new(5, &[32, 32], 15);
     let (inputs, outputs) = (draw(5 * 64, &mut stream(0, "batch", 0)), &mut [0.0; 15 * 64]);
     for ((_, mut online), (_, mut target)) in networks(&spec, 0).zip(networks(&spec, 1)) {
         let counts = [64, 64, 7, 64].map(|rows| {
-            target.infer(&inputs[..5 * rows], &mut outputs[..15 * rows]);
-            update(&mut *online, &inputs[..5 * rows], &mut outputs[..15 * rows]);
-            target.blend_from(&*online, 0.5);
-            ALLOCATIONS.get()
+            let allocations = allocation_counter::measure(|| {
+                target.infer(&inputs[..5 * rows], &mut outputs[..15 * rows]);
+                update(&mut *online, &inputs[..5 * rows], &mut outputs[..15 * rows]);
+                target.blend_from(&*online, 0.5);
+            });
+            allocations.count_total
         });
-        assert_eq!(counts, [counts[0]; 4]);
+        assert!(counts[0] > 0 && counts[1..] == [0; 3], "{counts:?}");
     }
 }

@@ -18,12 +18,12 @@
 //! # Stored layout
 //!
 //! On every backend, layer `i` of a perceptron (from 0, the head last) is stored as `i.weight`, of
-//! shape `[outputs, inputs]`, and `i.bias`, of shape `[outputs]`. [`Network::save`] nests that
-//! layout under `weights`, `adam.m` and `adam.v`, beside the count `adam.steps`.
+//! shape `[outputs, inputs]`, and `i.bias`, of shape `[outputs]`. See also [`TrainingState`].
 
 mod backend;
 mod init;
 mod spec;
+mod state;
 
 use std::any::Any;
 
@@ -32,6 +32,7 @@ use rlgrid_core::{Archive, Result};
 pub use backend::Backend;
 pub use init::Init;
 pub use spec::{Activation, Layer, NetworkSpec};
+pub use state::TrainingState;
 
 /// A function from rows of inputs to rows of outputs, with its gradient and its Adam state.
 ///

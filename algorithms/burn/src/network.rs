@@ -1,0 +1,152 @@
+//! A Burn module behind the `Network` trait.
+
+use std::any::Any;
+
+use burn::module::{Module, Param};
+use burn::tensor::activation::{relu, tanh};
+use burn::tensor::{Device, Tensor, TensorData};
+use rlgrid_algorithms::network::{Activation, AdamStep, Network, NetworkSpec};
+use rlgrid_core::random::Stream;
+use rlgrid_core::{Archive, Error, Result};
+
+use crate::{Learner, module, parameters};
+
+pub(crate) fn create(
+    spec: &NetworkSpec,
+    device: &Device,
+    stream: &mut Stream,
+) -> Result<Box<dyn Network>> {
+    if let Some(name) = &spec.module {
+        return module::create(name, spec, device, stream);
+    }
+    let forward = match spec.activation {
+        Activation::Tanh => |layers: &Vec<_>, inputs| perceptron(layers, inputs, tanh),
+        Activation::Relu => |layers: &Vec<_>, inputs| perceptron(layers, inputs, relu),
+        other => {
+            return Err(Error::input(format!("Burn's backends lack the activation {other:?}")));
+        }
+    };
+    let layers = spec.layers().map(|layer| Dense {
+        weight: Param::from_tensor(Tensor::zeros([layer.outputs, layer.inputs], device)),
+        bias: Param::from_tensor(Tensor::zeros([layer.outputs], device)),
+    });
+    Ok(Box::new(BurnNetwork::new(spec, device, layers.collect(), forward)))
+}
+
+/// A `Vec` of these has the paths and shapes in which every backend stores a perceptron.
+#[derive(Module, Debug)]
+struct Dense {
+    weight: Param<Tensor<2>>,
+    bias: Param<Tensor<1>>,
+}
+
+fn perceptron(
+    layers: &[Dense],
+    inputs: Tensor<2>,
+    activation: fn(Tensor<2>) -> Tensor<2>,
+) -> Tensor<2> {
+    layers.iter().enumerate().fold(inputs, |x, (index, layer)| {
+        let x = if index == 0 { x } else { activation(x) };
+        x.matmul(layer.weight.val().transpose()) + layer.bias.val().unsqueeze()
+    })
+}
+
+pub(crate) struct BurnNetwork<M> {
+    spec: NetworkSpec,
+    device: Device,
+    learner: Learner<M>,
+    forward: fn(&M, Tensor<2>) -> Tensor<2>,
+    /// The last `forward`'s outputs, which hold the only graph there is.
+    outputs: Option<Tensor<2>>,
+    /// The module without autodiff, until its weights change.
+    untracked: Option<M>,
+}
+
+impl<M: Module> BurnNetwork<M> {
+    pub fn new(
+        spec: &NetworkSpec,
+        device: &Device,
+        module: M,
+        forward: fn(&M, Tensor<2>) -> Tensor<2>,
+    ) -> Self {
+        let (spec, device, learner) = (spec.clone(), device.clone(), Learner::new(module));
+        Self { spec, device, learner, forward, outputs: None, untracked: None }
+    }
+
+    fn learner_mut(&mut self) -> &mut Learner<M> {
+        self.untracked = None;
+        &mut self.learner
+    }
+}
+
+fn batch(values: &[f32], rows: usize, device: &Device) -> Tensor<2> {
+    Tensor::from_data(TensorData::new(values.to_vec(), [rows, values.len() / rows]), device)
+}
+
+impl<M: Module + 'static> Network for BurnNetwork<M> {
+    fn spec(&self) -> &NetworkSpec {
+        &self.spec
+    }
+
+    fn infer(&mut self, inputs: &[f32], outputs: &mut [f32]) {
+        let rows = self.spec.rows(inputs, outputs);
+        if rows > 0 {
+            let module = self.untracked.get_or_insert_with(|| self.learner.module().valid());
+            let inputs = batch(inputs, rows, &self.device.clone().without_autodiff());
+            outputs.copy_from_slice(&parameters::floats((self.forward)(module, inputs)));
+        }
+    }
+
+    fn forward(&mut self, inputs: &[f32], outputs: &mut [f32]) {
+        let rows = self.spec.rows(inputs, outputs);
+        self.outputs = None;
+        if rows > 0 {
+            let tracked = (self.forward)(self.learner.module(), batch(inputs, rows, &self.device));
+            outputs.copy_from_slice(&parameters::floats(tracked.clone()));
+            self.outputs = Some(tracked);
+        }
+    }
+
+    fn backward(&mut self, output_gradients: &[f32]) {
+        // A module whose parameters are all frozen has outputs with no graph behind them.
+        let Some(outputs) = self.outputs.take().filter(Tensor::is_tracked) else {
+            return self.learner.clear_gradients();
+        };
+        // By the chain rule, this sum has the same gradient as the loss.
+        let seed = batch(output_gradients, outputs.dims()[0], &self.device);
+        self.learner.set_gradients(&(outputs * seed).sum().backward());
+    }
+
+    fn gradient_norm_squared(&self) -> f64 {
+        self.learner.gradient_norm_squared()
+    }
+
+    fn step(&mut self, step: AdamStep) {
+        self.learner_mut().step(step);
+    }
+
+    fn blend_from(&mut self, source: &dyn Network, share: f32) {
+        let source: &Self = (source as &dyn Any).downcast_ref().expect("the backends differ");
+        self.learner_mut().blend_from(source.learner.module(), share);
+    }
+
+    fn weights(&self) -> Archive {
+        parameters::weights(self.learner.module())
+    }
+
+    fn set_weights(&mut self, weights: &Archive) -> Result<()> {
+        self.learner_mut().set_weights(weights)
+    }
+
+    fn gradients(&self) -> Archive {
+        self.learner.gradients()
+    }
+
+    fn save(&self) -> Result<Archive> {
+        self.learner.save()
+    }
+
+    fn restore(&mut self, state: Archive) -> Result<()> {
+        self.learner_mut().restore(state)
+    }
+}
