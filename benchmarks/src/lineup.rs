@@ -189,9 +189,12 @@ impl<'a> Lineup<'a> {
 
 /// The episode in which the returns of an entrant and its rivals lie furthest apart.
 fn most_telling(results: &Results, entrant: &Entrant) -> u64 {
-    let rivals = results.entrants.iter().filter(|other| other.contest() == entrant.contest());
-    let rivals = rivals.filter(|rival| !(rival.baseline && rival.policy == Baseline::RANDOM));
-    let returns: Vec<Vec<f64>> = rivals.map(|rival| rival.by_episode("return")).collect();
+    let mut rivals: Vec<_> =
+        results.entrants.iter().filter(|e| e.contest() == entrant.contest()).collect();
+    if rivals.len() > 2 {
+        rivals.retain(|rival| !(rival.baseline && rival.policy == Baseline::RANDOM));
+    }
+    let returns: Vec<Vec<f64>> = rivals.iter().map(|rival| rival.by_episode("return")).collect();
     let spread = |episode: usize| {
         let values: Vec<f64> = returns.iter().filter_map(|all| all.get(episode).copied()).collect();
         let center = mean(&values);

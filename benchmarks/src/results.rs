@@ -171,10 +171,11 @@ impl Results {
                 let joining: Vec<_> = new.trials.extract_if(.., |t| twin(t).is_none()).collect();
                 old.trials.extend(joining);
             }
+            if new.trials.is_empty() {
+                return;
+            }
         }
-        if !new.trials.is_empty() {
-            self.entrants.push(new);
-        }
+        self.entrants.push(new);
     }
 
     /// Marks them as an env's [`Review`](rlgrid_core::Review), which reports keep apart from tests.

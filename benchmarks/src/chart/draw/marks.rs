@@ -97,7 +97,7 @@ fn bar(plot: &Plot, mark: &Mark, color: RGBAColor, row: f64, caption_room: i32) 
         plot.draw(&Rectangle::new(corners, color.mix(0.85).filled()))?;
     }
     if let Some([low, high]) = *interval {
-        let cap = |x: f64| [[x, row - 0.15], [x, row + 0.15], [x, row]];
+        let cap = |x: f64| [[x, row], [x, row - 0.15], [x, row + 0.15], [x, row]];
         line(plot, &[cap(low), cap(high)].concat()[..], INK.stroke_width(THIN), false)?;
     }
     let text =
