@@ -1,0 +1,306 @@
+//! Scenario libraries, and their file.
+//!
+//! The file is JSON Lines: a header, then one record on each line. The header has the format's
+//! name and version, the settings of the system, and the SHA-256 of the records' lines.
+
+use std::collections::hash_map::{Entry, HashMap};
+use std::io::Read;
+use std::path::Path;
+
+use rlgrid_core::{Error, Result, require};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use crate::scenario::Scenario;
+use crate::system::System;
+
+const FORMAT: &str = "rlg-grid-scenarios";
+const VERSION: u32 = 1;
+const MOST_BYTES: u64 = 1 << 30;
+/// The settings that decide what a scenario's stored results were.
+const PHYSICAL_SETTINGS: [&str; 13] = [
+    "feeder",
+    "builtin_feeder",
+    "source_pu",
+    "settle_controls",
+    "taps",
+    "tap_schedule",
+    "voltage_limits",
+    "excluded_buses",
+    "sites",
+    "pv",
+    "loads",
+    "gpu_curves",
+    "batch_levels",
+];
+
+/// Resolved scenarios for one system, each with how it went under no control and under OFO.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Library {
+    system: Provenance,
+    records: Vec<Record>,
+}
+
+/// The system that a library was built on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Provenance {
+    episode_seconds: u32,
+    /// `site/model` for each model.
+    models: Vec<String>,
+    /// Its [`PHYSICAL_SETTINGS`], with files by their names alone, since folders move.
+    settings: Map<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    format: String,
+    version: u32,
+    scenarios: usize,
+    sha256: String,
+    system: Provenance,
+}
+
+/// One screened scenario.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub(crate) scenario: Scenario,
+    pub(crate) window: [u32; 2],
+    pub(crate) none: Trial,
+    pub(crate) ofo: Trial,
+}
+
+/// How one controller fared in a scenario.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The violation integral, in pu·s.
+    pub integral: f64,
+    /// Seconds with any node outside the band.
+    pub violation_seconds: f64,
+    /// Seconds with any node below it.
+    pub undervoltage_seconds: f64,
+    /// Seconds with any node above it.
+    pub overvoltage_seconds: f64,
+    /// The second at which `squared` starts: that of the first violation.
+    pub(crate) first_second: u32,
+    /// The sum of squared violations in each second, up to the last violation.
+    pub(crate) squared: Vec<f32>,
+}
+
+impl Trial {
+    pub(crate) fn squared_at(&self, second: u32) -> f64 {
+        let stored =
+            second.checked_sub(self.first_second).and_then(|at| self.squared.get(at as usize));
+        stored.map_or(0.0, |&squared| squared.into())
+    }
+}
+
+impl Record {
+    /// The seed that it was drawn from, which names it.
+    pub fn seed(&self) -> u64 {
+        self.scenario.seed
+    }
+
+    /// The factor on all PV.
+    pub fn pv_scale(&self) -> f64 {
+        self.scenario.pv.scale
+    }
+
+    /// The factor on all extra loads.
+    pub fn load_scale(&self) -> f64 {
+        self.scenario.load.scale
+    }
+
+    /// The first second of a truncated training episode, and the one after its last.
+    pub fn window(&self) -> [u32; 2] {
+        self.window
+    }
+
+    /// How it went with no control.
+    pub fn uncontrolled(&self) -> &Trial {
+        &self.none
+    }
+
+    /// How it went under OFO.
+    pub fn ofo(&self) -> &Trial {
+        &self.ofo
+    }
+
+    /// The share of no control's violation integral that OFO removes; `None` if there is none.
+    pub fn recovery(&self) -> Option<f64> {
+        (self.none.integral > 0.0).then(|| 1.0 - self.ofo.integral / self.none.integral)
+    }
+}
+
+impl Provenance {
+    fn of(system: &System) -> Result<Self> {
+        let mut all = serde_json::to_value(&system.settings).map_err(Error::failure)?;
+        drop_folders(&mut all);
+        let settings = PHYSICAL_SETTINGS.iter();
+        let label = |at: usize| {
+            let model = &system.models[at];
+            format!("{}/{}", system.sites[model.site].name, model.name)
+        };
+        Ok(Self {
+            episode_seconds: system.settings.episode_seconds,
+            models: (0..system.models.len()).map(label).collect(),
+            settings: settings.map(|&key| (key.to_owned(), all[key].take())).collect(),
+        })
+    }
+
+    /// Fails unless scenarios of this system can be played on `other`. Returns the first setting
+    /// in which the two differ all the same.
+    fn compare(&self, other: &Self) -> Result<Option<&str>> {
+        require!(
+            self.models == other.models,
+            "it was built for the models {}, not {}",
+            self.models.join(", "),
+            other.models.join(", ")
+        );
+        require!(
+            self.episode_seconds == other.episode_seconds,
+            "it was built for episodes of {} s, not {} s",
+            self.episode_seconds,
+            other.episode_seconds
+        );
+        let differs = |(key, value): &(&String, &Value)| other.settings.get(*key) != Some(value);
+        Ok(self.settings.iter().find(differs).map(|(key, _)| key.as_str()))
+    }
+}
+
+fn drop_folders(settings: &mut Value) {
+    match settings {
+        Value::Array(items) => items.iter_mut().for_each(drop_folders),
+        Value::Object(table) => {
+            for (key, value) in table {
+                match (key.as_str(), value.as_str().map(Path::new).and_then(Path::file_name)) {
+                    ("feeder" | "gpu_curves" | "csv", Some(name)) => {
+                        *value = name.to_string_lossy().into()
+                    }
+                    _ => drop_folders(value),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn checksum<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    let digest = lines.fold(Sha256::new(), |hasher, line| hasher.chain_update(line)).finalize();
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+impl Library {
+    /// What a library's file is called in a folder of its own.
+    pub const FILE_NAME: &str = "library.jsonl";
+
+    pub(crate) fn new(system: &System, records: Vec<Record>) -> Result<Self> {
+        Ok(Self { system: Provenance::of(system)?, records })
+    }
+
+    /// Its scenarios, in the order in which evaluation plays them.
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    /// Reads a library of at most 1 GiB, from its file or from a folder with [`Library::FILE_NAME`].
+    pub fn read(path: &Path) -> Result<Self> {
+        let path = &if path.is_dir() { path.join(Self::FILE_NAME) } else { path.to_owned() };
+        let reading = |cause| Error::reading(path, cause);
+        let file = std::fs::File::open(path).map_err(reading)?;
+        let size = file.metadata().map_err(reading)?.len();
+        require!(size <= MOST_BYTES, "{} is over the 1 GiB limit of a library", path.display());
+        let mut bytes = Vec::new();
+        file.take(MOST_BYTES).read_to_end(&mut bytes).map_err(reading)?;
+        Self::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| error.context(path.display()))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+        let mut lines = lines.filter(|(line, _)| !line.is_empty());
+        let first: Value =
+            lines.next().and_then(|l| serde_json::from_str(l.0).ok()).unwrap_or_default();
+        require!(first["format"] == FORMAT, "it is not a scenario library from `rlg scenarios`");
+        require!(
+            first["version"] == VERSION,
+            "it has format version {}, but this rlg reads up to {VERSION}",
+            first["version"]
+        );
+        let header: Header =
+            serde_json::from_value(first).map_err(|e| Error::input(e).context("line 1"))?;
+        let held = lines.clone().count();
+        require!(
+            held == header.scenarios,
+            "it should hold {} scenarios, but has {held}",
+            header.scenarios
+        );
+        require!(
+            checksum(lines.clone().map(|(line, _)| line)) == header.sha256,
+            "its checksum does not match: it was cut short or changed"
+        );
+        let record = |(line, number): (&str, usize)| {
+            serde_json::from_str(line)
+                .map_err(|e| Error::input(e).context(format!("line {number}")))
+        };
+        Ok(Self { system: header.system, records: lines.map(record).collect::<Result<_>>()? })
+    }
+
+    /// The text of its file.
+    pub fn to_text(&self) -> Result<String> {
+        let lines = self.records.iter().map(serde_json::to_string);
+        let lines: Vec<String> = lines.collect::<Result<_, _>>().map_err(Error::failure)?;
+        let header = Header {
+            format: FORMAT.to_owned(),
+            version: VERSION,
+            scenarios: lines.len(),
+            sha256: checksum(lines.iter().map(String::as_str)),
+            system: self.system.clone(),
+        };
+        let header = serde_json::to_string(&header).map_err(Error::failure)?;
+        let text: String = std::iter::once(header).chain(lines).map(|line| line + "\n").collect();
+        require!(text.len() as u64 <= MOST_BYTES, "the library would be over the 1 GiB limit");
+        Ok(text)
+    }
+
+    /// Appends the scenarios of `other` whose seeds are new. It is an error if the two were built
+    /// on different systems, or if one seed stands for two different scenarios.
+    pub fn merge(mut self, other: Self) -> Result<Self> {
+        if let Some(key) = other.system.compare(&self.system)? {
+            return Err(Error::input(format!("it was built with another `env.{key}`")));
+        }
+        let mut places: HashMap<u64, usize> =
+            self.records.iter().map(Record::seed).zip(0..).collect();
+        for record in other.records {
+            match places.entry(record.seed()) {
+                Entry::Occupied(place) => {
+                    require!(
+                        self.records[*place.get()].scenario == record.scenario,
+                        "seed {} stands for a different scenario here; build it with another `--seed-start`",
+                        record.seed()
+                    );
+                }
+                Entry::Vacant(place) => {
+                    place.insert(self.records.len());
+                    self.records.push(record);
+                }
+            }
+        }
+        Ok(self)
+    }
+
+    /// Fails unless it can be played on `system`. Returns a doubt, if there is one.
+    pub(crate) fn check(&self, system: &System) -> Result<Option<String>> {
+        require!(!self.records.is_empty(), "it holds no scenario");
+        let differing = self.system.compare(&Provenance::of(system)?)?;
+        for record in &self.records {
+            record.scenario.check(system)?;
+            let [start, end] = record.window;
+            let inside = start < end.saturating_sub(1) && end <= self.system.episode_seconds;
+            require!(inside, "the window of scenario {} is not within the episode", record.seed());
+        }
+        Ok(differing.map(|key| {
+            format!("it was screened with another `env.{key}`, so its windows and OFO results may not hold")
+        }))
+    }
+}

@@ -1,0 +1,196 @@
+//! The four observation modes. Like a plugin's observer, they read nothing but signals.
+
+use rlgrid_core::{
+    Entry, Error, Observer, Registry, Result, Signal, Signals, Space, Tick, Wiring, require,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::settings::Range;
+use crate::violation::{Violation, envelope};
+
+pub(crate) const DEFAULT: &str = "full-voltage";
+const MODEL_FEATURES: usize = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    FullVoltage,
+    PerBus,
+    PerZone,
+    SystemOnly,
+}
+
+pub(crate) fn register(registry: &mut Registry) -> Result<()> {
+    for (name, description, mode) in [
+        (DEFAULT, "Grid: every monitored voltage, a summary, and the models", Mode::FullVoltage),
+        (
+            "per-bus-summary",
+            "Grid: each bus's voltage range, summaries, and the models",
+            Mode::PerBus,
+        ),
+        ("per-zone-summary", "Grid: a summary of each zone, and the models", Mode::PerZone),
+        (
+            "system-summary-only",
+            "Grid: one summary of the feeder, and the models",
+            Mode::SystemOnly,
+        ),
+    ] {
+        let build = move |settings, wiring: &mut Wiring| GridObserver::new(mode, settings, wiring);
+        registry.add(Entry::observer(name, description, build))?;
+    }
+    Ok(())
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct ObserverSettings {
+    /// See only this site's models and power; by default those of every controlled site.
+    site: Option<String>,
+}
+
+/// Positions in the voltage vector.
+type Nodes = Vec<usize>;
+
+struct GridObserver {
+    voltage: Signal,
+    batch_log2: Signal,
+    batch_change: Signal,
+    latency: Signal,
+    replicas: Signal,
+    site_kw: Signal,
+    /// Shown one by one.
+    nodes: Nodes,
+    /// Each shown as its least and greatest voltage.
+    buses: Vec<Nodes>,
+    /// Each shown as its worst undervoltage, worst overvoltage and share outside the band.
+    summaries: Vec<Nodes>,
+    sites: Vec<usize>,
+    models: Vec<SeenModel>,
+    limits: Range,
+    log2_range: Range,
+}
+
+struct SeenModel {
+    at: usize,
+    deadline: f64,
+    initial_replicas: f64,
+}
+
+impl GridObserver {
+    fn new(mode: Mode, settings: ObserverSettings, wiring: &mut Wiring) -> Result<Self> {
+        let (site_names, site_of) =
+            (wiring.labels("site_kw", "name")?, wiring.labels("batch", "site")?);
+        let controlled = wiring.constant("controlled")?;
+        let seen = |&model: &usize| match &settings.site {
+            Some(site) => site_of[model] == *site,
+            None => controlled[model] > 0.0,
+        };
+        let models: Vec<usize> = (0..site_of.len()).filter(seen).collect();
+        if let Some(site) = settings.site.as_ref().filter(|_| models.is_empty()) {
+            return Err(Error::unknown("site", site, site_names).context("`obs.site`"));
+        }
+        let hosts = |&site: &usize| models.iter().any(|&model| site_of[model] == site_names[site]);
+        let sites: Vec<usize> = (0..site_names.len()).filter(hosts).collect();
+
+        let (zone_of, site_zones) =
+            (wiring.labels("voltage_pu", "zone")?, wiring.labels("site_kw", "zone")?);
+        let all = || (0..zone_of.len()).collect::<Nodes>();
+        let mut zones = groups(zone_of);
+        zones.sort_by_key(|nodes| &zone_of[nodes[0]]);
+        let (mut nodes, mut buses) = (Vec::new(), Vec::new());
+        let summaries = match mode {
+            Mode::FullVoltage => {
+                let local = sites.len() == 1 && site_names.len() > 1;
+                let own =
+                    zones.into_iter().find(|z| local && zone_of[z[0]] == site_zones[sites[0]]);
+                nodes = own.unwrap_or_else(all);
+                vec![nodes.clone()]
+            }
+            Mode::PerBus => {
+                buses = groups(wiring.labels("voltage_pu", "bus")?);
+                if zones.is_empty() { vec![all()] } else { zones }
+            }
+            Mode::PerZone => {
+                require!(!zones.is_empty(), "it needs `env.zones`, and this system has none");
+                zones
+            }
+            Mode::SystemOnly => vec![all()],
+        };
+
+        let (deadlines, initial) =
+            (wiring.constant("deadline")?, wiring.constant("initial_replicas")?);
+        let model = |at| SeenModel {
+            at,
+            deadline: deadlines[at],
+            initial_replicas: f64::max(initial[at], 1.0),
+        };
+        let ends = |name| wiring.constant(name).map(|values| envelope(values.iter().copied()));
+        Ok(Self {
+            limits: ends("voltage_limits")?,
+            log2_range: ends("batch_levels")?.map(f64::log2),
+            voltage: wiring.signal("voltage_pu")?,
+            batch_log2: wiring.signal("batch_log2")?,
+            batch_change: wiring.signal("batch_change")?,
+            latency: wiring.signal("latency")?,
+            replicas: wiring.signal("replicas")?,
+            site_kw: wiring.signal("site_kw")?,
+            models: models.into_iter().map(model).collect(),
+            nodes,
+            buses,
+            summaries,
+            sites,
+        })
+    }
+}
+
+/// The positions of each label but the empty one, in order of its first appearance.
+fn groups(labels: &[String]) -> Vec<Nodes> {
+    let mut places = std::collections::HashMap::new();
+    let mut groups: Vec<Nodes> = Vec::new();
+    for (at, label) in labels.iter().enumerate().filter(|(_, label)| !label.is_empty()) {
+        let place = *places.entry(label).or_insert_with(|| {
+            groups.push(Vec::new());
+            groups.len() - 1
+        });
+        groups[place].push(at);
+    }
+    groups
+}
+
+impl Observer for GridObserver {
+    fn space(&self) -> Space {
+        let voltages = self.nodes.len() + 2 * self.buses.len() + 3 * self.summaries.len();
+        Space::unbounded(voltages + MODEL_FEATURES * self.models.len())
+    }
+
+    fn observe(&mut self, signals: Signals, _: Tick, observation: &mut [f32]) -> Result<()> {
+        let voltages = &signals[self.voltage];
+        let (shown, rest) = observation.split_at_mut(self.nodes.len());
+        shown.iter_mut().zip(&self.nodes).for_each(|(slot, &at)| *slot = voltages[at] as f32);
+
+        let mut rest = rest.iter_mut();
+        let mut write = |values: &[f64]| {
+            values.iter().zip(&mut rest).for_each(|(&value, slot)| *slot = value as f32);
+        };
+        for nodes in &self.buses {
+            write(&envelope(nodes.iter().map(|&at| voltages[at])));
+        }
+        for nodes in &self.summaries {
+            let violation = Violation::of(nodes.iter().map(|&at| voltages[at]), self.limits);
+            write(&[violation.under, violation.over, violation.fraction]);
+        }
+        let megawatts =
+            self.sites.iter().map(|&at| signals[self.site_kw][at]).sum::<f64>() / 1000.0;
+        let [least, greatest] = self.log2_range;
+        for &SeenModel { at, deadline, initial_replicas } in &self.models {
+            write(&[
+                (signals[self.batch_log2][at] - least) / (greatest - least),
+                (signals[self.latency][at] / deadline).min(3.0),
+                signals[self.replicas][at] / initial_replicas,
+                megawatts,
+                signals[self.batch_change][at] / (greatest - least),
+            ]);
+        }
+        Ok(())
+    }
+}

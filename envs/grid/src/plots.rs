@@ -1,0 +1,74 @@
+//! What reports draw for the grid.
+
+use rlgrid_core::plot::{Figure, Panel, Plot, Reduce, Series, Trace};
+
+use crate::settings::Range;
+
+pub(crate) fn declarations(voltage_limits: Range) -> Vec<Plot> {
+    let line = |source, label| Series::new(source).label(label);
+    let envelope = vec![
+        line("voltage_pu", "lowest").reduce(Reduce::Min),
+        line("voltage_pu", "highest").reduce(Reduce::Max),
+    ];
+    let voltages = vec![
+        Panel::new("voltage (pu)", envelope).guides(voltage_limits),
+        Panel::new("violation (pu·s)", vec![line("violation", "so far").cumulative()]),
+    ];
+    let batches = vec![
+        Panel::new("batch size", vec![Series::new("batch")]).log(),
+        Panel::new("site power (kW)", vec![Series::new("site_kw")]),
+    ];
+    let worst = vec![line("max_undervoltage", "under"), line("max_overvoltage", "over")];
+    let dashboard = vec![
+        Panel::new("return", vec![Series::new("return")]),
+        Panel::new("reward terms", vec![Series::new("reward/*")]),
+        Panel::new("worst deviation (pu)", worst),
+        Panel::new("share of nodes outside", vec![Series::new("violating_fraction")]),
+    ];
+    let integral = || "violation_integral".to_owned();
+    let headline = [
+        "violation_integral",
+        "violation_seconds",
+        "throughput",
+        "deadline_miss_rate",
+        "batch_changes",
+    ];
+    vec![
+        Plot::new(
+            "controllers",
+            "The controllers compared",
+            Figure::Bars(headline.map(String::from).into()),
+        ),
+        Plot::new(
+            "trade-off",
+            "Throughput against violation",
+            Figure::Scatter { x: integral(), y: "throughput".into() },
+        ),
+        Plot::new(
+            "violation-by-scenario",
+            "Violation in each scenario",
+            Figure::PerEpisode { metric: integral(), relative_to: None },
+        ),
+        Plot::new(
+            "relative-violation",
+            "Violation relative to no control",
+            Figure::PerEpisode { metric: integral(), relative_to: Some("none".into()) },
+        ),
+        Plot::new(
+            "violation-distribution",
+            "Distribution of violation",
+            Figure::Distribution(integral()),
+        ),
+        Plot::new(
+            "voltage-envelope",
+            "Voltage envelope",
+            Figure::Trace(Trace::new("second", voltages)),
+        ),
+        Plot::new(
+            "batch-sizes",
+            "Batch sizes and power",
+            Figure::Trace(Trace::new("second", batches)),
+        ),
+        Plot::new("training", "Training", Figure::Training(dashboard)),
+    ]
+}

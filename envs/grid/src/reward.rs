@@ -1,0 +1,201 @@
+//! The grid's reward. Like a plugin's, it reads nothing but signals.
+
+use rlgrid_core::{
+    Entry, Registry, Result, Reward, Signal, Signals, Snapshot, Tick, Wiring, require,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::settings::within;
+
+pub(crate) const NAME: &str = "grid";
+const TERMS: [&str; 6] = ["voltage", "throughput", "latency", "switch", "safe", "clip"];
+/// The seconds since its last change with which a model starts an episode.
+const LONG_AGO: f64 = 999.0;
+
+pub(crate) fn register(registry: &mut Registry) -> Result<()> {
+    let description = "Grid: voltage, throughput, latency and switching, weighed together";
+    registry.add(Entry::reward(NAME, description, GridReward::new))
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum SwitchMode {
+    /// The size of the change in log2(batch).
+    Magnitude,
+    /// 1 for any change.
+    Binary,
+    /// Up to 1, fading with the time since the model's last change.
+    Cooldown,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Weights {
+    /// The cost of the sum of squared distances from the band.
+    voltage: f64,
+    /// The cost of the plain sum of those distances, which `violation_integral` measures.
+    violation: f64,
+    /// Above 0, the plain sum s costs as knee × ln(1 + s / knee), so that deep violations, which
+    /// no action can mend, do not drown the rest of the reward.
+    violation_knee: f64,
+    /// The worth of each model's fitted throughput, as a share of that at the largest batch.
+    throughput: f64,
+    /// The worth of the tokens served, as a share of the initial replicas' at the largest batch.
+    tokens: f64,
+    /// The cost of each model's latency over its deadline, in deadlines.
+    latency: f64,
+    /// The cost of each model that misses its deadline.
+    miss: f64,
+    /// The cost of changing a batch size.
+    switch: f64,
+    /// How a change is measured.
+    switch_mode: SwitchMode,
+    /// The time constant of the `cooldown` mode.
+    cooldown_seconds: f64,
+    /// The worth of the share of nodes inside the band.
+    safe: f64,
+    /// Charge only the squared violation beyond OFO's at the same second. It needs `env.library`.
+    ofo_baseline: bool,
+    /// Above 0, no tick's reward is less than minus this.
+    clip: f64,
+}
+
+impl Default for Weights {
+    fn default() -> Self {
+        Self {
+            voltage: 0.0,
+            violation: 100.0,
+            violation_knee: 0.0,
+            throughput: 0.0,
+            tokens: 0.5,
+            latency: 0.0,
+            miss: 0.1,
+            switch: 0.05,
+            switch_mode: SwitchMode::Magnitude,
+            cooldown_seconds: 30.0,
+            safe: 0.0,
+            ofo_baseline: false,
+            clip: 0.0,
+        }
+    }
+}
+
+struct GridReward {
+    weights: Weights,
+    violation: Signal,
+    squared_violation: Signal,
+    ofo_squared_violation: Signal,
+    violating_fraction: Signal,
+    throughput: Signal,
+    throughput_share: Signal,
+    latency: Signal,
+    batch_change: Signal,
+    /// The position and deadline of each controlled model.
+    models: Vec<(usize, f64)>,
+    top_throughput: f64,
+    seconds_since_change: Vec<f64>,
+}
+
+impl GridReward {
+    fn new(weights: Weights, wiring: &mut Wiring) -> Result<Self> {
+        for (key, weight) in [
+            ("voltage", weights.voltage),
+            ("violation", weights.violation),
+            ("violation_knee", weights.violation_knee),
+            ("throughput", weights.throughput),
+            ("tokens", weights.tokens),
+            ("latency", weights.latency),
+            ("miss", weights.miss),
+            ("switch", weights.switch),
+            ("safe", weights.safe),
+            ("clip", weights.clip),
+        ] {
+            within(&format!("reward.{key}"), weight, 0.0, 1e12)?;
+        }
+        within("reward.cooldown_seconds", weights.cooldown_seconds, 1e-3, 1e6)?;
+        require!(
+            !weights.ofo_baseline || wiring.scalar("has_library")? > 0.0,
+            "`reward.ofo_baseline` needs `env.library`, which holds OFO's violations"
+        );
+        require!(
+            !weights.ofo_baseline || weights.voltage > 0.0,
+            "`reward.ofo_baseline` offsets `reward.voltage`, which is 0"
+        );
+        let (controlled, tops) =
+            (wiring.constant("controlled")?, wiring.constant("top_throughput")?);
+        let deadlines = wiring.constant("deadline")?.iter().copied().enumerate();
+        let models: Vec<(usize, f64)> = deadlines.filter(|&(at, _)| controlled[at] > 0.0).collect();
+        Ok(Self {
+            weights,
+            violation: wiring.signal("violation")?,
+            squared_violation: wiring.signal("squared_violation")?,
+            ofo_squared_violation: wiring.signal("ofo_squared_violation")?,
+            violating_fraction: wiring.signal("violating_fraction")?,
+            throughput: wiring.signal("throughput")?,
+            throughput_share: wiring.signal("throughput_share")?,
+            latency: wiring.signal("latency")?,
+            batch_change: wiring.signal("batch_change")?,
+            top_throughput: models.iter().map(|&(at, _)| tops[at]).sum::<f64>().max(1.0),
+            seconds_since_change: vec![LONG_AGO; models.len()],
+            models,
+        })
+    }
+
+    fn voltage_term(&self, signals: Signals) -> f64 {
+        let Weights { voltage, violation, violation_knee: knee, ofo_baseline, .. } = self.weights;
+        let excused = if ofo_baseline { signals.get(self.ofo_squared_violation) } else { 0.0 };
+        let sum = signals.get(self.violation);
+        let felt = if knee > 0.0 { knee * (sum / knee).ln_1p() } else { sum };
+        voltage * (excused - signals.get(self.squared_violation)) - violation * felt
+    }
+}
+
+impl Reward for GridReward {
+    fn terms(&self) -> Vec<String> {
+        TERMS.map(String::from).into()
+    }
+
+    fn score(&mut self, signals: Signals, _: Tick, terms: &mut [f64]) -> Result<()> {
+        let weights = self.weights;
+        let (mut throughput, mut latency, mut switch) = (0.0, 0.0, 0.0);
+        for (&(at, deadline), since) in self.models.iter().zip(&mut self.seconds_since_change) {
+            throughput += weights.throughput * signals[self.throughput_share][at]
+                + weights.tokens * signals[self.throughput][at] / self.top_throughput;
+            let lateness = signals[self.latency][at] - deadline;
+            if lateness > 0.0 {
+                latency -= weights.latency * lateness / deadline + weights.miss;
+            }
+            let change = signals[self.batch_change][at].abs();
+            if change > 0.0 {
+                let size = match weights.switch_mode {
+                    SwitchMode::Magnitude => change,
+                    SwitchMode::Binary => 1.0,
+                    SwitchMode::Cooldown => (-*since / weights.cooldown_seconds).exp(),
+                };
+                switch -= weights.switch * size;
+            }
+            *since = if change > 0.0 { 0.0 } else { *since + 1.0 };
+        }
+        let voltage = self.voltage_term(signals);
+        let safe = weights.safe * (1.0 - signals.get(self.violating_fraction));
+        let total = voltage + throughput + latency + switch + safe;
+        let clip = if weights.clip > 0.0 { (-weights.clip - total).max(0.0) } else { 0.0 };
+        terms.copy_from_slice(&[voltage, throughput, latency, switch, safe, clip]);
+        Ok(())
+    }
+
+    fn reset(&mut self, _: Signals) -> Result<()> {
+        self.seconds_since_change.fill(LONG_AGO);
+        Ok(())
+    }
+
+    fn save(&self) -> Result<Option<Snapshot>> {
+        Snapshot::of(&self.seconds_since_change).map(Some)
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.seconds_since_change = snapshot.read()?;
+        Ok(())
+    }
+}

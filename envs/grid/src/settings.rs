@@ -1,0 +1,204 @@
+//! The `[env]` table. The built-in systems are such tables too: see `systems/`.
+
+mod control;
+mod equipment;
+mod scenarios;
+
+use std::collections::BTreeMap;
+
+use rlgrid_core::{Error, FilePath, Result, require};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use control::{ActionMode, DroopSettings, OfoSettings};
+pub(crate) use equipment::{
+    BusName, Connection, Overlay, ProfileKind, ProfileSettings, Ramp, SiteSettings, TapChange, Zone,
+};
+pub(crate) use scenarios::{Range, ScenarioSettings, Spread, TrainingSettings};
+
+pub(crate) const MOST_KW: f64 = 1e9;
+const MOST_SECONDS: u32 = 86_400;
+const MOST_BATCH_LEVELS: usize = 64;
+const MOST_MODELS: usize = 256;
+const MOST_PROFILES: usize = 10_000;
+const MOST_TAP_CHANGES: usize = 100;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct GridSettings {
+    /// The feeder's OpenDSS master file. It takes the place of `builtin_feeder`.
+    pub feeder: Option<FilePath>,
+    /// A feeder that needs no file: `ieee13`, `ieee34` or `ieee123`.
+    pub builtin_feeder: Option<String>,
+    /// The source's voltage in pu, in place of the feeder's own.
+    pub source_pu: Option<f64>,
+    /// Let the feeder's regulator and capacitor controls settle once, at typical power, before
+    /// `taps` apply. No control acts during an episode.
+    pub settle_controls: bool,
+    /// Tap steps by transformer; step n is the ratio 1 + 0.00625 n on winding 2.
+    pub taps: BTreeMap<String, i32>,
+    /// Tap changes during an episode, as `{ at = SECOND, taps = { NAME = STEP } }`.
+    pub tap_schedule: Vec<TapChange>,
+    /// The band in which to hold every monitored node, in pu.
+    pub voltage_limits: Range,
+    /// Buses that are not monitored.
+    pub excluded_buses: Vec<BusName>,
+    /// Disjoint groups of buses, as `{ name, buses }`. A site belongs to the zone of its bus.
+    pub zones: Vec<Zone>,
+    /// The datacenters, as `{ bus, models = [{ model, replicas }] }`.
+    pub sites: Vec<SiteSettings>,
+    /// Solar plants, as `{ bus, peak_kw }` or `{ bus, csv }`.
+    pub pv: Vec<ProfileSettings>,
+    /// Loads besides the feeder's own, given like `pv`.
+    pub loads: Vec<ProfileSettings>,
+    pub overlay: Overlay,
+    /// A CSV of power and latency by model and batch, which adds to the built-in models.
+    pub gpu_curves: Option<FilePath>,
+    /// The batch sizes to choose from, ascending.
+    pub batch_levels: Vec<u32>,
+    /// The length of an episode; a tick is one second.
+    pub episode_seconds: u32,
+    /// How an action moves the batch sizes.
+    pub actions: ActionMode,
+    /// Train a policy for each site in turn, and evaluate them together.
+    pub per_site: bool,
+    /// Control this site alone; the others keep their initial batches.
+    pub site: Option<String>,
+    pub scenarios: ScenarioSettings,
+    pub training: TrainingSettings,
+    /// A library from `rlg scenarios` to train on, in place of fresh random scenarios.
+    pub library: Option<FilePath>,
+    /// A library to validate on.
+    pub validation_library: Option<FilePath>,
+    /// A library to test on.
+    pub test_library: Option<FilePath>,
+    pub droop: DroopSettings,
+    pub ofo: OfoSettings,
+    /// The power flow stops when no voltage moves by more than this, in pu.
+    pub tolerance_pu: f64,
+}
+
+impl Default for GridSettings {
+    fn default() -> Self {
+        Self {
+            feeder: None,
+            builtin_feeder: None,
+            source_pu: None,
+            settle_controls: false,
+            taps: BTreeMap::new(),
+            tap_schedule: Vec::new(),
+            voltage_limits: [0.95, 1.05],
+            excluded_buses: Vec::new(),
+            zones: Vec::new(),
+            sites: Vec::new(),
+            pv: Vec::new(),
+            loads: Vec::new(),
+            overlay: Overlay::default(),
+            gpu_curves: None,
+            batch_levels: vec![8, 16, 32, 64, 128, 256, 512],
+            episode_seconds: 3600,
+            actions: ActionMode::Delta,
+            per_site: false,
+            site: None,
+            scenarios: ScenarioSettings::default(),
+            training: TrainingSettings::default(),
+            library: None,
+            validation_library: None,
+            test_library: None,
+            droop: DroopSettings::default(),
+            ofo: OfoSettings::default(),
+            tolerance_pu: 1e-5,
+        }
+    }
+}
+
+impl GridSettings {
+    /// Checks all that can be checked without the feeder and the GPU curves.
+    pub fn validate(&self) -> Result<()> {
+        within("env.episode_seconds", self.episode_seconds, 2, MOST_SECONDS)?;
+        within("env.tolerance_pu", self.tolerance_pu, 1e-10, 1e-3)?;
+        range_within("env.voltage_limits", self.voltage_limits, 0.0, 2.0)?;
+        if let Some(source_pu) = self.source_pu {
+            within("env.source_pu", source_pu, 0.5, 1.5)?;
+        }
+        let levels = &self.batch_levels;
+        require!(
+            (2..=MOST_BATCH_LEVELS).contains(&levels.len())
+                && levels[0] > 0
+                && levels.is_sorted_by(|a, b| a < b),
+            "`env.batch_levels` must be 2 to {MOST_BATCH_LEVELS} positive sizes, ascending"
+        );
+        require!(
+            !self.sites.is_empty(),
+            "`env.sites` is empty; `rlg describe grid-ieee34` shows how to place a datacenter"
+        );
+        let models = self.sites.iter().map(|site| site.models.len()).sum();
+        at_most("models in `env.sites`", models, MOST_MODELS)?;
+        at_most(
+            "entries in `env.pv` and `env.loads`",
+            self.pv.len() + self.loads.len(),
+            MOST_PROFILES,
+        )?;
+        at_most("entries in `env.tap_schedule`", self.tap_schedule.len(), MOST_TAP_CHANGES)?;
+        require!(
+            self.tap_schedule.is_sorted_by(|a, b| a.at < b.at),
+            "`env.tap_schedule` must be in order of `at`, with one entry for each time"
+        );
+        distinct("env.sites", self.sites.iter().map(SiteSettings::name))?;
+        distinct("env.zones", self.zones.iter().map(|zone| zone.name.as_str()))?;
+        for (at, site) in self.sites.iter().enumerate() {
+            site.validate(&format!("env.sites[{at}]"))?;
+        }
+        for (key, list) in [("pv", &self.pv), ("loads", &self.loads)] {
+            for (at, profile) in list.iter().enumerate() {
+                profile.validate(&format!("env.{key}[{at}]"))?;
+            }
+        }
+        if let Some(site) = &self.site {
+            require!(!self.per_site, "`env.site` and `env.per_site` exclude each other");
+            let names = || self.sites.iter().map(SiteSettings::name);
+            if !names().any(|name| name == site) {
+                return Err(Error::unknown("site", site, names()).context("`env.site`"));
+            }
+        }
+        self.overlay.validate()?;
+        self.scenarios.validate()?;
+        self.training.validate()?;
+        self.droop.validate()?;
+        self.ofo.validate()
+    }
+}
+
+/// Refuses a setting outside `low..=high`, or NaN.
+pub(crate) fn within<T>(key: &str, value: T, low: T, high: T) -> Result<()>
+where
+    T: PartialOrd + std::fmt::Debug,
+{
+    require!(
+        low <= value && value <= high,
+        "`{key}` is {value:?}, but must be from {low:?} to {high:?}"
+    );
+    Ok(())
+}
+
+pub(crate) fn range_within(key: &str, range: Range, low: f64, high: f64) -> Result<()> {
+    require!(
+        low <= range[0] && range[0] <= range[1] && range[1] <= high,
+        "`{key}` is {range:?}, but must be [least, greatest], both from {low} to {high}"
+    );
+    Ok(())
+}
+
+fn at_most(what: &str, count: usize, most: usize) -> Result<()> {
+    require!(count <= most, "there are {count} {what}; the limit is {most}");
+    Ok(())
+}
+
+fn distinct<'a>(key: &str, names: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    for name in names {
+        require!(!name.is_empty(), "`{key}` holds an empty name");
+        require!(seen.insert(name), "`{key}` holds the name `{name}` twice");
+    }
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! How scenarios are drawn, and which part of one a training episode plays.
+//!
+//! Times here are those of an hour-long episode; they stretch with `episode_seconds`.
+
+use rlgrid_core::{Result, require};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{range_within, within};
+
+/// The least and the greatest value.
+pub(crate) type Range = [f64; 2];
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Spread {
+    /// The overlay comes at any time, and each site has its own ramps.
+    Broad,
+    /// The overlay comes early, and all sites share one deep ramp.
+    Narrow,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ScenarioSettings {
+    /// Draw a new scenario for each episode. Otherwise each plays the system just as configured.
+    pub random: bool,
+    /// How widely the overlay and the ramps are drawn.
+    pub profile: Spread,
+    /// The range of the factor on all PV.
+    pub pv_scale: Range,
+    /// The range of the factor on all extra loads.
+    pub load_scale: Range,
+    /// The range of the delay of the built-in PV shapes, in seconds.
+    pub pv_shift: Range,
+    /// Likewise for the loads.
+    pub load_shift: Range,
+    /// The range of the stretch in time of the built-in PV shapes.
+    pub pv_warp: Range,
+    /// Likewise for the loads.
+    pub load_warp: Range,
+    /// Draw new shapes in place of the built-in ones.
+    pub random_shapes: bool,
+    /// Each model starts at one of these; if empty, at its `initial_batch`.
+    pub initial_batches: Vec<u32>,
+    pub overlay: OverlayDraw,
+    pub ramps: RampDraw,
+}
+
+impl Default for ScenarioSettings {
+    fn default() -> Self {
+        Self {
+            random: true,
+            profile: Spread::Broad,
+            pv_scale: [0.5, 2.0],
+            load_scale: [0.5, 2.0],
+            pv_shift: [0.0, 0.0],
+            load_shift: [0.0, 0.0],
+            pv_warp: [1.0, 1.0],
+            load_warp: [1.0, 1.0],
+            random_shapes: false,
+            initial_batches: vec![32, 64, 128],
+            overlay: OverlayDraw::default(),
+            ramps: RampDraw::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct OverlayDraw {
+    /// Draw the time and size of the training job, if `overlay.gpus` gives one.
+    pub random: bool,
+    /// The chance that it runs at all.
+    pub probability: f64,
+    /// The range of its length, in seconds of an hour.
+    pub duration: Range,
+    /// The range of the factor on `overlay.gpus`.
+    pub gpu_share: Range,
+    /// The range of the factor on `overlay.peak_watts`.
+    pub intensity: Range,
+}
+
+impl Default for OverlayDraw {
+    fn default() -> Self {
+        Self {
+            random: true,
+            probability: 1.0,
+            duration: [500.0, 1200.0],
+            gpu_share: [0.85, 1.0],
+            intensity: [1.0, 1.0],
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RampDraw {
+    /// Draw ramps in place of the configured ones.
+    pub random: bool,
+    /// Each site's number of ramps is one of these.
+    pub counts: Vec<u32>,
+    /// The range of a ramp's length, in seconds of an hour.
+    pub duration: Range,
+    /// The range of a downward ramp's target, as a share of the initial replicas.
+    pub down_factor: Range,
+    /// The chance that a ramp goes up, where the site has room.
+    pub up_probability: f64,
+    /// The range of an upward ramp's target.
+    pub up_factor: Range,
+}
+
+impl Default for RampDraw {
+    fn default() -> Self {
+        Self {
+            random: false,
+            counts: vec![1],
+            duration: [300.0, 800.0],
+            down_factor: [0.5, 0.85],
+            up_probability: 0.0,
+            up_factor: [1.05, 1.5],
+        }
+    }
+}
+
+impl ScenarioSettings {
+    pub(crate) fn validate(&self) -> Result<()> {
+        let Self { overlay, ramps, .. } = self;
+        for (key, range, low, high) in [
+            ("pv_scale", self.pv_scale, 0.0, 1e6),
+            ("load_scale", self.load_scale, 0.0, 1e6),
+            ("pv_shift", self.pv_shift, -3600.0, 3600.0),
+            ("load_shift", self.load_shift, -3600.0, 3600.0),
+            ("pv_warp", self.pv_warp, 0.1, 10.0),
+            ("load_warp", self.load_warp, 0.1, 10.0),
+            ("overlay.duration", overlay.duration, 0.0, 3600.0),
+            ("overlay.gpu_share", overlay.gpu_share, 0.0, 1.0),
+            ("overlay.intensity", overlay.intensity, 0.0, 100.0),
+            ("ramps.duration", ramps.duration, 1.0, 2500.0),
+            ("ramps.down_factor", ramps.down_factor, 0.0, 1.0),
+            ("ramps.up_factor", ramps.up_factor, 1.0, 100.0),
+        ] {
+            range_within(&format!("env.scenarios.{key}"), range, low, high)?;
+        }
+        within("env.scenarios.overlay.probability", overlay.probability, 0.0, 1.0)?;
+        within("env.scenarios.ramps.up_probability", ramps.up_probability, 0.0, 1.0)?;
+        require!(
+            !ramps.counts.is_empty() && ramps.counts.iter().all(|&count| count <= 100),
+            "`env.scenarios.ramps.counts` must list numbers from 0 to 100"
+        );
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct TrainingSettings {
+    /// A training episode plays this many steps from a random second; 0 plays them all. Validation
+    /// and test episodes are always whole.
+    pub steps: u32,
+    /// Train only within each library scenario's window around its violations.
+    pub truncate: bool,
+    /// The share of training episodes in which each model starts at a random level, since a policy
+    /// may have reached any of them by the second at which the episode starts.
+    pub scrambled_starts: f64,
+}
+
+impl Default for TrainingSettings {
+    fn default() -> Self {
+        Self { steps: 0, truncate: true, scrambled_starts: 0.0 }
+    }
+}
+
+impl TrainingSettings {
+    pub(super) fn validate(&self) -> Result<()> {
+        within("env.training.scrambled_starts", self.scrambled_starts, 0.0, 1.0)
+    }
+}

@@ -1,0 +1,238 @@
+//! All that the settings load, which never changes and which every copy of the env shares.
+
+use std::ops::Range;
+
+use rlgrid_core::{Error, Result, require};
+use rlgrid_feeder::{LoadId, Network};
+
+use crate::curves::{self, Curves, Fits, Point};
+use crate::datacenter::{GPUS_PER_SERVER, replicas_at};
+use crate::network::{self, Attachment, Monitored};
+use crate::profile::Profile;
+use crate::settings::{Connection, GridSettings, ProfileSettings, Ramp, SiteSettings};
+use crate::shape;
+
+const USUAL_INITIAL_BATCH: u32 = 128;
+
+pub(crate) struct System {
+    pub settings: GridSettings,
+    /// The network for each setting of the taps, with the second from which it holds.
+    pub stages: Vec<(u32, Network)>,
+    pub monitored: Vec<Monitored>,
+    pub sites: Vec<Site>,
+    /// The models of all sites, in order.
+    pub models: Vec<Model>,
+    /// The models that actions and baselines move.
+    pub controlled: Range<usize>,
+    pub pv: Vec<Plant>,
+    pub loads: Vec<Plant>,
+    pub log2_batches: Vec<f64>,
+    /// The levels that a random scenario's models may start at.
+    pub initial_levels: Vec<usize>,
+    pub warnings: Vec<String>,
+}
+
+pub(crate) struct Site {
+    pub name: String,
+    pub base_kw: f64,
+    pub servers: u32,
+    /// An index into `env.zones`.
+    pub zone: Option<usize>,
+    pub branches: Vec<LoadId>,
+    /// Its part of [`System::models`].
+    pub models: Range<usize>,
+}
+
+/// One model at one site.
+pub(crate) struct Model {
+    pub name: String,
+    pub site: usize,
+    pub gpus_per_replica: u32,
+    pub replicas: u32,
+    pub ramps: Vec<Ramp>,
+    pub deadline: f64,
+    pub initial_level: usize,
+    pub fits: Fits,
+    /// The measurements at each batch level.
+    pub points: Vec<Point>,
+    /// Fitted throughput at each level, as a share of that at the highest.
+    pub throughput_shares: Vec<f64>,
+}
+
+impl Model {
+    pub fn servers_for(&self, replicas: u32) -> u64 {
+        (u64::from(replicas) * u64::from(self.gpus_per_replica)).div_ceil(GPUS_PER_SERVER.into())
+    }
+
+    /// Fitted tokens per second from one replica at the highest level.
+    pub fn top_throughput(&self) -> f64 {
+        self.fits.throughput.at(f64::from(self.points[self.points.len() - 1].batch).log2())
+    }
+}
+
+/// A solar plant or an extra load.
+pub(crate) struct Plant {
+    pub profile: Profile,
+    pub branches: Vec<LoadId>,
+}
+
+impl System {
+    pub fn new(settings: GridSettings) -> Result<Self> {
+        let mut circuit = network::read_feeder(&settings)?;
+        settings.validate()?;
+        let zones = network::zones_by_bus(&circuit, &settings)?;
+        let catalog = curves::catalog(settings.gpu_curves.as_deref())
+            .map_err(|error| error.context("`env.gpu_curves`"))?;
+
+        let (mut sites, mut models) = (Vec::new(), Vec::new());
+        for (at, site) in settings.sites.iter().enumerate() {
+            let in_site = |e: Error| e.context(format!("`env.sites[{at}]` (`{}`)", site.name()));
+            let served = served_models(&settings, at, &catalog).map_err(in_site)?;
+            sites.push(Site {
+                name: site.name().to_owned(),
+                base_kw: site.base_kw,
+                servers: servers(site, &served, settings.episode_seconds).map_err(in_site)?,
+                zone: zones.get(&site.bus.0.to_lowercase()).copied(),
+                branches: site_attachment(site, &served).connect(&mut circuit).map_err(in_site)?,
+                models: models.len()..models.len() + served.len(),
+            });
+            models.extend(served);
+        }
+
+        let mut plants = |key: &str, list: &[ProfileSettings], shape, sign: f64, power_factor| {
+            let profiles = Profile::list(key, list, shape, settings.episode_seconds)?;
+            let connect = |(at, profile): (usize, Profile)| {
+                let typical_kw = sign * profile.typical_kw();
+                let branches = Attachment::of_profile(&list[at], power_factor, typical_kw)
+                    .connect(&mut circuit)
+                    .map_err(|error| error.context(format!("`{key}[{at}]`")))?;
+                Ok(Plant { profile, branches })
+            };
+            profiles.into_iter().enumerate().map(connect).collect::<Result<Vec<_>>>()
+        };
+        let pv = plants("env.pv", &settings.pv, shape::builtin_pv as _, -1.0, 0.999_999)?;
+        let loads = plants("env.loads", &settings.loads, shape::builtin_load as _, 1.0, 0.96)?;
+
+        let warnings = circuit.warnings().iter().map(ToString::to_string).collect();
+        let drawn = settings.scenarios.initial_batches.iter().filter(|_| settings.scenarios.random);
+        let initial_levels = drawn.map(|&batch| level_of(&settings, batch)).collect::<Result<_>>();
+        let own_site = sites.iter().find(|site| Some(&site.name) == settings.site.as_ref());
+        Ok(Self {
+            monitored: network::monitored(&circuit, &settings, &zones)?,
+            stages: network::tap_stages(circuit, &settings)?,
+            controlled: own_site.map_or(0..models.len(), |site| site.models.clone()),
+            log2_batches: settings.batch_levels.iter().map(|&b| f64::from(b).log2()).collect(),
+            initial_levels: initial_levels
+                .map_err(|e| e.context("`env.scenarios.initial_batches`"))?,
+            sites,
+            models,
+            pv,
+            loads,
+            warnings,
+            settings,
+        })
+    }
+
+    pub fn top_level(&self) -> usize {
+        self.log2_batches.len() - 1
+    }
+
+    /// Each model's name, with its site's in front if another site serves it too.
+    pub fn model_labels(&self) -> Vec<String> {
+        let label = |model: &Model| {
+            if self.models.iter().filter(|other| other.name == model.name).count() > 1 {
+                format!("{}/{}", self.sites[model.site].name, model.name)
+            } else {
+                model.name.clone()
+            }
+        };
+        self.models.iter().map(label).collect()
+    }
+}
+
+pub(crate) fn level_of(settings: &GridSettings, batch: u32) -> Result<usize> {
+    let level = settings.batch_levels.iter().position(|&level| level == batch);
+    level.ok_or_else(|| Error::input(format!("batch {batch} is not in `env.batch_levels`")))
+}
+
+fn served_models(settings: &GridSettings, site: usize, catalog: &[Curves]) -> Result<Vec<Model>> {
+    let levels = &settings.batch_levels;
+    let usual = levels.iter().copied().min_by_key(|batch| batch.abs_diff(USUAL_INITIAL_BATCH));
+    let mut models = Vec::new();
+    for served in &settings.sites[site].models {
+        let name = &served.model;
+        let unknown = || Error::unknown("model", name, catalog.iter().map(|curves| &curves.name));
+        let curves = catalog.iter().find(|curves| curves.name == *name).ok_or_else(unknown)?;
+        let point = |&batch: &u32| {
+            let point = curves.points.iter().find(|point| point.batch == batch).copied();
+            point.ok_or_else(|| {
+                Error::input(format!(
+                    "the curves of `{name}` lack batch {batch} of `env.batch_levels`"
+                ))
+            })
+        };
+        let points = levels.iter().map(point).collect::<Result<Vec<_>>>()?;
+        let fitted = |batch: u32| curves.fits.throughput.at(f64::from(batch).log2());
+        let top = fitted(levels[levels.len() - 1]);
+        require!(
+            top > 0.0,
+            "the fitted throughput of `{name}` is not positive at the largest batch"
+        );
+        let no_deadline = || Error::input(format!("model `{name}` needs `deadline_seconds`"));
+        models.push(Model {
+            name: name.clone(),
+            site,
+            gpus_per_replica: curves.gpus_per_replica,
+            replicas: served.replicas,
+            ramps: served.ramps.clone(),
+            deadline: served
+                .deadline_seconds
+                .or(curves.deadline_seconds)
+                .ok_or_else(no_deadline)?,
+            initial_level: served
+                .initial_batch
+                .or(usual)
+                .map_or(Ok(0), |b| level_of(settings, b))?,
+            fits: curves.fits,
+            points,
+            throughput_shares: levels.iter().map(|&batch| fitted(batch) / top).collect(),
+        });
+    }
+    Ok(models)
+}
+
+/// How many servers a site has, given that its models must fit at every second.
+fn servers(site: &SiteSettings, models: &[Model], seconds: u32) -> Result<u32> {
+    let needed_at = |t: u32| -> u64 {
+        models.iter().map(|m| m.servers_for(replicas_at(m.replicas, &m.ramps, t))).sum()
+    };
+    let seconds = if models.iter().all(|model| model.ramps.is_empty()) { 1 } else { seconds };
+    let at_start = models.iter().map(|model| model.servers_for(model.replicas)).sum();
+    let (needed, when) = (0..seconds).fold((at_start, 0), |most, t| match needed_at(t) {
+        needed if needed > most.0 => (needed, t),
+        _ => most,
+    });
+    let gpus = needed * u64::from(GPUS_PER_SERVER);
+    require!(
+        gpus <= site.most_gpus().into(),
+        "its models need {gpus} GPUs in whole servers at second {when}, but it can hold {}",
+        site.most_gpus()
+    );
+    Ok(site.gpus.map_or(needed as u32, |gpus| gpus / GPUS_PER_SERVER))
+}
+
+fn site_attachment<'a>(site: &'a SiteSettings, models: &[Model]) -> Attachment<'a> {
+    let watts = |m: &Model| {
+        f64::from(m.replicas) * f64::from(m.gpus_per_replica) * m.points[m.initial_level].gpu_watts
+    };
+    let one_branch = site.connection == Connection::Delta && site.phases.len() == 2;
+    let branches = if one_branch { 1.0 } else { site.phases.len() as f64 };
+    Attachment {
+        bus: &site.bus,
+        phases: Some(&site.phases),
+        connection: site.connection,
+        power_factor: site.power_factor,
+        vmin_pu: 0.95,
+        typical_kw: site.base_kw + models.iter().map(watts).sum::<f64>() / 1000.0 / branches,
+    }
+}
