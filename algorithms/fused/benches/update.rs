@@ -1,7 +1,7 @@
 //! Times the network's part of an update, and inference, against this core's measured FMA peak.
 //!
-//! Run with `cargo bench -p rlgrid-fused`. Peak and work are timed in alternation by thread CPU
-//! time, and each figure is the median of its blocks.
+//! Run with `cargo bench -p rlgrid-fused [FILTER]`; `RLG_SIMD` chooses the level. Peak and work
+//! are timed in alternation by thread CPU time, and each figure is the median of its blocks.
 
 use std::hint::black_box;
 
@@ -45,9 +45,13 @@ const CASES: [Case; 6] = [
 
 fn main() -> Result<()> {
     println!("level   networks            update µs  GFLOP/s  peak  share  inference µs");
-    for level in Level::available().filter(|&level| level != Level::Scalar) {
-        CASES.iter().try_for_each(|case| time(level, case))?;
-    }
+    let level = Level::chosen()?;
+    let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
+    let filter = filter.unwrap_or_default();
+    CASES
+        .iter()
+        .filter(|case| case.name.contains(&filter))
+        .try_for_each(|case| time(level, case))?;
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! The vector loops, each written once for every instruction set.
 //!
-//! Code runs with an instruction set's features only if it is inlined into `vectorize`, which is
+//! Code runs with an instruction set's features only if it is inlined into [`Lanes::run`], which is
 //! why so much here is `#[inline(always)]`.
 
 mod elementwise;

@@ -17,7 +17,7 @@ pub(crate) fn adam<S: Lanes>(
     (rate, epsilon): (f32, f32),
     gradient_scale: f32,
 ) {
-    simd.vectorize(
+    simd.run(
         #[inline(always)]
         move || {
             let (zero, negligible) = (simd.splat_f32s(0.0), simd.splat_f32s(NEGLIGIBLE));
@@ -48,7 +48,7 @@ pub(crate) fn blend<S: Lanes>(simd: S, target: &mut [f32], source: &[f32], share
     if share == 1.0 {
         return target.copy_from_slice(source);
     }
-    simd.vectorize(
+    simd.run(
         #[inline(always)]
         move || {
             let share = simd.splat_f32s(share);
@@ -62,7 +62,7 @@ pub(crate) fn blend<S: Lanes>(simd: S, target: &mut [f32], source: &[f32], share
 pub(crate) fn sum_of_squares<S: Lanes>(simd: S, values: &[f32]) -> f64 {
     /// Independent sums hide the latency of each.
     const CHAINS: usize = 8;
-    simd.vectorize(
+    simd.run(
         #[inline(always)]
         move || {
             let (groups, rest) = cast_slice::<f32, S::f32s>(values).as_chunks::<CHAINS>();

@@ -4,6 +4,14 @@ use pulp::Simd;
 
 /// An instruction set, with the few operations that `pulp` does not make portable.
 pub(crate) trait Lanes: Simd {
+    /// Runs an `#[inline(always)]` closure with this instruction set's features. The `FnOnce`
+    /// bound matters: given to `vectorize` directly, a closure is called through a shim that is
+    /// not inlined, and runs fifty times more slowly.
+    #[inline(always)]
+    fn run<R>(self, work: impl FnOnce() -> R) -> R {
+        self.vectorize(work)
+    }
+
     /// The larger of the two, or NaN if `x` is, so that a diverged network shows.
     #[inline(always)]
     fn at_least(self, bound: Self::f32s, x: Self::f32s) -> Self::f32s {

@@ -74,7 +74,7 @@ impl<'a> Product<'a> {
         result: &mut [S::f32s],
         column: usize,
     ) -> usize {
-        simd.vectorize(
+        simd.run(
             #[inline(always)]
             move || {
                 let mut row = 0;
@@ -167,7 +167,7 @@ pub(crate) fn dot_rows<S: Lanes>(
     result: &mut [f32],
 ) {
     assert_eq!(left.columns(), right.columns());
-    simd.vectorize(
+    simd.run(
         #[inline(always)]
         move || {
             let (stride, width) = (left.columns() / S::F32_LANES, right.rows());

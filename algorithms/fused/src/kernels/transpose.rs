@@ -9,7 +9,7 @@ use crate::matrix::{LINE, Matrix};
 pub(crate) fn transpose<S: Lanes>(simd: S, source: &Matrix, target: &mut Matrix) {
     assert_eq!(source.rows(), target.columns());
     target.set_rows(source.columns());
-    simd.vectorize(
+    simd.run(
         #[inline(always)]
         move || {
             let lanes = S::F32_LANES;
