@@ -1,5 +1,6 @@
 //! The command line's entry point: flags, threads, logging and the exit status.
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -32,14 +33,24 @@ pub(crate) struct Cli {
 
 /// Runs the `rlg` command line, with everything that the program has registered.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let mut arguments = std::env::args_os();
+    let typed = arguments.next().unwrap_or_default();
+    let program = std::env::current_exe().map_or(typed, OsString::from);
+    ExitCode::from(main_with(vec![program], arguments.collect()))
+}
+
+/// Like [`main`], for a command line inside another program, and returns the exit status.
+/// `launcher` is the command that starts it again, which batch scripts need.
+pub fn main_with(launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
+    let mut cli = Cli::parse_from(std::iter::once("rlg".into()).chain(arguments.iter().cloned()));
+    (cli.globals.launcher, cli.globals.arguments) = (launcher, arguments);
     progress::start(&cli.globals);
     match run(cli) {
-        Ok(()) if interrupt::happened() => ExitCode::from(130),
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) if interrupt::happened() => 130,
+        Ok(()) => 0,
         Err(error) => {
             progress::say(&format!("error: {error}\n"));
-            ExitCode::from(if error.kind() == ErrorKind::Input { 2 } else { 1 })
+            if error.kind() == ErrorKind::Input { 2 } else { 1 }
         }
     }
 }

@@ -35,7 +35,9 @@ mod plugins;
 mod progress;
 mod study;
 
-pub use app::main;
+use std::path::PathBuf;
+
+pub use app::{main, main_with};
 pub use rlgrid_algorithms as algorithms;
 pub use rlgrid_benchmarks as benchmarks;
 #[cfg(any(feature = "flex", feature = "ndarray", feature = "wgpu"))]
@@ -53,5 +55,17 @@ use rlgrid_topology as _;
 
 /// Every built-in entry, and all that the program's other crates register.
 pub fn registry() -> Result<Registry> {
-    Registry::linked()
+    let mut registry = Registry::linked()?;
+    registry.explain_absence::<AlgorithmEntry>(
+        "smaac",
+        "it needs Burn: add the Cargo feature `flex`, `ndarray` or `wgpu` (`cargo build --release --features flex`)",
+    );
+    Ok(registry)
+}
+
+/// The [`registry`] with the plugins in `plugins`, in `request` and in `RLG_PLUGIN_PATH`.
+pub fn registry_with(plugins: &[PathBuf], request: &harness::Request) -> Result<Registry> {
+    let mut registry = registry()?;
+    plugins::load(&mut registry, plugins, request)?;
+    Ok(registry)
 }

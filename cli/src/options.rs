@@ -1,12 +1,11 @@
 //! Flags that several commands share.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Args;
 use rlgrid_core::{EnvSpec, Registry, Result};
 use rlgrid_harness::Request;
-
-use crate::plugins;
 
 /// Flags that every command takes.
 #[derive(Args, Clone)]
@@ -27,6 +26,12 @@ pub(crate) struct Globals {
     /// Log every episode too
     #[arg(long, short, global = true)]
     pub verbose: bool,
+    /// The command that starts this program.
+    #[arg(skip)]
+    pub launcher: Vec<OsString>,
+    /// What followed it.
+    #[arg(skip)]
+    pub arguments: Vec<OsString>,
 }
 
 impl Globals {
@@ -39,9 +44,7 @@ impl Globals {
 
     /// All that is linked in, and the plugins named by flag, environment or `request`.
     pub fn registry(&self, request: &Request) -> Result<Registry> {
-        let mut registry = crate::registry()?;
-        plugins::load(&mut registry, &self.plugins, request)?;
-        Ok(registry)
+        crate::registry_with(&self.plugins, request)
     }
 }
 

@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 
 use crate::spec::distinct;
 use crate::{
-    Better, Env, EnvEntry, EnvSpec, Error, Metric, Observer, ObserverEntry, Origin, Registry,
-    Result, Reward, RewardEntry, Signal, Space, Task, Wiring, require,
+    Better, Env, EnvEntry, EnvSpec, EpisodeRecord, Error, Metric, Observer, ObserverEntry, Origin,
+    Registry, Result, Reward, RewardEntry, Signal, Space, Task, Wiring, require,
 };
 
 /// A registry entry's name with settings for it: one table of a configuration file.
@@ -83,6 +83,14 @@ impl TaskSpec {
         let length = if env.metrics.is_empty() { length } else { length.detail() };
         let metrics = [total, length].into_iter().chain(env.metrics.iter().cloned()).collect();
         Self { env, observations, terms, metrics }
+    }
+
+    /// Each metric, pooled over these episodes of the task.
+    pub fn pooled(&self, records: &[EpisodeRecord]) -> impl Iterator<Item = (&Metric, f64)> {
+        let pool = |(at, metric): (usize, &Metric)| {
+            metric.pool.over(records.iter().map(|r| r.metrics[at]))
+        };
+        self.metrics.iter().zip(self.metrics.iter().enumerate().map(pool))
     }
 }
 

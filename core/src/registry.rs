@@ -214,6 +214,7 @@ pub struct Registry {
     observers: BTreeMap<String, ObserverEntry>,
     rewards: BTreeMap<String, RewardEntry>,
     algorithms: BTreeMap<String, AlgorithmEntry>,
+    absences: BTreeMap<(&'static str, String), String>,
 }
 
 impl Registry {
@@ -253,7 +254,15 @@ impl Registry {
     /// The entry of one kind called `name`, as in `registry.get::<EnvEntry>("cartpole")`.
     pub fn get<K: Kind>(&self, name: &str) -> Result<&K> {
         let shelf = K::shelf(self);
-        shelf.get(name).ok_or_else(|| Error::unknown(K::NOUN, name, shelf.keys()))
+        shelf.get(name).ok_or_else(|| match self.absences.get(&(K::NOUN, name.to_owned())) {
+            Some(why) => Error::input(format!("the {} `{name}` is not built in; {why}", K::NOUN)),
+            None => Error::unknown(K::NOUN, name, shelf.keys()),
+        })
+    }
+
+    /// Gives the advice that [`get`](Self::get) repeats if this build has no such entry.
+    pub fn explain_absence<K: Kind>(&mut self, name: &str, advice: &str) {
+        self.absences.insert((K::NOUN, name.to_owned()), advice.to_owned());
     }
 
     /// Every entry of one kind, in order of name.

@@ -51,10 +51,15 @@ impl Player {
     /// The policy in a policy file, checkpoint or run folder, on the task that it was trained on as
     /// `changes` alter it.
     pub fn load(registry: &Registry, path: &Path, changes: &Request) -> Result<Self> {
-        let saved = SavedPolicy::load(path)?;
+        let player = Self::saved(registry, SavedPolicy::load(path)?, changes);
+        player.map_err(|error| error.context(path.display()))
+    }
+
+    /// Like [`load`](Self::load), for a policy that has been read already.
+    pub fn saved(registry: &Registry, saved: SavedPolicy, changes: &Request) -> Result<Self> {
         check_plugins(registry, &saved.header.plugins)?;
         let plan = changes.clone().over(saved.config()).plan(registry)?;
-        Self::learned(&plan, saved).map_err(|error| error.context(path.display()))
+        Self::learned(&plan, saved)
     }
 
     /// A saved policy on the task and backend of `plan`.

@@ -240,8 +240,7 @@ impl Trainer {
             };
         let mut merit = f64::NAN;
         let mut pooled = Vec::new();
-        for (at, metric) in task.metrics.iter().enumerate() {
-            let value = metric.pool.over(records.iter().map(|record| record.metrics[at]));
+        for (metric, value) in task.pooled(&records) {
             if metric.name == config.validation_metric {
                 merit = if metric.better == Better::Lower { -value } else { value };
             }

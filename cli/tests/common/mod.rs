@@ -30,14 +30,18 @@ impl Sandbox {
     /// `rlg` with the blank-separated `args`, to be run in the folder.
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rlg"));
-        command.args(args.split_whitespace()).current_dir(self.0.path()).env_remove("RLG_PLUGIN_PATH");
+        command
+            .args(args.split_whitespace())
+            .current_dir(self.0.path())
+            .env_remove("RLG_PLUGIN_PATH");
         command
     }
 
     /// Standard output and standard error of a command that must exit with `status`.
     pub fn exits(&self, status: i32, args: &str) -> (String, String) {
         let Output { status: got, stdout, stderr } = self.command(args).output().unwrap();
-        let (stdout, stderr) = (String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap());
+        let (stdout, stderr) =
+            (String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap());
         assert_eq!(got.code(), Some(status), "rlg {args}\n{stderr}");
         assert!(!stderr.contains("panicked"), "rlg {args}\n{stderr}");
         (stdout, stderr)
