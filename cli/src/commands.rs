@@ -4,6 +4,7 @@ mod bench;
 mod completions;
 mod describe;
 mod eval;
+mod export;
 mod list;
 mod report;
 mod rollout;
@@ -21,6 +22,7 @@ pub(crate) enum Command {
     Eval(eval::Eval),
     Report(report::Report),
     Rollout(rollout::Rollout),
+    Export(export::Export),
     List(list::List),
     Describe(describe::Describe),
     Completions(completions::Completions),
@@ -34,6 +36,7 @@ impl Command {
             Self::Eval(command) => command.run(globals),
             Self::Report(command) => command.run(globals),
             Self::Rollout(command) => command.run(globals),
+            Self::Export(command) => command.run(globals),
             Self::List(command) => command.run(globals),
             Self::Describe(command) => command.run(globals),
             Self::Completions(command) => command.run(),
