@@ -10,7 +10,7 @@ mod categorical;
 mod config;
 mod gaussian;
 mod math;
-mod normalizer;
+mod off_policy;
 mod optimize;
 mod policy;
 mod schedule;
@@ -20,11 +20,19 @@ mod trainer;
 #[doc(hidden)]
 pub mod collector;
 #[doc(hidden)]
+pub mod dqn;
+#[doc(hidden)]
 pub mod experience;
 #[doc(hidden)]
 pub mod layout;
 #[doc(hidden)]
+pub mod normalizer;
+#[doc(hidden)]
 pub mod ppo;
+#[doc(hidden)]
+pub mod replay;
+#[doc(hidden)]
+pub mod sac;
 
 use rlgrid_core::{Entry, Registry, Result};
 
@@ -35,5 +43,9 @@ pub use policy::GreedyPolicy;
 rlgrid_core::register!(register);
 
 fn register(registry: &mut Registry) -> Result<()> {
-    registry.add(Entry::algorithm::<ppo::PpoConfig>("Proximal policy optimisation"))
+    registry.add(Entry::algorithm::<ppo::PpoConfig>("Proximal policy optimisation"))?;
+    registry.add(Entry::algorithm::<dqn::DqnConfig>(
+        "Deep Q-learning, with double, dueling, n-step and prioritised options",
+    ))?;
+    registry.add(Entry::algorithm::<sac::SacConfig>("Soft actor-critic for discrete actions"))
 }

@@ -5,11 +5,13 @@ use std::any::Any;
 use rlgrid_core::{AlgorithmConfig, Archive, Error, Percept, Policy, Result, Setup, require};
 
 use crate::config::Shared;
+use crate::dqn::DqnConfig;
 use crate::layout::{Head, Layout};
 use crate::math::all_finite;
 use crate::network::Network;
 use crate::normalizer::{Normalizer, Scaling};
 use crate::ppo::PpoConfig;
+use crate::sac::SacConfig;
 
 /// The prefix of the acting network in every algorithm's weights.
 pub(crate) const POLICY: &str = "policy";
@@ -67,6 +69,10 @@ fn describe<'a>(config: &'a dyn AlgorithmConfig, setup: &Setup) -> Result<(Share
     let any: &dyn Any = config;
     if let Some(ppo) = any.downcast_ref::<PpoConfig>() {
         Ok((ppo.shared(), ppo.layout(setup)?))
+    } else if let Some(dqn) = any.downcast_ref::<DqnConfig>() {
+        Ok((dqn.shared(), dqn.layout(setup)?))
+    } else if let Some(sac) = any.downcast_ref::<SacConfig>() {
+        Ok((sac.shared(), sac.layout(setup)?))
     } else {
         let name = config.typetag_name();
         Err(Error::input(format!("`{name}` is not PPO, DQN or SAC-discrete")))

@@ -16,7 +16,7 @@ pub trait Model: Send {
     fn behaviour(&mut self) -> Behaviour<'_>;
 
     /// Logs the updates since the last call.
-    fn log(&mut self, log: &mut Scalars);
+    fn log(&mut self, budget: Budget, log: &mut Scalars);
 
     /// The acting network under [`POLICY`](crate::policy::POLICY), and the others beside it so that
     /// another run can start from them.
@@ -45,8 +45,13 @@ pub trait Learner: Model {
     fn cut_episodes(&mut self) {}
 }
 
+/// Another network with the same weights.
+pub fn copy_of(network: &dyn Network, setup: &Setup) -> Result<Box<dyn Network>> {
+    network.spec().load(setup.backend, &network.weights())
+}
+
 /// Runs two jobs, side by side if the pool has threads to spare.
-pub fn side_by_side<A: Send, B: Send>(
+fn side_by_side<A: Send, B: Send>(
     first: impl FnOnce() -> A + Send,
     second: impl FnOnce() -> B + Send,
 ) -> (A, B) {
@@ -93,7 +98,7 @@ impl Trainer {
         if config.actor_lag > 0 {
             let Behaviour { network, log_std } = learner.behaviour();
             lag = Some(Lag {
-                network: network.spec().load(setup.backend, &network.weights())?,
+                network: copy_of(network, setup)?,
                 log_std: log_std.to_vec(),
                 normalizer: Normalizer::new(config, layout.inputs),
                 handed_over: experience()?,
@@ -175,7 +180,7 @@ impl Algorithm for Trainer {
         if let Exploration::OffPolicy { epsilon: Some(epsilon), .. } = self.collector.exploration {
             log.set("rollout/exploration_rate", epsilon.at(budget));
         }
-        self.learner.log(log);
+        self.learner.log(budget, log);
         Ok(())
     }
 

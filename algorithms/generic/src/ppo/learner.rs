@@ -183,7 +183,7 @@ impl Model for Ppo {
         Behaviour { network: &mut *actor.network, log_std: &actor.log_std.values }
     }
 
-    fn log(&mut self, log: &mut Scalars) {
+    fn log(&mut self, _: Budget, log: &mut Scalars) {
         self.scalars.entries().for_each(|(name, value)| log.set(name, value));
         self.scalars.clear();
     }

@@ -2,5 +2,11 @@
 
 use {rlgrid_classic as _, rlgrid_fused as _};
 
+mod determinism;
+mod off_policy_reference;
 mod ppo_reference;
+mod probes;
 mod reference;
+mod robustness;
+mod storage;
+mod support;

@@ -12,11 +12,6 @@ use crate::reference::*;
 fn advantages_match() {
     for case in items(&file("gae")["cases"]) {
         let endings = flags(&case["terminated"]).into_iter().zip(flags(&case["truncated"]));
-        let status = |ending| match ending {
-            (true, _) => Status::Terminated,
-            (false, true) => Status::Truncated,
-            (false, false) => Status::Running,
-        };
         let rollout = Experience {
             n_envs: 4,
             rewards: floats(&case["rewards"]),

@@ -1,7 +1,7 @@
 //! Reads the reference vectors in `tests/data`.
 
 use rlgrid_algorithms::network::{Activation, Network, NetworkSpec};
-use rlgrid_core::{Archive, EnvSpec, Schema, Space, TaskSpec};
+use rlgrid_core::{Archive, EnvSpec, Schema, Space, Status, TaskSpec};
 use serde_json::Value;
 
 pub fn file(name: &str) -> Value {
@@ -29,6 +29,14 @@ pub fn float(value: &Value) -> f32 {
 
 pub fn flags(value: &Value) -> Vec<bool> {
     floats(value).iter().map(|&flag| flag == 1.0).collect()
+}
+
+pub fn status((terminated, truncated): (bool, bool)) -> Status {
+    match (terminated, truncated) {
+        (true, _) => Status::Terminated,
+        (false, true) => Status::Truncated,
+        (false, false) => Status::Running,
+    }
 }
 
 /// A case's task: three inputs, and its `nvec` or else a Box as wide as its actions.
