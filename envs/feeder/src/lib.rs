@@ -28,6 +28,6 @@ mod limits;
 mod matrix;
 mod script;
 
-pub use circuit::{AddedLoad, Bus, Circuit, LoadId, Node};
+pub use circuit::{AddedLoad, Bus, Circuit, ControlReport, ControlState, LoadId, Node, Settling};
 pub use error::{Error, Result};
 pub use flow::{Diverged, Network, Solver};

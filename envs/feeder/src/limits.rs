@@ -25,3 +25,7 @@ pub const PRIMITIVE_ENTRIES: usize = 10_000_000;
 pub const ELIMINATION_WORK: usize = 4_000_000;
 /// Iterations of one power flow.
 pub const ITERATIONS: usize = 500;
+/// Generators that hold a voltage.
+pub const VOLTAGE_HOLDERS: usize = 100;
+/// Power flows while controls settle.
+pub const CONTROL_ROUNDS: usize = 100;

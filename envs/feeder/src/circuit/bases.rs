@@ -26,7 +26,6 @@ impl Circuit {
     }
 
     pub(super) fn assign_bases(&mut self, script: &Script) -> Result<()> {
-        const ENERGIZED_PU: f64 = 0.2;
         let volts = unloaded_voltages(self)?;
         for bus in &mut self.buses {
             let fixed = script.bases_kv.get(&bus.name).copied();
@@ -38,10 +37,15 @@ impl Circuit {
                 );
             };
             bus.base_kv = base_kv;
-            for node in bus.nodes() {
-                self.nodes[node].is_energized = volts[node] > ENERGIZED_PU * 1e3 * base_kv;
-            }
         }
+        self.mark_energized(&volts);
         Ok(())
+    }
+
+    pub(super) fn mark_energized(&mut self, unloaded_volts: &[f64]) {
+        const ENERGIZED_PU: f64 = 0.2;
+        for (node, &volts) in self.nodes.iter_mut().zip(unloaded_volts) {
+            node.is_energized = volts > ENERGIZED_PU * 1e3 * self.buses[node.bus].base_kv;
+        }
     }
 }

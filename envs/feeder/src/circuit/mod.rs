@@ -2,6 +2,7 @@
 
 mod added_load;
 mod bases;
+mod controls;
 mod islands;
 mod part;
 mod wiring;
@@ -12,10 +13,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use added_load::{AddedLoad, LoadId};
+pub use controls::{ControlReport, ControlState, Settling};
 pub(crate) use islands::Components;
 pub(crate) use part::Part;
 
-use crate::elements::{Element, Source, Study, Transformer};
+use crate::elements::{Element, Object, Source, Study, Transformer};
 use crate::error::{Error, Result, bail, ensure};
 use crate::{builtin, script};
 
@@ -92,6 +94,8 @@ pub struct Circuit {
     pub(crate) parts: Vec<Arc<Part>>,
     /// With the nodes at their ends.
     pub(crate) added: Vec<(AddedLoad, [Option<usize>; 2])>,
+    controls: Arc<[Object]>,
+    controls_on: bool,
     study: Study,
     warnings: Vec<String>,
 }
@@ -216,11 +220,7 @@ impl Circuit {
     }
 
     /// Changes the properties of a part of type `T`, but not its connections.
-    fn alter<T: Element + Clone>(
-        &mut self,
-        index: usize,
-        change: impl FnOnce(&mut T),
-    ) -> Result<()> {
+    fn alter<T: Element>(&mut self, index: usize, change: impl FnOnce(&mut T)) -> Result<()> {
         self.parts[index] = Arc::new(self.parts[index].altered(&self.study, change)?);
         Ok(())
     }

@@ -21,17 +21,23 @@ impl Part {
         matrix.nonzeros().map(|(i, j, value)| (self.nodes[i], self.nodes[j], value))
     }
 
-    /// A copy with changed properties, if its element is a `T`.
-    pub fn altered<T: Element + Clone>(
-        &self,
-        study: &Study,
-        change: impl FnOnce(&mut T),
-    ) -> Result<Self> {
+    /// A copy with a terminal opened or closed.
+    pub fn switched(&self, study: &Study, terminal: usize, is_open: bool) -> Result<Self> {
         let mut object = self.object.clone();
-        if let Some(mut element) = object.element.as_a::<T>().cloned() {
-            change(&mut element);
-            object.element = Box::new(element);
+        object.switches.set(terminal, None, is_open);
+        self.remodelled(object, study)
+    }
+
+    /// A copy with changed properties, if its element is a `T`.
+    pub fn altered<T: Element>(&self, study: &Study, change: impl FnOnce(&mut T)) -> Result<Self> {
+        let mut object = self.object.clone();
+        if let Some(element) = object.element.as_a_mut() {
+            change(element);
         }
+        self.remodelled(object, study)
+    }
+
+    fn remodelled(&self, object: Object, study: &Study) -> Result<Self> {
         Ok(Self { model: model_of(&object, study)?, object, nodes: self.nodes.clone() })
     }
 }

@@ -27,20 +27,22 @@ impl Circuit {
     pub(crate) fn wire(script: &Script) -> Result<Self> {
         let has_circuit = script.library.position("vsource", "source").is_some();
         ensure!(has_circuit, "there is no `New Circuit`; is this the feeder's master file?");
+        let in_service = || script.library.objects.iter().filter(|object| object.is_enabled);
         let mut circuit = Self {
             buses: Vec::new(),
             bus_index: HashMap::new(),
             nodes: Vec::new(),
             parts: Vec::new(),
             added: Vec::new(),
+            controls: in_service().filter(|o| CLASSES[o.class].is_control).cloned().collect(),
+            controls_on: script.controls_on,
             study: script.study,
             warnings: script.warnings.clone(),
         };
 
         let mut placed = Vec::new();
         let mut entries = 0;
-        let objects = script.library.objects.iter();
-        for object in objects.filter(|object| object.is_enabled && CLASSES[object.class].is_wired) {
+        for object in in_service().filter(|object| CLASSES[object.class].is_wired) {
             let model = model_of(object, &script.study)?;
             entries += (model.terminals * model.conductors).pow(2);
             let most = limits::PRIMITIVE_ENTRIES;

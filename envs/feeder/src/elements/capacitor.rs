@@ -24,7 +24,7 @@ pub struct Step {
     filter: Complex,
     /// If not zero, the harmonic that the filter's reactance is tuned to.
     harmonic: f64,
-    pub is_closed: bool,
+    is_closed: bool,
 }
 
 /// Which property fixes the size: the one that was set last.
@@ -57,6 +57,30 @@ impl Capacitor {
             }],
             given: Given::Kvar,
             base_frequency: study.frequency,
+        }
+    }
+
+    pub fn is_delta(&self) -> bool {
+        self.connection.is_delta
+    }
+
+    pub fn kvar(&self) -> f64 {
+        self.steps.iter().map(|step| step.kvar).sum()
+    }
+
+    pub fn closed_steps(&self) -> usize {
+        self.steps.iter().filter(|step| step.is_closed).count()
+    }
+
+    pub fn open_all(&mut self) {
+        self.steps.iter_mut().for_each(|step| step.is_closed = false);
+    }
+
+    /// Closes the first open step, or opens the last closed one.
+    pub fn switch_step(&mut self, closes: bool) {
+        let mut candidates = self.steps.iter_mut().filter(|step| step.is_closed != closes);
+        if let Some(step) = if closes { candidates.next() } else { candidates.next_back() } {
+            step.is_closed = closes;
         }
     }
 

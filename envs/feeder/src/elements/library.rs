@@ -123,7 +123,7 @@ impl Library {
     pub fn with_object<T>(
         &mut self,
         index: usize,
-        edit: impl FnOnce(&mut dyn Element, &mut Vec<String>, &Self) -> T,
+        edit: impl FnOnce(&mut dyn Element, &mut Vec<String>, &mut Self) -> T,
     ) -> T {
         let mut element = std::mem::replace(&mut self.objects[index].element, Box::new(Inert));
         let mut buses = std::mem::take(&mut self.objects[index].buses);

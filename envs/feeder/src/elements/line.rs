@@ -1,9 +1,13 @@
 //! `Line`: a π section.
 
+use super::earth::{Earth, EarthModel};
+use super::geometry::Geometry;
 use super::line_code::{Constants, LineCode};
 use super::model::{Model, admittance_of};
 use super::{Class, Edit, Element, Study};
-use crate::error::{Result, ensure};
+use std::sync::Arc;
+
+use crate::error::{Result, bail, ensure};
 use crate::limits;
 use crate::matrix::Matrix;
 use crate::script::Value;
@@ -24,6 +28,9 @@ pub struct Line {
     length_unit: Option<f64>,
     constants_unit: Option<f64>,
     has_code: bool,
+    /// Replaces the constants.
+    geometry: Option<Arc<Geometry>>,
+    earth_model: EarthModel,
 }
 
 impl Line {
@@ -34,12 +41,34 @@ impl Line {
             length_unit: None,
             constants_unit: None,
             has_code: false,
+            geometry: None,
+            earth_model: study.earth_model,
         }
     }
 
     /// Values given on the line itself are per its own unit of length.
     fn take_own_constants(&mut self) {
         (self.length_unit, self.constants_unit, self.has_code) = (None, None, false);
+        self.geometry = None;
+    }
+
+    /// The impedance and the shunt admittance per unit of the line's length.
+    fn per_length(&self, frequency: f64) -> Result<[Matrix; 2]> {
+        let (matrices, scale) = if let Some(geometry) = &self.geometry {
+            let earth = Earth {
+                model: self.earth_model,
+                resistivity: self.constants.resistivity,
+                frequency,
+            };
+            (geometry.constants(&earth)?, self.length_unit)
+        } else {
+            let mut constants = self.constants.clone();
+            if constants.is_symmetric {
+                constants.rebuild_for_line();
+            }
+            (constants.at(frequency), self.length_unit.zip(self.constants_unit).map(|(a, b)| a / b))
+        };
+        Ok(matrices.map(|matrix| matrix.map(|entry| entry * scale.unwrap_or(1.0))))
     }
 }
 
@@ -59,6 +88,11 @@ impl Element for Line {
                     self.constants.sequences = sequences;
                 }
                 (self.constants_unit, self.has_code) = (code.unit, true);
+                self.geometry = None;
+            }
+            "phases" if self.geometry.is_some() => {
+                let order = self.geometry.as_ref().map_or(0, |geometry| geometry.order());
+                ensure!(value.count(limits::CONDUCTORS)? == order, "its geometry has {order}");
             }
             "phases" => {
                 let (phases, present) = (value.count(limits::CONDUCTORS)?, self.constants.phases);
@@ -82,9 +116,19 @@ impl Element for Line {
                     self.take_own_constants();
                 }
             }
-            "geometry" | "spacing" | "wires" | "cncables" | "tscables" => {
-                crate::error::bail!("it is not supported")
+            "geometry" => {
+                self.geometry =
+                    Some(Arc::new(edit.library.get::<Geometry>("linegeometry", value)?.clone()))
             }
+            "spacing" => {
+                self.geometry =
+                    Some(Arc::new(Geometry::spaced(edit.library.get("linespacing", value)?)))
+            }
+            "wires" | "cncables" | "tscables" => {
+                let Some(geometry) = &mut self.geometry else { bail!("`spacing` must come first") };
+                Arc::make_mut(geometry).string(property, value, edit.library)?;
+            }
+            "earthmodel" => self.earth_model = EarthModel::parse(value)?,
             _ => {
                 if self.constants.set(property, value)? {
                     self.take_own_constants();
@@ -95,13 +139,8 @@ impl Element for Line {
     }
 
     fn model(&self, study: &Study) -> Result<Option<Model>> {
-        let mut constants = self.constants.clone();
-        if constants.is_symmetric {
-            constants.rebuild_for_line();
-        }
-        let [impedance, charging] = constants.at(study.frequency);
-        let conversion = self.length_unit.zip(self.constants_unit).map_or(1.0, |(a, b)| a / b);
-        let length = self.length * conversion;
+        let [impedance, charging] = self.per_length(study.frequency)?;
+        let length = self.length;
         ensure!(length > 0.0, "its length must be positive");
 
         let n = impedance.order();

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use super::{Class, Edit, Element};
+use super::{Class, Edit, Element, Library};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::matrix::{Complex, Matrix};
@@ -174,7 +174,7 @@ impl Element for LineCode {
         Ok(())
     }
 
-    fn end_edit(&mut self) -> Result<()> {
+    fn end_edit(&mut self, _: &mut Library) -> Result<()> {
         if self.constants.is_symmetric {
             self.constants.rebuild();
         }

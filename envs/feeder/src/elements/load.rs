@@ -1,8 +1,9 @@
 //! `Load`: OpenDSS's eight models, and its five ways to state a power.
 
-use super::model::{Connection, Model, kvar_per_kw};
-use super::{Class, Edit, Element, Study};
-use crate::error::{Result, ensure};
+use super::model::{Connection, Model, kvar_per_kw, power_factor_of};
+use super::passed_over::refuse_actual_shape;
+use super::{Class, Edit, Element, Library, Study};
+use crate::error::{Result, bail, ensure};
 use crate::flow::{Curve, Law};
 use crate::limits;
 use crate::matrix::Complex;
@@ -33,6 +34,7 @@ pub struct Load {
     given: Given,
     kw: f64,
     kvar: f64,
+    kvar_is_stale: bool,
     kva: f64,
     power_factor: f64,
     transformer_kva: f64,
@@ -55,6 +57,7 @@ impl Default for Load {
             given: Given::Kw,
             kw: 10.0,
             kvar: 10.0 * kvar_per_kw(0.88),
+            kvar_is_stale: false,
             kva: 10.0 / 0.88,
             power_factor: 0.88,
             transformer_kva: 0.0,
@@ -98,7 +101,7 @@ impl Load {
             }
             _ => {
                 let Some([zp, ip, pp, zq, iq, pq, cutoff]) = self.zipv else {
-                    crate::error::bail!("model 8 needs `zipv`");
+                    bail!("model 8 needs `zipv`");
                 };
                 let law = Law::new(limits, [mix([zp, ip, pp]), mix([zq, iq, pq])]);
                 Law { cutoff: Some(cutoff).filter(|&cutoff| cutoff > 0.0), ..law }
@@ -117,7 +120,8 @@ impl Element for Load {
             "kw" => (self.kw, self.given) = (value.number()?, Given::Kw),
             "kvar" => (self.kvar, self.given) = (value.number()?, Given::KwAndKvar),
             "kva" => (self.kva, self.given) = (value.number()?, Given::Kva),
-            "pf" => self.power_factor = value.power_factor()?,
+            "pf" => (self.power_factor, self.kvar_is_stale) = (value.power_factor()?, true),
+            "yearly" | "daily" | "duty" => refuse_actual_shape(value, edit.library)?,
             "xfkva" => self.transformer_kva = value.number()?,
             "allocationfactor" => self.allocation_factor = value.number()?,
             "kwh" => self.billed_kwh = value.number()?,
@@ -139,33 +143,32 @@ impl Element for Load {
             }
             _ => {}
         }
-        match property {
+        let allocated_kw = match property {
             "xfkva" | "allocationfactor" => {
-                self.given = Given::Allocation;
-                if self.transformer_kva > 0.0 {
-                    self.kw =
-                        self.transformer_kva * self.allocation_factor * self.power_factor.abs();
-                }
+                let kva = self.transformer_kva * self.allocation_factor;
+                Some(kva * self.power_factor.abs()).filter(|_| self.transformer_kva > 0.0)
             }
             "kwh" | "kwhdays" | "cfactor" => {
-                self.given = Given::Allocation;
-                self.kw = self.billed_kwh / (24.0 * self.billed_days) * self.peak_over_average;
+                Some(self.billed_kwh / (24.0 * self.billed_days) * self.peak_over_average)
             }
-            _ => {}
+            _ => return Ok(()),
+        };
+        self.given = Given::Allocation;
+        if let Some(kw) = allocated_kw {
+            (self.kw, self.kvar_is_stale) = (kw, true);
         }
         Ok(())
     }
 
-    fn end_edit(&mut self) -> Result<()> {
+    fn end_edit(&mut self, _: &mut Library) -> Result<()> {
+        let is_stale = std::mem::take(&mut self.kvar_is_stale);
         match self.given {
             Given::KwAndKvar => {
-                let kva = self.kw.hypot(self.kvar);
-                if kva > 0.0 {
-                    let sign = if self.kw * self.kvar < 0.0 { -1.0 } else { 1.0 };
-                    self.power_factor = sign * self.kw / kva;
-                }
+                self.power_factor =
+                    power_factor_of(self.kw, self.kvar).unwrap_or(self.power_factor);
                 return Ok(());
             }
+            Given::Allocation if !is_stale => return Ok(()),
             Given::Kva => self.kw = self.kva * self.power_factor.abs(),
             Given::Kw | Given::Allocation => {}
         }

@@ -6,26 +6,39 @@
 //! reliability, harmonics, dynamics) cannot change a snapshot.
 
 mod capacitor;
+mod capacitor_control;
+mod conductor;
 mod earth;
+mod generator;
+mod geometry;
 mod library;
 mod line;
 mod line_code;
 mod load;
 mod model;
 mod passed_over;
+mod pv;
+mod reactor;
 mod regulator;
 mod source;
+mod switch_control;
 mod transformer;
+mod xy_curve;
 
 use std::any::Any;
 use std::fmt::Debug;
 
+pub use capacitor::Capacitor;
+pub use capacitor_control::{CapacitorControl, Trigger};
 pub use earth::EarthModel;
 pub use library::{Library, Object};
-pub use model::{Branch, Model, SQRT_3, kvar_per_kw};
+pub use model::{Branch, Model, SQRT_3, VoltageTarget, kvar_per_kw};
+pub use regulator::Regulator;
 pub use source::Source;
+pub use switch_control::SwitchControl;
 pub use transformer::Transformer;
 
+use self::passed_over::{inert, unsupported, unsupported_control};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::script::Value;
@@ -39,7 +52,48 @@ pub static CLASSES: &[Class] = &[
     line_code::CLASS,
     source::CLASS,
     capacitor::CLASS,
+    reactor::CLASS,
+    reactor::FAULT_CLASS,
+    generator::CLASS,
+    pv::CLASS,
+    geometry::CLASS,
+    geometry::SPACING_CLASS,
+    conductor::WIRE_CLASS,
+    conductor::CONCENTRIC_CLASS,
+    conductor::TAPE_CLASS,
+    xy_curve::CLASS,
     regulator::CLASS,
+    capacitor_control::CLASS,
+    switch_control::CLASS,
+    switch_control::protection("fuse"),
+    switch_control::protection("relay"),
+    switch_control::protection("recloser"),
+    passed_over::SHAPE_CLASS,
+    inert("monitor"),
+    inert("energymeter"),
+    inert("sensor"),
+    inert("tshape"),
+    inert("priceshape"),
+    inert("growthshape"),
+    inert("tcc_curve"),
+    inert("spectrum"),
+    inert("dynamicexp"),
+    unsupported("isource"),
+    unsupported("storage"),
+    unsupported("autotrans"),
+    unsupported("indmach012"),
+    unsupported("upfc"),
+    unsupported("vccs"),
+    unsupported("vsconverter"),
+    unsupported("gicline"),
+    unsupported("gicsource"),
+    unsupported("gictransformer"),
+    unsupported_control("invcontrol"),
+    unsupported_control("expcontrol"),
+    unsupported_control("storagecontroller"),
+    unsupported_control("gendispatcher"),
+    unsupported_control("upfccontrol"),
+    unsupported_control("espvlcontrol"),
 ];
 
 /// A kind of object.
@@ -50,18 +104,20 @@ pub struct Class {
     pub create: fn(&Study) -> Box<dyn Element>,
     /// Whether it connects to buses.
     pub is_wired: bool,
+    /// Whether it acts when controls are on.
+    pub is_control: bool,
     /// Whether properties that are not listed are accepted, and dropped.
-    pub is_passed_over: bool,
+    pub is_lenient: bool,
 }
 
 impl Class {
-    /// A class of codes, curves or controls.
+    /// A class of codes or curves.
     const fn data(
         name: &'static str,
         properties: &'static str,
         create: fn(&Study) -> Box<dyn Element>,
     ) -> Self {
-        Self { name, properties, create, is_wired: false, is_passed_over: false }
+        Self { name, properties, create, is_wired: false, is_control: false, is_lenient: false }
     }
 
     const fn wired(
@@ -70,6 +126,18 @@ impl Class {
         create: fn(&Study) -> Box<dyn Element>,
     ) -> Self {
         Self { is_wired: true, ..Self::data(name, properties, create) }
+    }
+
+    const fn control(
+        name: &'static str,
+        properties: &'static str,
+        create: fn(&Study) -> Box<dyn Element>,
+    ) -> Self {
+        Self { is_control: true, ..Self::data(name, properties, create) }
+    }
+
+    const fn lenient(self) -> Self {
+        Self { is_lenient: true, ..self }
     }
 }
 
@@ -94,7 +162,7 @@ impl Study {
 pub struct Edit<'a> {
     /// By terminal; empty where none was given. `like` does not copy these.
     pub buses: &'a mut Vec<String>,
-    pub library: &'a Library,
+    pub library: &'a mut Library,
 }
 
 impl Edit<'_> {
@@ -112,7 +180,7 @@ pub trait Element: Any + Debug + Send + Sync + Duplicate {
     fn set(&mut self, property: &str, value: Value, edit: &mut Edit) -> Result<()>;
 
     /// Brings derived values up to date, at the end of each line that edits the object.
-    fn end_edit(&mut self) -> Result<()> {
+    fn end_edit(&mut self, _library: &mut Library) -> Result<()> {
         Ok(())
     }
 
@@ -125,6 +193,10 @@ pub trait Element: Any + Debug + Send + Sync + Duplicate {
 impl dyn Element {
     pub fn as_a<T: Element>(&self) -> Option<&T> {
         (self as &dyn Any).downcast_ref()
+    }
+
+    pub fn as_a_mut<T: Element>(&mut self) -> Option<&mut T> {
+        (self as &mut dyn Any).downcast_mut()
     }
 }
 

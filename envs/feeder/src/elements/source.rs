@@ -1,7 +1,7 @@
 //! `Vsource`: a balanced voltage behind its short-circuit impedance.
 
 use super::model::{Model, SQRT_3, admittance_of};
-use super::{Class, Edit, Element, Study};
+use super::{Class, Edit, Element, Library, Study};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::matrix::{Complex, Matrix};
@@ -152,7 +152,7 @@ impl Element for Source {
         Ok(())
     }
 
-    fn end_edit(&mut self) -> Result<()> {
+    fn end_edit(&mut self, _: &mut Library) -> Result<()> {
         self.reconcile();
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! `Transformer` and `XfmrCode`: any number of windings, each wye or delta.
 
 use super::model::{Connection, Model, admittance_of};
-use super::{Class, Edit, Element, Study};
+use super::{Class, Edit, Element, Library, Study};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::matrix::{Complex, Matrix};
@@ -27,7 +27,7 @@ pub const CODE_CLASS: Class = Class::data(
 
 #[derive(Clone, Copy, Debug)]
 pub struct Winding {
-    is_delta: bool,
+    pub is_delta: bool,
     kv: f64,
     kva: f64,
     /// On the first winding's kVA.
@@ -55,6 +55,11 @@ impl Winding {
 
     pub fn tap_step(&self) -> f64 {
         (self.max_tap - self.min_tap) / self.tap_count
+    }
+
+    /// The nearest ratio to `tap` within the winding's range.
+    pub fn reachable(&self, tap: f64) -> f64 {
+        tap.max(self.min_tap).min(self.max_tap)
     }
 
     fn set(&mut self, property: &str, value: Value) -> Result<()> {
@@ -216,7 +221,7 @@ impl Element for Transformer {
         Ok(())
     }
 
-    fn end_edit(&mut self) -> Result<()> {
+    fn end_edit(&mut self, _: &mut Library) -> Result<()> {
         if std::mem::take(&mut self.named_x_changed) && self.windings.len() <= 3 {
             self.percent_x.iter_mut().zip(self.named_x).for_each(|(x, named)| *x = named);
         }

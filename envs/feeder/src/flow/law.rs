@@ -63,6 +63,18 @@ impl Law {
         Self::new(limits, [Curve::load(shares, limits); 2])
     }
 
+    /// Constant power at any voltage that a live feeder has.
+    pub fn unlimited_power() -> Self {
+        const DEAD_PU: f64 = 0.1;
+        Self::new([0.0, DEAD_PU, f64::INFINITY], [Curve::power_in_band(DEAD_PU, f64::INFINITY); 2])
+    }
+
+    /// Constant power, but never more current than at `vmin`.
+    pub fn current_limited(vmin: f64) -> Self {
+        let curve = Curve { low: [0.0, 1.0 / vmin], ..Curve::power_in_band(vmin, f64::INFINITY) };
+        Self::new([0.0, vmin, f64::INFINITY], [curve; 2])
+    }
+
     /// Whether the curves alone describe it.
     pub fn is_polynomial(&self) -> bool {
         self.exponents.is_none() && self.cutoff.is_none()

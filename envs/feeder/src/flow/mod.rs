@@ -4,6 +4,7 @@
 //! iteration injects the difference between that admittance's current and the load's true one.
 
 mod factor;
+mod holding;
 mod lanes;
 mod law;
 mod layout;

@@ -3,13 +3,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::holding::Holding;
 use super::lanes::{Lanes, Slot};
 use super::law::Law;
 use super::layout::Layout;
 use super::loads::{Branch, Loads};
 use super::solver::{OperatingPoint, Solver};
 use crate::circuit::{AddedLoad, Circuit};
-use crate::error::Result;
+use crate::error::{Result, ensure};
+use crate::limits;
 use crate::matrix::Complex;
 
 /// A circuit's factorised admittance matrix, at fixed taps. Clones share it.
@@ -27,6 +29,7 @@ pub(super) struct Compiled {
     /// The added loads come first, in the order of their ids.
     pub loads: Loads,
     pub added: Vec<AddedLoad>,
+    pub holding: Holding,
 }
 
 impl Network {
@@ -37,19 +40,35 @@ impl Network {
     /// [`Solver::solve`] reports it.
     pub fn new(circuit: &Circuit) -> Result<Self> {
         const START_TOLERANCE_PU: f64 = 1e-9;
-        let compiled = Arc::new(Compiled::new(circuit)?);
-        let start = Arc::new(OperatingPoint::flat(&compiled));
-        let mut solver = Solver::new(&Self { compiled: compiled.clone(), start });
+        let unsolved = Self::unsolved(circuit)?;
+        let mut solver = Solver::new(&unsolved);
         // On divergence the solver is back at the flat start, which then serves.
         let _ = solver.solve(START_TOLERANCE_PU);
-        Ok(Self { compiled, start: Arc::new(solver.into_point()) })
+        Ok(Self { start: Arc::new(solver.into_point()), ..unsolved })
+    }
+
+    pub(crate) fn unsolved(circuit: &Circuit) -> Result<Self> {
+        let compiled = Arc::new(Compiled::new(circuit)?);
+        Ok(Self { start: Arc::new(OperatingPoint::flat(&compiled)), compiled })
     }
 }
 
 impl Compiled {
     fn new(circuit: &Circuit) -> Result<Self> {
         let added = circuit.added.iter().map(|(load, ends)| (*ends, load.branch()));
-        let declared = circuit.parts.iter().flat_map(|part| {
+        let (holders, others): (Vec<_>, Vec<_>) =
+            circuit.parts.iter().partition(|part| part.model.target.is_some());
+        let most = limits::VOLTAGE_HOLDERS;
+        ensure!(holders.len() <= most, "{most} generators may hold a voltage (model 3)");
+        // These branches have powers that change, so each keeps a place of its own.
+        let mut adjustable = circuit.added.len();
+        let mut targets = Vec::new();
+        for model in holders.iter().map(|part| &part.model).filter(|m| !m.branches.is_empty()) {
+            let range = adjustable..adjustable + model.branches.len();
+            adjustable = range.end;
+            targets.extend(model.target.map(|target| (range, target)));
+        }
+        let declared = holders.iter().chain(&others).flat_map(|part| {
             part.model.branches.iter().map(|branch| (branch.ends.map(|k| part.nodes[k]), *branch))
         });
         let branches: Vec<_> = added.chain(declared).collect();
@@ -75,10 +94,11 @@ impl Compiled {
             stamped: branch.admittance(),
             law: branch.law,
         });
-        let mut varying: Vec<_> = placed.by_ref().take(circuit.added.len()).collect();
+        let mut varying: Vec<_> = placed.by_ref().take(adjustable).collect();
         append_merged(&mut varying, placed);
         Ok(Self {
             loads: Loads::new(&varying),
+            holding: Holding::new(targets, &varying, &layout),
             added: circuit.added.iter().map(|(load, _)| load.clone()).collect(),
             per_volt,
             layout,

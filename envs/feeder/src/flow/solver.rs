@@ -59,6 +59,10 @@ impl OperatingPoint {
         }
     }
 
+    fn shape(&self) -> [usize; 4] {
+        [self.kw.len(), self.rated.len(), self.voltages.len(), self.magnitudes_pu.len()]
+    }
+
     fn copy_from(&mut self, other: &Self) {
         self.kw.clone_from(&other.kw);
         self.rated.clone_from(&other.rated);
@@ -156,7 +160,11 @@ impl Solver {
             work.fill(Phasors::default());
             compiled.loads.inject(&point.rated, &point.voltages, scratch, work);
             let corrections = compiled.layout.factors.solve(work);
-            let change = advance(compiled, corrections, stride, &mut point.voltages);
+            let mut change = advance(compiled, corrections, stride, &mut point.voltages);
+            if !compiled.holding.is_empty() && change < HOPELESS_PU {
+                change =
+                    change.max(compiled.holding.adjust(&point.voltages, stride, &mut point.rated));
+            }
             if change <= tolerance_pu {
                 point.measure(compiled, work);
                 return Ok(iterations);
@@ -191,11 +199,17 @@ impl Solver {
     /// # Panics
     /// If `network` has other nodes or loads.
     pub fn switch_to(&mut self, network: &Network) {
-        let shape = |p: &OperatingPoint| {
-            [p.kw.len(), p.rated.len(), p.voltages.len(), p.magnitudes_pu.len()]
-        };
-        assert_eq!(shape(&self.point), shape(&network.start), "networks of different circuits");
+        assert_eq!(self.point.shape(), network.start.shape(), "networks of different circuits");
         self.network.clone_from(network);
+    }
+
+    /// As [`switch_to`](Self::switch_to), but starts afresh if switching has changed the live nodes.
+    pub(crate) fn move_to(&mut self, network: &Network) {
+        if self.point.shape() == network.start.shape() {
+            self.switch_to(network);
+        } else {
+            *self = Self::new(network);
+        }
     }
 
     /// Becomes a copy of `other`, reusing its own memory.

@@ -138,7 +138,7 @@ impl Interpreter {
             };
             let property = match (position, name) {
                 (Some(position), _) => properties[position],
-                (None, _) if CLASSES[class].is_passed_over => {
+                (None, _) if CLASSES[class].is_lenient => {
                     next = properties.len();
                     continue;
                 }
@@ -150,7 +150,7 @@ impl Interpreter {
             next = position.map_or(next, |position| position + 1);
             self.set(index, property, value).map_err(|error| error.about(property))?;
         }
-        self.script.library.objects[index].element.end_edit()
+        self.script.library.with_object(index, |element, _, library| element.end_edit(library))
     }
 
     fn set(&mut self, index: usize, property: &str, value: Value) -> Result<()> {

@@ -70,6 +70,9 @@ fn check(name: &str, circuit: &Circuit, reference: &Value) {
     for case in list(&reference["cases"]).iter().chain([&reference["as_is"]]) {
         worst = worst.max(solve_case(circuit.clone(), case));
     }
+    let mut settled = circuit.clone();
+    assert!(settled.settle_controls().unwrap().is_settled());
+    worst = worst.max(worst_error(&settled, &solve(&settled), &reference["as_is"]["voltages_pu"]));
     println!("{name}: within {worst:.1e} pu");
     assert!(worst < TOLERANCE_PU, "{name} is off by {worst:e} pu");
 }
