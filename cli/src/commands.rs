@@ -6,6 +6,7 @@ mod describe;
 mod eval;
 mod export;
 mod list;
+mod powerflow;
 mod report;
 mod rollout;
 mod train;
@@ -23,6 +24,7 @@ pub(crate) enum Command {
     Report(report::Report),
     Rollout(rollout::Rollout),
     Export(export::Export),
+    Powerflow(powerflow::Powerflow),
     List(list::List),
     Describe(describe::Describe),
     Completions(completions::Completions),
@@ -37,6 +39,7 @@ impl Command {
             Self::Report(command) => command.run(globals),
             Self::Rollout(command) => command.run(globals),
             Self::Export(command) => command.run(globals),
+            Self::Powerflow(command) => command.run(globals),
             Self::List(command) => command.run(globals),
             Self::Describe(command) => command.run(globals),
             Self::Completions(command) => command.run(),

@@ -47,7 +47,11 @@ impl Network {
         Ok(Self { start: Arc::new(solver.into_point()), ..unsolved })
     }
 
-    pub(crate) fn unsolved(circuit: &Circuit) -> Result<Self> {
+    /// As [`new`](Self::new), without the solve: solvers start with every load as an impedance.
+    ///
+    /// # Errors
+    /// If some bus's voltage is undetermined.
+    pub fn unsolved(circuit: &Circuit) -> Result<Self> {
         let compiled = Arc::new(Compiled::new(circuit)?);
         Ok(Self { start: Arc::new(OperatingPoint::flat(&compiled)), compiled })
     }
