@@ -1,0 +1,145 @@
+//! The env: two clusters, one the policy's and one a shadow, run through a scenario.
+
+use std::sync::Arc;
+
+use rlgrid_core::{
+    Action, Env, EnvSpec, Episode, Error, Frame, Preset, Result, Review, Signal, Snapshot, Split,
+    Summary, Tick, require,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::control::{self, Command};
+use crate::ledger::{Books, Ledger};
+use crate::scenario::{Cursor, Scenarios};
+use crate::settings::Settings;
+use crate::signals::{Ports, View};
+use crate::simulator::{Cluster, Job};
+use crate::{bill, metrics, outlook, plots};
+
+const STATE_VERSION: u32 = 1;
+
+#[derive(Clone)]
+pub(crate) struct ClusterEnv {
+    scenarios: Arc<Scenarios>,
+    spec: Arc<EnvSpec>,
+    ports: Ports,
+    state: Option<State>,
+    arrivals: Vec<Job>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct State {
+    training: bool,
+    cursor: Cursor,
+    policy: Cluster,
+    /// Always fully on, with the same arrivals.
+    shadow: Cluster,
+    books: Books,
+}
+
+impl ClusterEnv {
+    pub fn new(settings: Settings) -> Result<Self> {
+        let scenarios = Scenarios::load(settings)?;
+        let (ports, schema) = Ports::declare(&scenarios);
+        let mut spec = EnvSpec::new(control::space(&scenarios.settings), schema);
+        spec.observer = outlook::NAME.to_owned();
+        spec.reward = bill::NAME.to_owned();
+        spec.metrics = metrics::declare(&scenarios.settings);
+        spec.baselines = control::baselines();
+        spec.presets = Preset::parse(include_str!("../presets.toml"))?;
+        spec.plots = plots::declare(&scenarios);
+        spec.validation_episodes = scenarios.episodes(Split::Validation);
+        spec.test_episodes = scenarios.episodes(Split::Test);
+        let year = Review::new("12 unbroken months", json!({ "eval_months": 12 }));
+        spec.review = scenarios.test_falls_short_of_a_year().then_some(year);
+        spec.notes.clone_from(&scenarios.remarks.notes);
+        spec.warnings.clone_from(&scenarios.remarks.warnings);
+        let (scenarios, spec) = (Arc::new(scenarios), Arc::new(spec));
+        Ok(Self { scenarios, spec, ports, state: None, arrivals: Vec::new() })
+    }
+
+    fn run_hour(&mut self, command: Command, frame: &mut Frame) -> Result<Tick> {
+        let Self { scenarios, ports, arrivals, .. } = self;
+        let State { cursor, policy, shadow, books, .. } =
+            self.state.as_mut().ok_or_else(unstarted)?;
+        scenarios.advance(cursor, arrivals);
+        policy.begin_hour(arrivals);
+        command.apply(policy);
+        shadow.begin_hour(arrivals);
+        shadow.dispatch(false);
+
+        let price = scenarios.prices.window(cursor.row)[0];
+        let mut hour = Ledger::of_hour([policy, shadow], arrivals, price, &scenarios.settings);
+        hour.hours_seen = f64::from(scenarios.has_seen(cursor));
+        books.enter(&hour);
+        ports.publish(&View { scenarios, policy, shadow, hour: &hour, row: cursor.row }, frame);
+        Ok(if cursor.elapsed < cursor.hours { Tick::Decide } else { Tick::Truncated })
+    }
+}
+
+fn unstarted() -> Error {
+    Error::input("no episode is running; reset first")
+}
+
+impl Env for ClusterEnv {
+    fn spec(&self) -> EnvSpec {
+        EnvSpec::clone(&self.spec)
+    }
+
+    fn reset(&mut self, episode: &Episode, frame: &mut Frame) -> Result<()> {
+        let (scenarios, training) = (&*self.scenarios, episode.split == Split::Train);
+        let settings = &scenarios.settings;
+        let carries = |last: &State| {
+            settings.carry_over && training && last.training && last.policy.now < u32::MAX / 2
+        };
+        let (cursor, policy, shadow) = match self.state.take().filter(carries) {
+            Some(last) => (scenarios.resume(&last.cursor, episode), last.policy, last.shadow),
+            None => (scenarios.start(episode), Cluster::new(settings), Cluster::new(settings)),
+        };
+        let books =
+            if training { Books::default() } else { Books::itemised(&scenarios.prices, &cursor) };
+        let (hour, row) = (&Ledger::default(), cursor.row);
+        self.ports.publish(&View { scenarios, policy: &policy, shadow: &shadow, hour, row }, frame);
+        self.state = Some(State { training, cursor, policy, shadow, books });
+        Ok(())
+    }
+
+    fn step(&mut self, action: Action, frame: &mut Frame) -> Result<Tick> {
+        self.run_hour(Command::of_action(action, &self.scenarios.settings), frame)
+    }
+
+    fn play(&mut self, baseline: &str, frame: &mut Frame) -> Result<Tick> {
+        let State { cursor, policy, .. } = self.state.as_ref().ok_or_else(unstarted)?;
+        let window = self.scenarios.prices.window(cursor.row);
+        self.run_hour(Command::of_baseline(baseline, policy, window)?, frame)
+    }
+
+    fn summarize(&mut self, summary: &mut Summary) -> Result<()> {
+        let state = self.state.as_ref().ok_or_else(unstarted)?;
+        metrics::summarize(&state.books, &self.scenarios.settings, summary);
+        Ok(())
+    }
+
+    fn request(&mut self, wanted: &[Signal]) {
+        self.ports.keep_only(wanted);
+    }
+
+    fn fork(&self) -> Option<Box<dyn Env>> {
+        Some(Box::new(self.clone()))
+    }
+
+    fn save(&self) -> Result<Option<Snapshot>> {
+        Snapshot::of(&(STATE_VERSION, &self.state)).map(Some)
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let (version, state): (u32, Option<State>) = snapshot.read()?;
+        require!(version <= STATE_VERSION, "the saved state comes from a later version");
+        let fits =
+            state.as_ref().is_none_or(|state| state.cursor.row < self.scenarios.prices.len());
+        require!(fits, "the saved state lies past the end of `env.prices`; has the file changed?");
+        self.state = state;
+        Ok(())
+    }
+}

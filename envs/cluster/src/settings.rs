@@ -1,0 +1,253 @@
+//! The env's settings.
+
+use rlgrid_core::{FilePath, Result, require};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::workload::{Burst, Distribution, Quantity};
+use crate::{MAX_HOURS, WEEK};
+
+pub(crate) const MAX_NODES: u32 = 100_000;
+pub(crate) const MAX_CORES: u32 = 4096;
+pub(crate) const MAX_JOB_HOURS: u32 = 100_000;
+pub(crate) const MAX_JOBS_PER_HOUR: u32 = 1_000_000;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Settings {
+    /// How many nodes the cluster has.
+    pub nodes: u32,
+    /// How many cores each node has.
+    pub cores_per_node: u32,
+    /// What a powered node draws with no job, in watts.
+    pub idle_watts: f64,
+    /// What a node draws with every core busy, in watts.
+    pub full_watts: f64,
+    /// How many waiting jobs the dispatcher considers.
+    pub queue_slots: u32,
+    /// How many more may wait behind the queue; further jobs are lost.
+    pub backlog_cap: u32,
+    /// A job that waits more hours than this is lost.
+    pub max_age: u32,
+    /// The order in which the dispatcher tries waiting jobs.
+    pub order: Order,
+    /// What the policy chooses each hour.
+    pub actions: Actions,
+    /// The choices of `actions = "share"`.
+    pub shares: Vec<f64>,
+
+    /// The length of every episode. Unset, training takes 336 hours and evaluation its whole split.
+    pub episode_hours: Option<u32>,
+    /// Tests on the last so many months with all the jobs, even if training saw some of them.
+    pub eval_months: Option<u32>,
+    /// Whether a training episode takes over the jobs, nodes and time of the one before.
+    pub carry_over: bool,
+
+    /// A file of electricity prices. Unset, they are built in.
+    pub prices: Option<FilePath>,
+    /// The column of `prices` to use, or a part of its name, such as a bidding zone.
+    pub price_column: Option<String>,
+    /// Whether to interpolate over gaps in `prices` rather than refuse them.
+    pub fill_gaps: bool,
+    /// Which prices are built in.
+    pub builtin_prices: BuiltinPrices,
+    /// Starts every episode at this hour of the prices, counted from 0, and at the first of the
+    /// jobs. The first step is billed at the hour after it.
+    pub price_start: Option<u32>,
+
+    /// A `sacct` dump, an SWF log, or a CSV with the header `hour,duration,nodes,cores`.
+    pub jobs: Option<FilePath>,
+    /// How `jobs` is played; `exact` if unset.
+    pub replay: Option<Replay>,
+    /// Whether logged jobs that never started are played too, for one hour each.
+    pub keep_unstarted: bool,
+    /// Hours to add to the times in `jobs` to bring them to the clock of `prices`.
+    pub jobs_shift_hours: i32,
+    /// Multiplies the arrivals.
+    pub arrival_scale: f64,
+
+    /// How the synthetic workload is drawn; `flat` if neither this nor `jobs` is set.
+    pub generator: Option<Distribution>,
+    /// Synthetic jobs per hour.
+    pub job_count: Quantity,
+    /// The duration of a synthetic job, in hours.
+    pub job_hours: Quantity,
+    /// The nodes of a synthetic job. Its `max` also limits a logged job.
+    pub job_nodes: Quantity,
+    /// The cores on each node of a synthetic job.
+    pub job_cores: Quantity,
+    /// A file with a run time `[D-]HH:MM:SS` on each line, to draw from in place of `job_hours`.
+    pub durations: Option<FilePath>,
+    /// Floods of small jobs on top of the synthetic workload.
+    pub small_bursts: Burst,
+    /// Batches of long, wide jobs on top of the synthetic workload.
+    pub heavy_bursts: Burst,
+
+    /// How many hours the dashboard shows.
+    pub dashboard_hours: u32,
+    /// The dashboard's panels, from top to bottom.
+    pub dashboard: Vec<DashboardPanel>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Order {
+    /// By queue slot. New jobs take freed slots, and so may overtake old ones.
+    Slots,
+    /// Oldest first, passing over jobs that do not fit.
+    Oldest,
+    /// Oldest first, and no job passes one that does not fit.
+    Strict,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Actions {
+    /// The share of the waiting work for which to power nodes. Idle nodes are always off.
+    Share,
+    /// PowerSched's `[kind, m, refill]`.
+    Nodes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum BuiltinPrices {
+    /// Synthetic years with daily and weekly shape, spells of weather, and negative hours.
+    Year,
+    /// PowerSched's daily sine from 16 to 24.
+    Sine,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Replay {
+    /// Every job in the hour of its submission.
+    Exact,
+    /// The same, with an hour's like jobs of under an hour packed into one.
+    Grouped,
+    /// Random jobs with the log's statistics for each hour of the day.
+    Hourly,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum DashboardPanel {
+    Price,
+    Nodes,
+    Jobs,
+    Terms,
+    Reward,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        use DashboardPanel::{Jobs, Nodes, Price, Reward, Terms};
+        Self {
+            nodes: 335,
+            cores_per_node: 96,
+            idle_watts: 150.0,
+            full_watts: 450.0,
+            queue_slots: 2500,
+            backlog_cap: 50_000,
+            max_age: 336,
+            order: Order::Slots,
+            actions: Actions::Share,
+            shares: vec![0.0, 0.25, 0.5, 1.0],
+            episode_hours: None,
+            eval_months: None,
+            carry_over: false,
+            prices: None,
+            price_column: None,
+            fill_gaps: false,
+            builtin_prices: BuiltinPrices::Year,
+            price_start: None,
+            jobs: None,
+            replay: None,
+            keep_unstarted: false,
+            jobs_shift_hours: 0,
+            arrival_scale: 1.0,
+            generator: None,
+            job_count: Quantity::new(20.0, 0, 1500),
+            job_hours: Quantity::new(4.0, 1, 170),
+            job_nodes: Quantity::new(2.0, 1, 16),
+            job_cores: Quantity::new(48.0, 1, 96),
+            durations: None,
+            small_bursts: Burst::SMALL,
+            heavy_bursts: Burst::HEAVY,
+            dashboard_hours: 336,
+            dashboard: vec![Price, Nodes, Jobs, Terms, Reward],
+        }
+    }
+}
+
+impl Settings {
+    pub fn training_hours(&self) -> usize {
+        self.episode_hours.map_or(2 * WEEK, |hours| hours as usize)
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        let hours = MAX_HOURS as u32;
+        for (key, value, least, most) in [
+            ("nodes", self.nodes, 1, MAX_NODES),
+            ("cores_per_node", self.cores_per_node, 1, MAX_CORES),
+            ("queue_slots", self.queue_slots, 1, 250_000),
+            ("backlog_cap", self.backlog_cap, 0, 10_000_000),
+            ("max_age", self.max_age, 0, hours),
+            ("episode_hours", self.episode_hours.unwrap_or(1), 1, hours),
+            ("eval_months", self.eval_months.unwrap_or(1), 1, 600),
+            ("dashboard_hours", self.dashboard_hours, 1, hours),
+        ] {
+            require!(
+                (least..=most).contains(&value),
+                "`env.{key}` is {value}, but must be from {least} to {most}"
+            );
+        }
+        require!(
+            (1e-3..=1e7).contains(&self.full_watts),
+            "`env.full_watts` must be from 0.001 to 10000000"
+        );
+        require!(
+            (0.0..=self.full_watts).contains(&self.idle_watts),
+            "`env.idle_watts` must be from 0 to `env.full_watts`"
+        );
+        require!(
+            (1..=1000).contains(&self.shares.len())
+                && self.shares.iter().all(|share| (0.0..=1.0).contains(share)),
+            "`env.shares` must list 1 to 1000 numbers from 0 to 1"
+        );
+        require!(
+            (0.0..=1000.0).contains(&self.arrival_scale),
+            "`env.arrival_scale` must be from 0 to 1000"
+        );
+        require!(
+            self.jobs_shift_hours.unsigned_abs() <= hours,
+            "`env.jobs_shift_hours` must be within {hours} of 0"
+        );
+        require!(self.replay.is_none() || self.jobs.is_some(), "`env.replay` needs `env.jobs`");
+        require!(
+            self.price_column.is_none() || self.prices.is_some(),
+            "`env.price_column` needs `env.prices`"
+        );
+        require!(
+            self.eval_months.is_none() || self.episode_hours.is_none(),
+            "set `env.eval_months` or `env.episode_hours`, not both"
+        );
+        self.job_count.validate("job_count", 0, MAX_JOBS_PER_HOUR)?;
+        self.job_hours.validate("job_hours", 1, MAX_JOB_HOURS)?;
+        self.job_nodes.validate("job_nodes", 1, MAX_NODES)?;
+        self.job_cores.validate("job_cores", 1, MAX_CORES)?;
+        self.small_bursts.validate("small_bursts")?;
+        self.heavy_bursts.validate("heavy_bursts")
+    }
+
+    /// The energy of an hour with so many nodes on and so many cores busy.
+    pub fn energy_mwh(&self, on_nodes: f64, busy_cores: f64) -> f64 {
+        let busy_nodes = busy_cores / f64::from(self.cores_per_node);
+        (self.idle_watts * on_nodes + (self.full_watts - self.idle_watts) * busy_nodes) * 1e-6
+    }
+
+    /// The least energy in which so many core-hours can be done: on full nodes.
+    pub fn work_mwh(&self, core_hours: f64) -> f64 {
+        self.energy_mwh(core_hours / f64::from(self.cores_per_node), core_hours)
+    }
+}
