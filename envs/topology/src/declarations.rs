@@ -1,0 +1,78 @@
+//! What the env tells the host about itself.
+
+use rlgrid_core::plot::{Figure, Panel, Plot, Reduce, Series, Trace};
+use rlgrid_core::{Better, EnvSpec, Metric, Pool, Preset, Space, Split};
+
+use crate::settings::Actions;
+use crate::switching::Switching;
+use crate::world::World;
+use crate::{baselines, observers, signals};
+
+pub(crate) fn spec(world: &World) -> EnvSpec {
+    let unitary = world.settings.actions == Actions::Unitary;
+    let actions = match unitary {
+        true => Space::Discrete(world.unitary.count()),
+        false => Switching::direct_space(&world.grid),
+    };
+    let mut spec = EnvSpec::new(actions, signals::schema(world));
+    spec.masked = unitary;
+    spec.observer = observers::FLAT.to_owned();
+    spec.reward = world.reward.to_owned();
+    spec.metrics = metrics();
+    spec.baselines = baselines::declare();
+    spec.presets =
+        [include_str!("../presets.toml"), include_str!("../presets-smaac.toml"), world.presets]
+            .into_iter()
+            .flat_map(|text| Preset::parse(text).expect("the built-in presets are valid"))
+            .collect();
+    spec.plots = plots(world.settings.picture_step);
+    spec.validation_episodes = world.episodes(Split::Validation) as u64;
+    spec.test_episodes = world.episodes(Split::Test) as u64;
+    spec.warnings = world.warnings.clone();
+    let capped: Vec<String> = world.unitary.capped().map(|at| at.to_string()).collect();
+    if unitary && !capped.is_empty() {
+        let (cap, capped) = (world.settings.max_actions_per_substation, capped.join(", "));
+        spec.notes.push(format!("substations {capped} keep their {cap} best unitary actions each"));
+    }
+    spec
+}
+
+fn metrics() -> Vec<Metric> {
+    vec![
+        Metric::new("score", Better::Higher)
+            .about("The L2RPN score as published: 0 for doing nothing"),
+        Metric::new("score_corrected", Better::Higher)
+            .about("The score with a priced best anchor, on the rows that were played"),
+        Metric::new("steps_survived", Better::Higher).about("Steps played, a fatal one included"),
+        Metric::new("blackout_rate", Better::Lower)
+            .about("The share of episodes ending in a blackout"),
+        Metric::new("losses", Better::Lower)
+            .unit("MW")
+            .pool(Pool::Ratio)
+            .about("Mean losses")
+            .detail(),
+        Metric::new("switchings", Better::Neither).about("Legal actions that gave orders").detail(),
+        Metric::new("illegal_actions", Better::Lower)
+            .about("Illegal or ambiguous actions")
+            .detail(),
+    ]
+}
+
+fn plots(picture_step: Option<u64>) -> Vec<Plot> {
+    let peak = Series::new("rho").reduce(Reduce::Max).label("most loaded line");
+    let distance = Series::new("topology_distance").label("moved elements and open lines");
+    let panels = vec![
+        Panel::new("peak loading", vec![peak]).guides([1.0]),
+        Panel::new("distance from the base topology", vec![distance]),
+    ];
+    let survival = Figure::PerEpisode { metric: "steps_survived".to_owned(), relative_to: None };
+    vec![
+        Plot::new("grid", "Line loading and split busbars", Figure::Picture { tick: picture_step }),
+        Plot::new(
+            "episode",
+            "Peak loading and topology",
+            Figure::Trace(Trace::new("step", panels)),
+        ),
+        Plot::new("survival", "Steps survived in each test window", survival),
+    ]
+}

@@ -1,0 +1,283 @@
+//! The game as an [`Env`]: episodes, action modes, the danger gate and the metrics.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rlgrid_core::{
+    Action, Env, EnvSpec, Episode, Error, Frame, Result, Signal, Snapshot, Split, Summary, Tick,
+    require,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::chronic::{Chronic, Outages};
+use crate::game::{Game, SavedGame, Scene};
+use crate::score::Tally;
+use crate::settings::Actions;
+use crate::signals::{self, Publisher};
+use crate::switching::{Switching, Verdict};
+use crate::unitary::set_layout;
+use crate::windows::{Priorities, Window};
+use crate::world::World;
+use crate::{baselines, declarations, folder, picture};
+
+/// A transmission grid whose substations and lines a policy switches.
+pub struct Topology {
+    pub(crate) world: Arc<World>,
+    publisher: Publisher,
+    game: Game,
+    /// Where actions are simulated.
+    trial: Game,
+    orders: Switching,
+    run: Option<Run>,
+    priorities: Priorities,
+}
+
+/// The episode in play.
+struct Run {
+    chronic: Arc<Chronic>,
+    progress: Progress,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Progress {
+    window: Window,
+    /// Its chronic's place in the priorities, if it was drawn from them.
+    place: Option<usize>,
+    /// Its random maintenance, if it has any.
+    drawn: Option<Outages>,
+    tally: Tally,
+    losses: f64,
+    switchings: u32,
+    refused: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    game: SavedGame,
+    progress: Option<Progress>,
+    priorities: Priorities,
+}
+
+impl Run {
+    fn scene<'a>(&'a self, world: &'a World) -> Scene<'a> {
+        world.scene(&self.chronic, self.progress.drawn.as_ref())
+    }
+
+    fn has_steps_left(&self) -> bool {
+        self.progress.tally.steps < self.progress.window.steps
+    }
+}
+
+fn not_running() -> Error {
+    Error::input("no episode is running; reset first")
+}
+
+impl Topology {
+    pub(crate) fn new(world: World) -> Self {
+        let publisher = Publisher::new(&signals::schema(&world), |_| true);
+        Self::sharing(Arc::new(world), publisher)
+    }
+
+    fn sharing(world: Arc<World>, publisher: Publisher) -> Self {
+        let game = Game::new(&world.grid);
+        let (orders, priorities) = Default::default();
+        Self { world, publisher, trial: game.clone(), game, orders, run: None, priorities }
+    }
+
+    /// Publishes what one step with `action` is expected to bring, and leaves the episode as it is.
+    /// The step sees forecast injections and announced maintenance, but no hazards. The signal
+    /// `blackout` says whether it would end the game; `load_p` and `load_q` are the forecasts.
+    pub fn simulate(&mut self, action: Action, frame: &mut Frame) -> Result<()> {
+        self.read(action);
+        let run = self.run.as_ref().filter(|run| run.has_steps_left()).ok_or_else(not_running)?;
+        let scene = run.scene(&self.world);
+        self.trial.simulate(&self.game, scene, &self.orders);
+        let injections = run.chronic.forecast(self.game.state.row);
+        self.publisher.publish(&self.world, scene, &self.trial, injections, frame);
+        Ok(())
+    }
+
+    /// The names of the chronics in a split.
+    pub fn chronics(&self, split: Split) -> Vec<String> {
+        self.world.splits.of(split).iter().map(|&id| self.world.names()[id].clone()).collect()
+    }
+
+    /// Writes the grid, its rules and the named chronics as a Grid2Op environment folder, which
+    /// must be empty or not exist. Only a built-in grid can be written.
+    pub fn write_folder(&self, folder: &Path, chronics: &[String]) -> Result<()> {
+        folder::write(&self.world, folder, chronics)
+    }
+
+    /// Turns an action into `orders`.
+    fn read(&mut self, action: Action) {
+        let World { grid, rules, settings, .. } = &*self.world;
+        if settings.actions == Actions::Direct {
+            self.orders.set_direct(grid, action);
+        } else if let Some(layout) = self.world.layout(action.index()) {
+            set_layout(&mut self.orders, grid, rules, &self.game.state, layout);
+        } else {
+            self.idle();
+        }
+    }
+
+    fn idle(&mut self) {
+        let closable = || self.game.state.closable(&self.world.grid).next();
+        self.orders.set_closing(self.world.settings.reconnect.then(closable).flatten());
+    }
+
+    /// Plays `orders`.
+    fn tick(&mut self, gated: bool, frame: &mut Frame) -> Result<Tick> {
+        let (world, game) = (&*self.world, &mut self.game);
+        let run = self.run.as_mut().filter(|run| run.has_steps_left()).ok_or_else(not_running)?;
+        game.step(run.scene(world), &self.orders);
+        let progress = &mut run.progress;
+        progress.tally.add(game);
+        progress.losses += if game.state.blackout.is_some() { 0.0 } else { game.balance.losses() };
+        let legal = game.verdict == Verdict::Legal;
+        progress.switchings += u32::from(legal && !self.orders.is_empty());
+        progress.refused += u32::from(!legal);
+
+        let tick = if game.state.blackout.is_some() {
+            Tick::Terminated
+        } else if !run.has_steps_left() {
+            Tick::Truncated
+        } else if gated && !world.in_danger(&game.state.rho) {
+            Tick::Wait
+        } else {
+            Tick::Decide
+        };
+        let Progress { window, place, tally, .. } = run.progress;
+        if let (Tick::Terminated | Tick::Truncated, Some(place)) = (tick, place) {
+            self.priorities.set(place, window.day, world.weight(&run.chronic, window, tally.steps));
+        }
+        self.publish(tick, frame);
+        Ok(tick)
+    }
+
+    fn publish(&self, tick: Tick, frame: &mut Frame) {
+        let (Some(run), world, state) = (&self.run, &*self.world, &self.game.state) else { return };
+        let injections = run.chronic.injections(state.row);
+        self.publisher.publish(world, run.scene(world), &self.game, injections, frame);
+        if tick != Tick::Wait && !frame.mask().is_empty() {
+            for (actions, legal) in world.unitary.legality(&world.rules, state) {
+                frame.mask()[actions].fill(legal);
+            }
+        }
+    }
+}
+
+impl Env for Topology {
+    fn spec(&self) -> EnvSpec {
+        declarations::spec(&self.world)
+    }
+
+    fn reset(&mut self, episode: &Episode, frame: &mut Frame) -> Result<()> {
+        let world = &*self.world;
+        self.run = None;
+        let (window, place) = world.choose(episode, &mut self.priorities)?;
+        let chronic = world.chronic(window.chronic)?;
+        let random = chronic.random_maintenance.as_ref();
+        let drawn = random.map(|random| random.draw(&chronic, &mut episode.stream("maintenance")));
+        let (tally, losses, switchings, refused) = Default::default();
+        let progress = Progress { window, place, drawn, tally, losses, switchings, refused };
+        let run = Run { chronic, progress };
+        window.enter(&mut self.game, run.scene(world));
+        if let (Some(cause), 0) = (self.game.state.blackout, self.game.state.row) {
+            return Err(Error::input(format!(
+                "chronic `{}` starts with a blackout ({}); check that its powers are in MW and \
+                 its voltages in kV, and that the grid is connected",
+                world.names()[window.chronic],
+                cause.name()
+            )));
+        }
+        self.run = Some(run);
+        self.publish(Tick::Decide, frame);
+        Ok(())
+    }
+
+    fn step(&mut self, action: Action, frame: &mut Frame) -> Result<Tick> {
+        self.read(action);
+        let settings = &self.world.settings;
+        self.tick(settings.gate && settings.actions == Actions::Unitary, frame)
+    }
+
+    fn advance(&mut self, frame: &mut Frame) -> Result<Tick> {
+        self.idle();
+        self.tick(true, frame)
+    }
+
+    fn play(&mut self, baseline: &str, frame: &mut Frame) -> Result<Tick> {
+        let Self { world, game, trial, orders, run, .. } = self;
+        let scene = run.as_ref().ok_or_else(not_running)?.scene(world);
+        baselines::decide(baseline, world, scene, game, trial, orders)?;
+        self.tick(false, frame)
+    }
+
+    fn summarize(&mut self, summary: &mut Summary) -> Result<()> {
+        let Run { chronic, progress } = self.run.as_ref().ok_or_else(not_running)?;
+        let Progress { window, tally, .. } = *progress;
+        let blackout = self.game.state.blackout;
+        let scores = self.world.scores(chronic, progress.drawn.as_ref(), window, tally);
+        summary.set("score", scores.published);
+        summary.set("score_corrected", scores.corrected);
+        summary.set("steps_survived", tally.steps as f64);
+        summary.set("blackout_rate", blackout.is_some().into());
+        summary.ratio(
+            "losses",
+            progress.losses,
+            tally.steps as f64 - f64::from(blackout.is_some()),
+        );
+        summary.set("switchings", progress.switchings.into());
+        summary.set("illegal_actions", progress.refused.into());
+        summary.scenario = Some(format!("{}/{}", self.world.names()[window.chronic], window.day));
+        summary.cause = blackout.map(|cause| cause.name().to_owned());
+        Ok(())
+    }
+
+    fn request(&mut self, wanted: &[Signal]) {
+        self.publisher = Publisher::new(&signals::schema(&self.world), |s| wanted.contains(&s));
+    }
+
+    fn render(&self) -> Result<Option<String>> {
+        Ok(self.run.as_ref().map(|run| {
+            let Progress { window, tally, .. } = run.progress;
+            let caption =
+                format!("Chronic {}, step {}", self.world.names()[window.chronic], tally.steps);
+            picture::draw(&self.world.grid, &self.game.state, &caption)
+        }))
+    }
+
+    fn fork(&self) -> Option<Box<dyn Env>> {
+        Some(Box::new(Self::sharing(Arc::clone(&self.world), self.publisher.clone())))
+    }
+
+    fn save(&self) -> Result<Option<Snapshot>> {
+        let progress = self.run.as_ref().map(|run| run.progress.clone());
+        let saved = Saved { game: self.game.save(), progress, priorities: self.priorities.clone() };
+        Snapshot::of(&saved).map(Some)
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        const OTHER_DATA: &str = "the saved episode is not in these chronics";
+        let Saved { game, progress, priorities } = snapshot.read()?;
+        self.game.restore(&self.world.grid, game)?;
+        (self.priorities, self.run) = (priorities, None);
+        if let Some(progress) = progress {
+            let Progress { window, tally, .. } = progress;
+            require!(window.chronic < self.world.names().len(), "{OTHER_DATA}");
+            let chronic = self.world.chronic(window.chronic)?;
+            let mut drawn = progress.drawn.iter().flat_map(Outages::spans);
+            require!(
+                Window::all(window.chronic, chronic.rows, window.steps)
+                    .any(|known| known == window)
+                    && tally.steps <= window.steps
+                    && self.game.state.row <= window.first_row() + tally.steps
+                    && drawn.all(|(line, _)| line < self.world.grid.lines.len()),
+                "{OTHER_DATA}"
+            );
+            drop(drawn);
+            self.run = Some(Run { chronic, progress });
+        }
+        Ok(())
+    }
+}

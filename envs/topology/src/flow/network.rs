@@ -1,0 +1,127 @@
+//! The electrical network that one `topo_vect` makes of a grid.
+
+use num_complex::Complex64;
+
+use super::sparse::BlockMatrix;
+use crate::grid::Grid;
+
+/// The node of a disconnected element.
+pub(super) const NO_NODE: usize = usize::MAX;
+
+/// Which of a node's two balances the solver must meet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Both.
+    Load,
+    /// The active one, as a generator holds the voltage.
+    Generator,
+    /// Neither.
+    Slack,
+}
+
+/// A connected line.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Link {
+    pub nodes: [usize; 2],
+    pub mutual: Complex64,
+    /// Its two off-diagonal blocks: in the origin's row, then in the extremity's.
+    pub blocks: [usize; 2],
+}
+
+/// Nodes are the busbars in use, numbered in elimination order.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Network {
+    pub topology: Vec<i8>,
+    /// The node of each position.
+    pub node_of: Vec<usize>,
+    pub roles: Vec<Role>,
+    /// The diagonal of the admittance matrix.
+    pub own: Vec<Complex64>,
+    pub links: Vec<Link>,
+    pub matrix: BlockMatrix,
+    /// Whether every node has a path to the slack. If not, `matrix` is not laid out.
+    pub whole: bool,
+    busbar_nodes: Vec<[usize; 2]>,
+    roots: Vec<usize>,
+}
+
+impl Network {
+    /// `topology` must connect every generator and load, and both ends of a line or neither.
+    pub fn rewire(&mut self, grid: &Grid, topology: &[i8]) {
+        topology.clone_into(&mut self.topology);
+        let count = self.number_nodes(grid);
+        refill(&mut self.roles, count, Role::Load);
+        for &position in &grid.generator_positions {
+            self.roles[self.node_of[position]] = Role::Generator;
+        }
+        self.roles[self.node_of[grid.generator_positions[grid.slack]]] = Role::Slack;
+        refill(&mut self.own, count, Complex64::ZERO);
+        for &(substation, admittance) in &grid.shunts {
+            self.own[self.busbar_nodes[substation][0]] += admittance;
+        }
+        self.links.clear();
+        for line in grid.lines.iter().filter(|line| topology[line.positions[0]] > 0) {
+            let nodes = line.positions.map(|position| self.node_of[position]);
+            self.own[nodes[0]] += line.admittance.own[0];
+            self.own[nodes[1]] += line.admittance.own[1];
+            self.links.push(Link { nodes, mutual: line.admittance.mutual, blocks: [0; 2] });
+        }
+        self.whole = self.count_islands() == 1;
+        if self.whole {
+            self.matrix.shape(count, self.links.iter().map(|link| link.nodes));
+            for link in &mut self.links {
+                let [from, to] = link.nodes;
+                link.blocks = [self.matrix.index(from, to), self.matrix.index(to, from)];
+            }
+        }
+    }
+
+    fn number_nodes(&mut self, grid: &Grid) -> usize {
+        const IN_USE: usize = 0;
+        refill(&mut self.busbar_nodes, grid.substations.len(), [NO_NODE; 2]);
+        let placed = || grid.elements.iter().zip(&self.topology);
+        for (element, &busbar) in placed().filter(|(_, busbar)| **busbar > 0) {
+            self.busbar_nodes[element.substation][busbar as usize - 1] = IN_USE;
+        }
+        for &(substation, _) in &grid.shunts {
+            self.busbar_nodes[substation][0] = IN_USE;
+        }
+        let mut count = 0;
+        for &substation in &grid.elimination_order {
+            for node in self.busbar_nodes[substation].iter_mut().filter(|node| **node == IN_USE) {
+                *node = count;
+                count += 1;
+            }
+        }
+        self.node_of.clear();
+        self.node_of.extend(placed().map(|(element, &busbar)| match busbar {
+            1.. => self.busbar_nodes[element.substation][busbar as usize - 1],
+            _ => NO_NODE,
+        }));
+        count
+    }
+
+    fn count_islands(&mut self) -> usize {
+        let roots = &mut self.roots;
+        roots.clear();
+        roots.extend(0..self.roles.len());
+        let mut islands = roots.len();
+        for link in &self.links {
+            let [a, b] = link.nodes.map(|mut node| {
+                while roots[node] != node {
+                    roots[node] = roots[roots[node]];
+                    node = roots[node];
+                }
+                node
+            });
+            roots[a] = b;
+            islands -= usize::from(a != b);
+        }
+        islands
+    }
+}
+
+pub(super) fn refill<T: Clone>(values: &mut Vec<T>, len: usize, value: T) {
+    values.clear();
+    values.resize(len, value);
+}

@@ -1,0 +1,311 @@
+//! One step of Grid2Op's game: orders, outages, power flow, protections and cooldowns.
+
+use rlgrid_core::{Result, require};
+use serde::{Deserialize, Serialize};
+
+use crate::chronic::{Chronic, Injections, Outages};
+use crate::flow::{Solver, Unsolved};
+use crate::grid::Grid;
+use crate::rules::Rules;
+use crate::switching::{Impact, OPEN, Switching, Verdict};
+
+/// Why a game is over. The numbers are those of the signal `blackout_cause`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Blackout {
+    LoadDisconnected = 1,
+    GeneratorDisconnected = 2,
+    Islanded = 3,
+    Diverged = 4,
+}
+
+impl Blackout {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::LoadDisconnected => "load_disconnected",
+            Self::GeneratorDisconnected => "generator_disconnected",
+            Self::Islanded => "islanded",
+            Self::Diverged => "diverged",
+        }
+    }
+}
+
+/// All that a game reads and never changes.
+#[derive(Clone, Copy)]
+pub(crate) struct Scene<'a> {
+    pub grid: &'a Grid,
+    pub rules: &'a Rules,
+    pub chronic: &'a Chronic,
+    /// The chronic's own, or one draw of its random maintenance.
+    pub maintenance: &'a Outages,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct State {
+    pub row: usize,
+    pub topology: Vec<i8>,
+    /// Where each line end returns when its line closes.
+    pub last_busbar: Vec<i8>,
+    pub overflow: Vec<u32>,
+    pub line_cooldown: Vec<u32>,
+    pub substation_cooldown: Vec<u32>,
+    /// After a blackout, as the last successful power flow left it.
+    pub rho: Vec<f64>,
+    pub blackout: Option<Blackout>,
+}
+
+impl State {
+    fn new(grid: &Grid) -> Self {
+        let (base, counters) = (vec![1; grid.elements.len()], vec![0; grid.lines.len()]);
+        Self {
+            row: 0,
+            topology: base.clone(),
+            last_busbar: base,
+            overflow: counters.clone(),
+            line_cooldown: counters,
+            substation_cooldown: vec![0; grid.substations.len()],
+            rho: vec![0.0; grid.lines.len()],
+            blackout: None,
+        }
+    }
+
+    fn copy_from(&mut self, other: &Self) {
+        (self.row, self.blackout) = (other.row, other.blackout);
+        self.topology.copy_from_slice(&other.topology);
+        self.last_busbar.copy_from_slice(&other.last_busbar);
+        self.overflow.copy_from_slice(&other.overflow);
+        self.line_cooldown.copy_from_slice(&other.line_cooldown);
+        self.substation_cooldown.copy_from_slice(&other.substation_cooldown);
+        self.rho.copy_from_slice(&other.rho);
+    }
+
+    #[inline]
+    pub fn is_closed(&self, grid: &Grid, line: usize) -> bool {
+        self.topology[grid.lines[line].positions[0]] != OPEN
+    }
+
+    pub fn set_line(&mut self, grid: &Grid, line: usize, close: bool) {
+        if self.is_closed(grid, line) != close {
+            for position in grid.lines[line].positions {
+                self.topology[position] = if close { self.last_busbar[position] } else { OPEN };
+            }
+        }
+    }
+
+    /// The open lines that may be closed now.
+    pub fn closable(&self, grid: &Grid) -> impl Iterator<Item = usize> {
+        (0..grid.lines.len()).filter(|&l| !self.is_closed(grid, l) && self.line_cooldown[l] == 0)
+    }
+
+    pub fn peak_rho(&self) -> f64 {
+        self.rho.iter().copied().fold(0.0, f64::max)
+    }
+
+    /// Whether every generator and load is connected.
+    fn supply(&self, grid: &Grid) -> Result<(), Blackout> {
+        let any_open = |positions: &[usize]| positions.iter().any(|&at| self.topology[at] == OPEN);
+        match (any_open(&grid.load_positions), any_open(&grid.generator_positions)) {
+            (true, _) => Err(Blackout::LoadDisconnected),
+            (_, true) => Err(Blackout::GeneratorDisconnected),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The grid's totals in MW, and the highest marginal cost among the generators that run.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Balance {
+    pub generation: f64,
+    pub load: f64,
+    pub price: f64,
+}
+
+impl Balance {
+    pub fn losses(self) -> f64 {
+        self.generation - self.load
+    }
+}
+
+/// A [`Game`] in a checkpoint.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedGame {
+    state: State,
+    voltages: Vec<[f64; 2]>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Game {
+    pub state: State,
+    /// The rest describes the last step, and means nothing after a blackout.
+    pub verdict: Verdict,
+    pub solver: Solver,
+    pub gen_p: Vec<f64>,
+    pub balance: Balance,
+    impact: Impact,
+    tripped: Vec<usize>,
+    /// The lines that have been overloaded in some round of this step.
+    overloaded: Vec<bool>,
+}
+
+impl Game {
+    pub fn new(grid: &Grid) -> Self {
+        Self {
+            state: State::new(grid),
+            verdict: Verdict::Legal,
+            solver: Solver::default(),
+            gen_p: vec![0.0; grid.generator_positions.len()],
+            balance: Balance::default(),
+            impact: Impact::default(),
+            tripped: Vec::new(),
+            overloaded: vec![false; grid.lines.len()],
+        }
+    }
+
+    /// Solves `row` with everything on busbar 1. Only a hard overload trips a line there.
+    pub fn start(&mut self, scene: Scene, row: usize) {
+        self.state = State { row, ..State::new(scene.grid) };
+        self.solver.forget();
+        let rules = &Rules { nb_timestep_overflow_allowed: u32::MAX, ..*scene.rules };
+        self.step_to(Scene { rules, ..scene }, Switching::NOTHING, row);
+        self.state.overflow.fill(0);
+    }
+
+    pub fn step(&mut self, scene: Scene, orders: &Switching) {
+        self.step_to(scene, orders, self.state.row + 1);
+    }
+
+    /// A step that lands on any row.
+    pub fn step_to(&mut self, scene: Scene, orders: &Switching, row: usize) {
+        self.obey(scene, orders);
+        self.settle(scene, row, scene.chronic.injections(row), &scene.chronic.hazards);
+    }
+
+    /// Becomes what `real` expects of its next step: forecast injections, and no hazards.
+    pub fn simulate(&mut self, real: &Self, scene: Scene, orders: &Switching) {
+        self.state.copy_from(&real.state);
+        self.obey(scene, orders);
+        self.solver.follow(&real.solver, scene.grid, &self.state.topology);
+        let row = real.state.row;
+        self.settle(scene, row + 1, scene.chronic.forecast(row), Outages::NONE);
+    }
+
+    /// What the last step cost: its losses at its price, or 1 for a blackout.
+    pub fn cost(&self) -> f64 {
+        if self.state.blackout.is_some() { 1.0 } else { self.balance.losses() * self.balance.price }
+    }
+
+    fn obey(&mut self, scene: Scene, orders: &Switching) {
+        self.verdict = orders.judge(scene.grid, scene.rules, &self.state, &mut self.impact);
+        if self.verdict == Verdict::Legal {
+            orders.apply(scene.grid, &mut self.state);
+        }
+    }
+
+    fn settle(&mut self, scene: Scene, row: usize, injections: Injections, hazards: &Outages) {
+        if self.state.blackout.is_some() {
+            return;
+        }
+        let outages = || scene.maintenance.present(row).chain(hazards.present(row));
+        self.state.row = row;
+        outages().for_each(|(line, _)| self.state.set_line(scene.grid, line, false));
+        self.state.blackout = self.cascade(scene, injections).err();
+        if self.state.blackout.is_none() {
+            self.count(scene.rules, outages());
+            self.find_balance(scene.grid, injections);
+        }
+    }
+
+    /// Solves, trips and solves again until no line trips.
+    fn cascade(&mut self, scene: Scene, injections: Injections) -> Result<(), Blackout> {
+        let Scene { grid, rules, .. } = scene;
+        let Self { state, solver, tripped, overloaded, .. } = self;
+        state.supply(grid)?;
+        tripped.clear();
+        overloaded.fill(false);
+        loop {
+            solver.solve(grid, &state.topology, injections).map_err(|cause| match cause {
+                Unsolved::Islanded => Blackout::Islanded,
+                Unsolved::Diverged => Blackout::Diverged,
+            })?;
+            for (rho, line) in state.rho.iter_mut().zip(&grid.lines) {
+                *rho = solver.current(line, 0).norm_sqr().sqrt() * line.base_amps[0] / line.limit_a;
+            }
+            if rules.no_overflow_disconnection {
+                return Ok(());
+            }
+            let before = tripped.len();
+            for (line, overloaded) in overloaded.iter_mut().enumerate() {
+                *overloaded |= state.rho[line] > 1.0;
+                let count = state.overflow[line].saturating_add(u32::from(*overloaded));
+                let trips = state.rho[line] > rules.hard_overflow_threshold
+                    || count > rules.nb_timestep_overflow_allowed;
+                if trips && state.is_closed(grid, line) {
+                    state.set_line(grid, line, false);
+                    tripped.push(line);
+                }
+            }
+            if tripped.len() == before {
+                return Ok(());
+            }
+        }
+    }
+
+    fn count(&mut self, rules: &Rules, outages: impl Iterator<Item = (usize, usize)>) {
+        let State { line_cooldown, substation_cooldown, .. } = &mut self.state;
+        line_cooldown.iter_mut().for_each(|steps| *steps = steps.saturating_sub(1));
+        self.tripped.iter().for_each(|&line| line_cooldown[line] = rules.nb_timestep_reconnection);
+        let touched = self.impact.lines.iter().map(|&line| (line, rules.nb_timestep_cooldown_line));
+        for (line, steps) in outages.map(|(line, rows)| (line, rows as u32)).chain(touched) {
+            line_cooldown[line] = line_cooldown[line].max(steps);
+        }
+        substation_cooldown.iter_mut().for_each(|steps| *steps = steps.saturating_sub(1));
+        for &substation in &self.impact.substations {
+            substation_cooldown[substation] = rules.nb_timestep_cooldown_sub;
+        }
+        let State { overflow, rho, topology, last_busbar, .. } = &mut self.state;
+        for (count, &rho) in overflow.iter_mut().zip(&*rho) {
+            *count = if rho > 1.0 { count.saturating_add(1) } else { 0 };
+        }
+        for (last, &busbar) in last_busbar.iter_mut().zip(&*topology) {
+            *last = if busbar == OPEN { *last } else { busbar };
+        }
+    }
+
+    fn find_balance(&mut self, grid: &Grid, injections: Injections) {
+        self.gen_p.iter_mut().zip(injections.gen_p).for_each(|(p, &set)| *p = set.into());
+        let slack = self.solver.unscheduled(grid.generator_positions[grid.slack]);
+        self.gen_p[grid.slack] = slack.re * grid.plate.base_mva;
+        let running = grid.plate.generators.iter().zip(&self.gen_p).filter(|(_, p)| **p > 0.0);
+        self.balance = Balance {
+            generation: self.gen_p.iter().sum(),
+            load: injections.total_load(),
+            price: running.map(|(unit, _)| unit.marginal_cost).fold(0.0, f64::max),
+        };
+    }
+
+    pub fn save(&self) -> SavedGame {
+        SavedGame { state: self.state.clone(), voltages: self.solver.memory() }
+    }
+
+    pub fn restore(&mut self, grid: &Grid, saved: SavedGame) -> Result<()> {
+        let SavedGame { state, voltages } = saved;
+        let shape = |s: &State| {
+            let counters = [&s.overflow, &s.line_cooldown, &s.substation_cooldown].map(Vec::len);
+            (s.topology.len(), s.last_busbar.len(), s.rho.len(), counters)
+        };
+        let paired =
+            |[a, b]: [usize; 2]| (state.topology[a] == OPEN) == (state.topology[b] == OPEN);
+        require!(
+            shape(&state) == shape(&self.state)
+                && state.topology.iter().all(|busbar| [OPEN, 1, 2].contains(busbar))
+                && state.last_busbar.iter().all(|busbar| [1, 2].contains(busbar))
+                && grid.lines.iter().all(|line| paired(line.positions)),
+            "the saved state is of another grid"
+        );
+        if state.supply(grid).is_ok() {
+            self.solver.recall(grid, &state.topology, voltages.into_iter());
+        }
+        self.state = state;
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Chronics loaded on demand, the least recently used being dropped to stay within a budget.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rlgrid_core::Result;
+
+use crate::chronic::Chronic;
+use crate::grid::Grid;
+
+/// Where chronics come from. An id is a position in `names`.
+pub(crate) trait Source: Send + Sync {
+    /// At least one, in order.
+    fn names(&self) -> &[String];
+
+    fn load(&self, grid: &Grid, id: usize) -> Result<Chronic>;
+
+    /// A chronic's length, found more cheaply than by loading it.
+    fn rows(&self, grid: &Grid, id: usize) -> Result<usize>;
+}
+
+pub(crate) struct Library {
+    pub source: Box<dyn Source>,
+    budget_bytes: usize,
+    shelf: Mutex<Shelf>,
+}
+
+#[derive(Default)]
+struct Shelf {
+    /// The most recently used is last.
+    chronics: VecDeque<(usize, Arc<Chronic>)>,
+    bytes: usize,
+}
+
+impl Shelf {
+    fn touch(&mut self, id: usize) -> Option<Arc<Chronic>> {
+        let entry = self.chronics.remove(self.chronics.iter().rposition(|entry| entry.0 == id)?)?;
+        self.chronics.push_back(entry.clone());
+        Some(entry.1)
+    }
+}
+
+impl Library {
+    pub fn new(source: Box<dyn Source>, budget_mib: u32) -> Self {
+        let budget_bytes = (budget_mib as usize).saturating_mul(1 << 20);
+        Self { source, budget_bytes, shelf: Mutex::default() }
+    }
+
+    pub fn get(&self, grid: &Grid, id: usize) -> Result<Arc<Chronic>> {
+        if let Some(chronic) = lock(&self.shelf).touch(id) {
+            return Ok(chronic);
+        }
+        // Loaded without the lock, so that other threads go on meanwhile.
+        let chronic = Arc::new(self.source.load(grid, id)?);
+        let mut shelf = lock(&self.shelf);
+        if let Some(loaded_meanwhile) = shelf.touch(id) {
+            return Ok(loaded_meanwhile);
+        }
+        shelf.bytes += chronic.bytes();
+        while shelf.bytes > self.budget_bytes
+            && let Some((_, oldest)) = shelf.chronics.pop_front()
+        {
+            shelf.bytes -= oldest.bytes();
+        }
+        shelf.chronics.push_back((id, Arc::clone(&chronic)));
+        Ok(chronic)
+    }
+}
+
+/// For caches, which hold nothing that a panic could leave wrong.
+pub(crate) fn lock<T>(cache: &Mutex<T>) -> MutexGuard<'_, T> {
+    cache.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::Topology;
+
+    #[test]
+    fn memory_stays_within_the_budget() {
+        let env = Topology::open("topology-case14", &json!({ "cache_mib": 1 })).unwrap();
+        let (library, grid) = (&env.world.library, &env.world.grid);
+        let first = library.get(grid, 0).unwrap();
+        for id in 1..20 {
+            library.get(grid, id).unwrap();
+            let shelf = super::lock(&library.shelf);
+            assert!(shelf.chronics.iter().map(|entry| entry.1.bytes()).sum::<usize>() <= 1 << 20);
+        }
+        assert_eq!(library.get(grid, 0).unwrap(), first);
+    }
+}

@@ -1,0 +1,148 @@
+//! Unitary actions: each sets every element of one substation.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use rlgrid_core::{Result, require};
+
+use crate::game::{Game, State};
+use crate::grid::Grid;
+use crate::rules::Rules;
+use crate::survey::{Survey, unhindered};
+use crate::switching::{OPEN, Switching};
+
+const MAX_ACTIONS: usize = 1 << 20;
+/// Of a substation with more layouts, a fixed sample of this many is ranked.
+const CANDIDATES: usize = 4096;
+
+/// One substation's layouts. In a layout, a set bit puts an element on busbar 2, and the first
+/// element is the highest bit, so that numeric order is lexicographic order.
+struct Menu {
+    substation: usize,
+    actions: Range<usize>,
+    /// How many layouts there are before the cap.
+    possible: u64,
+    /// Found on first use, as ranking them takes many power flows.
+    layouts: OnceLock<Vec<u64>>,
+}
+
+/// Action 0 does nothing; the rest follow substation by substation.
+pub(crate) struct Unitary(Vec<Menu>);
+
+impl Unitary {
+    pub fn new(grid: &Grid, cap: usize) -> Result<Self> {
+        let (mut menus, mut next) = (Vec::new(), 1);
+        for (substation, positions) in grid.substations.iter().enumerate() {
+            let injections = positions.len() as u32 - line_bits(grid, substation).count_ones();
+            let possible = (1u64 << (positions.len() - 1)).saturating_sub(1 << injections) + 1;
+            let count = possible.min(cap as u64) as usize;
+            require!(
+                count <= MAX_ACTIONS - next,
+                "there are over {MAX_ACTIONS} unitary actions; lower `env.max_actions_per_substation`"
+            );
+            if count > 1 {
+                let actions = next..next + count;
+                menus.push(Menu { substation, actions, possible, layouts: OnceLock::new() });
+                next += count;
+            }
+        }
+        Ok(Self(menus))
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.last().map_or(1, |menu| menu.actions.end)
+    }
+
+    /// The substations that have lost actions to the cap.
+    pub fn capped(&self) -> impl Iterator<Item = usize> {
+        let capped = self.0.iter().filter(|menu| menu.possible > menu.actions.len() as u64);
+        capped.map(|menu| menu.substation)
+    }
+
+    /// Each substation's actions, with whether the rules allow them now.
+    pub fn legality(
+        &self,
+        rules: &Rules,
+        state: &State,
+    ) -> impl Iterator<Item = (Range<usize>, bool)> {
+        self.0.iter().map(|menu| {
+            let free = state.substation_cooldown[menu.substation] == 0 && rules.max_sub_changed > 0;
+            (menu.actions.clone(), free || rules.always_legal)
+        })
+    }
+
+    /// The substation and layout of an action that does something.
+    pub fn layout(&self, grid: &Grid, survey: &Survey, action: usize) -> Option<(usize, u64)> {
+        let menu = self.0.iter().find(|menu| menu.actions.contains(&action))?;
+        let layouts = menu.layouts.get_or_init(|| menu.choose(grid, survey));
+        Some((menu.substation, layouts[action - menu.actions.start]))
+    }
+}
+
+impl Menu {
+    fn choose(&self, grid: &Grid, survey: &Survey) -> Vec<u64> {
+        let lines = line_bits(grid, self.substation);
+        let all = 1u64 << (grid.substations[self.substation].len() - 1);
+        // An odd multiplier visits every layout once, in a scattered order that starts with 0.
+        let scattered = (0..all).map(|nth| nth.wrapping_mul(0x9e37_79b9_7f4a_7c15) & (all - 1));
+        let valid = scattered.filter(|&layout| layout == 0 || layout & lines != 0);
+        let mut layouts: Vec<u64> = valid.take(CANDIDATES.max(2 * self.actions.len())).collect();
+        if layouts.len() > self.actions.len() {
+            self.rank(grid, survey, &mut layouts[1..]);
+            layouts.truncate(self.actions.len());
+        }
+        layouts.sort_unstable();
+        layouts
+    }
+
+    /// Sorts by the greatest fall in peak loading that a layout brings at one of the survey's peaks.
+    fn rank(&self, grid: &Grid, survey: &Survey, layouts: &mut [u64]) {
+        let stressed = survey.peaks.iter().map(|(chronic, row)| {
+            let (scene, mut game) = (unhindered(grid, chronic), Game::new(grid));
+            game.start(scene, *row);
+            (scene, game)
+        });
+        let stressed: Vec<_> = stressed.collect();
+        let (mut trial, mut orders) = (Game::new(grid), Switching::default());
+        layouts.sort_by_cached_key(|&layout| {
+            let ratios = stressed.iter().filter_map(|(scene, game)| {
+                set_layout(&mut orders, grid, scene.rules, &game.state, (self.substation, layout));
+                trial.simulate(game, *scene, &orders);
+                let ratio = trial.state.peak_rho() / game.state.peak_rho();
+                // Rounded, so that the order does not hang on the last bits of a power flow.
+                trial.state.blackout.is_none().then_some((ratio * 1e4) as u64)
+            });
+            (ratios.min().unwrap_or(u64::MAX), layout)
+        });
+    }
+}
+
+fn line_bits(grid: &Grid, substation: usize) -> u64 {
+    let elements = &grid.elements[grid.substations[substation].clone()];
+    elements.iter().fold(0, |bits, element| bits << 1 | u64::from(element.line().is_some()))
+}
+
+/// Makes `orders` set a substation's layout. That closes its open lines too, but leaves out those
+/// that would make the orders illegal.
+pub(crate) fn set_layout(
+    orders: &mut Switching,
+    grid: &Grid,
+    rules: &Rules,
+    state: &State,
+    (substation, layout): (usize, u64),
+) {
+    orders.clear();
+    let positions = grid.substations[substation].clone();
+    let mut closings_left = rules.max_line_status_changed;
+    for position in positions.clone() {
+        if let Some(line) = grid.elements[position].line()
+            && state.topology[position] == OPEN
+        {
+            if closings_left == 0 || state.line_cooldown[line] > 0 {
+                continue;
+            }
+            closings_left -= 1;
+        }
+        orders.busbars.push((position, 1 + (layout >> (positions.end - 1 - position) & 1) as i8));
+    }
+}
