@@ -1,12 +1,14 @@
 //! The subcommands, one file each.
 
 mod bench;
+mod check;
 mod completions;
 mod describe;
 mod eval;
 mod export;
 mod list;
 mod powerflow;
+mod plugin;
 mod report;
 mod rollout;
 mod train;
@@ -27,6 +29,8 @@ pub(crate) enum Command {
     Powerflow(powerflow::Powerflow),
     List(list::List),
     Describe(describe::Describe),
+    Check(check::Check),
+    Plugin(plugin::Plugin),
     Completions(completions::Completions),
 }
 
@@ -42,6 +46,8 @@ impl Command {
             Self::Powerflow(command) => command.run(globals),
             Self::List(command) => command.run(globals),
             Self::Describe(command) => command.run(globals),
+            Self::Check(command) => command.run(globals),
+            Self::Plugin(command) => command.run(globals),
             Self::Completions(command) => command.run(),
         }
     }

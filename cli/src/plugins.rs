@@ -2,15 +2,20 @@
 
 use std::path::PathBuf;
 
-use rlgrid_core::{Registry, Result, require};
+use rlgrid_core::{Registry, Result};
 use rlgrid_harness::Request;
 
+const VARIABLE: &str = "RLG_PLUGIN_PATH";
+
 /// Loads the libraries named by `--plugin`, by `RLG_PLUGIN_PATH` and by the user's configuration.
-pub(crate) fn load(_registry: &mut Registry, flags: &[PathBuf], request: &Request) -> Result<()> {
-    let variable = std::env::var_os("RLG_PLUGIN_PATH").unwrap_or_default();
-    let listed = std::env::split_paths(&variable).filter(|path| !path.as_os_str().is_empty());
-    let paths: Vec<PathBuf> =
-        flags.iter().cloned().chain(listed).chain(request.plugins()?).collect();
-    require!(paths.is_empty(), "this build cannot load plugins");
+pub(crate) fn load(registry: &mut Registry, flags: &[PathBuf], request: &Request) -> Result<()> {
+    for path in flags.iter().chain(&request.plugins()?) {
+        rlgrid_plugin_host::load(registry, path)?;
+    }
+    // An empty item is passed over: it would load whatever lies in the current folder.
+    let listed = std::env::var_os(VARIABLE).unwrap_or_default();
+    for path in std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()) {
+        rlgrid_plugin_host::load(registry, path).map_err(|error| error.context(VARIABLE))?;
+    }
     Ok(())
 }

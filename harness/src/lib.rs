@@ -4,6 +4,7 @@
 //! trains a plan in a [`RunFolder`] and leaves a [`SavedPolicy`]. A [`Player`] plays that policy,
 //! or a baseline, on held-out episodes. Nothing here knows any env or algorithm by name.
 
+mod check;
 mod checkpoint;
 mod config;
 mod container;
@@ -21,6 +22,7 @@ mod team;
 mod tensorboard;
 mod trainer;
 
+pub use check::{Finding, Verdict, check};
 pub use config::{RunConfig, table_to_toml};
 pub use folder::{RunFolder, RunState, RunStatus};
 pub use plan::Plan;

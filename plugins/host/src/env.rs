@@ -1,0 +1,164 @@
+//! A plugin's env table as an [`Env`].
+
+use std::sync::Arc;
+
+use rlgrid_core::{
+    Action, Env, EnvEntry, EnvSpec, Episode, Error, Frame, Kind, Registry, Result, Signal,
+    Snapshot, Summary, Tick, require,
+};
+use rlgrid_plugin_sdk::abi::{self, Status, This};
+use serde_json::Value;
+
+use crate::call::{Scope, tick};
+use crate::entry::{Factory, Instance, LONGEST_BUFFER, required};
+
+pub(crate) fn register(registry: &mut Registry, factory: Factory, table: abi::Env) -> Result<()> {
+    let whole = required(table.reset, "reset").and(required(table.step, "step"));
+    whole.map_err(|error| factory.blame(error))?;
+    let entry: EnvEntry = factory.entry(|factory| {
+        Arc::new(move |settings: &Value| -> Result<Box<dyn Env>> {
+            let (instance, spec) = factory.create(EnvEntry::SECTION, settings, None)?;
+            check_lengths(&spec)?;
+            Ok(Box::new(PluginEnv::new(instance, table, Arc::new(spec))))
+        }) as _
+    });
+    registry.add(entry)
+}
+
+fn check_lengths(spec: &EnvSpec) -> Result<()> {
+    fn fits(mut lengths: impl Iterator<Item = usize>) -> bool {
+        lengths.try_fold(LONGEST_BUFFER, usize::checked_sub).is_some()
+    }
+    require!(
+        fits(spec.schema.signals().map(|(signal, _)| signal.width()))
+            && fits(spec.actions.branches().iter().copied()),
+        "it describes more than {LONGEST_BUFFER} signal elements or action choices"
+    );
+    Ok(())
+}
+
+struct PluginEnv {
+    instance: Instance,
+    table: abi::Env,
+    spec: Arc<EnvSpec>,
+    action_len: usize,
+    /// Of the signals and the mask.
+    frame_lens: (usize, usize),
+    /// From `request`, which has no way to report it.
+    pending_error: Option<Error>,
+}
+
+impl PluginEnv {
+    fn new(instance: Instance, table: abi::Env, spec: Arc<EnvSpec>) -> Self {
+        let (action_len, frame_lens) =
+            (spec.actions.width(), (spec.schema.width(), spec.mask_len()));
+        Self { instance, table, spec, action_len, frame_lens, pending_error: None }
+    }
+
+    /// Runs a plugin function that writes to the frame.
+    #[inline]
+    fn publish(
+        &mut self,
+        frame: &mut Frame,
+        function: impl FnOnce(This, *mut abi::Call, *const abi::Frame) -> Status,
+    ) -> Result<Status> {
+        let (signals, mask) = frame.buffers();
+        let mask_len = mask.len();
+        require!((signals.len(), mask_len) == self.frame_lens, "the frame is for another env");
+        let raw = abi::Frame { signals: signals.as_mut_ptr(), mask: mask.as_mut_ptr().cast() };
+        self.instance.run(|this, call| {
+            let status = function(this, call, &raw);
+            // SAFETY: these are the mask's bytes, which must be 0 or 1 again before Rust reads them.
+            let bytes = unsafe { std::slice::from_raw_parts_mut(raw.mask, mask_len) };
+            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+            status
+        })
+    }
+}
+
+impl Env for PluginEnv {
+    fn spec(&self) -> EnvSpec {
+        EnvSpec::clone(&self.spec)
+    }
+
+    fn reset(&mut self, episode: &Episode, frame: &mut Frame) -> Result<()> {
+        self.pending_error.take().map_or(Ok(()), Err)?;
+        let reset = required(self.table.reset, "reset")?;
+        let Episode { seed, index, split, .. } = *episode;
+        let episode = abi::Episode { seed, index, split: abi::SPLITS.encode(split) };
+        // SAFETY: these are the arguments that `reset` expects.
+        self.publish(frame, |this, call, frame| unsafe { reset(this, call, &episode, frame) })?;
+        Ok(())
+    }
+
+    fn step(&mut self, action: Action, frame: &mut Frame) -> Result<Tick> {
+        let step = required(self.table.step, "step")?;
+        require!(action.values().len() == self.action_len, "the action is for another env");
+        let action = action.values().as_ptr();
+        // SAFETY: these are the arguments that `step` expects.
+        tick(self.publish(frame, |this, call, frame| unsafe { step(this, call, action, frame) })?)
+    }
+
+    fn advance(&mut self, frame: &mut Frame) -> Result<Tick> {
+        let advance = required(self.table.advance, "advance")?;
+        // SAFETY: these are the arguments that `advance` expects.
+        tick(self.publish(frame, |this, call, frame| unsafe { advance(this, call, frame) })?)
+    }
+
+    fn play(&mut self, baseline: &str, frame: &mut Frame) -> Result<Tick> {
+        let names = || self.spec.baselines.iter().map(|known| &known.name);
+        let at = names().position(|name| name == baseline);
+        let at = at.ok_or_else(|| Error::unknown("baseline", baseline, names()))?;
+        let play = required(self.table.play, "play")?;
+        // SAFETY: these are the arguments that `play` expects.
+        tick(self.publish(frame, |this, call, frame| unsafe { play(this, call, at, frame) })?)
+    }
+
+    fn summarize(&mut self, summary: &mut Summary) -> Result<()> {
+        let Some(summarize) = self.table.summarize else { return Ok(()) };
+        let call = self.instance.call(Scope::Summarize(summary));
+        // SAFETY: these are the arguments that `summarize` expects.
+        let reply = call.ask(|call| unsafe { summarize(self.instance.this, call) })?;
+        if let Some(json) = reply.filter(|json| !json.is_empty()) {
+            let unreadable = |error| Error::input(error).context("its summary");
+            let mut replied: Summary = serde_json::from_slice(&json).map_err(unreadable)?;
+            replied.metrics.append(&mut summary.metrics);
+            *summary = replied;
+        }
+        Ok(())
+    }
+
+    fn request(&mut self, wanted: &[Signal]) {
+        let Some(request) = self.table.request else { return };
+        let spans: Vec<abi::Span> = wanted.iter().map(|&signal| signal.into()).collect();
+        // SAFETY: these are the arguments that `request` expects.
+        let ask = |this, call| unsafe { request(this, call, spans.as_ptr(), spans.len()) };
+        self.pending_error = self.instance.run(ask).err();
+    }
+
+    fn render(&self) -> Result<Option<String>> {
+        let Some(render) = self.table.render else { return Ok(None) };
+        let call = self.instance.call(Scope::Plain);
+        // SAFETY: these are the arguments that `render` expects.
+        let reply = call.ask(|call| unsafe { render(self.instance.this, call) })?;
+        Ok(reply.map(|svg| String::from_utf8_lossy(&svg).into_owned()))
+    }
+
+    fn fork(&self) -> Option<Box<dyn Env>> {
+        let fork = self.table.fork?;
+        let mut copy = self.instance.sibling();
+        // SAFETY: these are the arguments that `fork` expects.
+        let forked = self.instance.run(|this, call| unsafe { fork(this, call, &mut copy.this) });
+        let warn = |error: &Error| tracing::warn!("a plugin's `fork` failed: {error}");
+        let forked = forked.inspect_err(warn).is_ok_and(|status| status != abi::NOTHING);
+        forked.then(|| Box::new(Self::new(copy, self.table, Arc::clone(&self.spec))) as _)
+    }
+
+    fn save(&self) -> Result<Option<Snapshot>> {
+        self.instance.save(None)
+    }
+
+    fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.instance.restore(snapshot)
+    }
+}

@@ -1,0 +1,72 @@
+//! Finds and inspects library files before any of their code runs.
+
+use std::env::consts::DLL_EXTENSION;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use rlgrid_core::{Error, Result, require};
+use sha2::{Digest, Sha256};
+
+/// The file at `path`, or the libraries directly in that folder, in order of name.
+pub(crate) fn libraries(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut found = Vec::new();
+    for item in fs::read_dir(path).map_err(unreadable)? {
+        let item = item.map_err(unreadable)?;
+        let hidden = item.file_name().as_encoded_bytes().starts_with(b".");
+        if !hidden && item.path().extension().is_some_and(|extension| extension == DLL_EXTENSION) {
+            found.push(item.path());
+        }
+    }
+    if found.is_empty() {
+        tracing::warn!("the plugin folder {} holds no .{DLL_EXTENSION} file", path.display());
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// A file that may be a whole library.
+pub(crate) struct LibraryFile {
+    /// Absolute, since the system would look a bare name up in its own folders.
+    pub path: PathBuf,
+    pub sha256: String,
+}
+
+impl LibraryFile {
+    pub fn inspect(path: &Path) -> Result<Self> {
+        let path = path.canonicalize().map_err(unreadable)?;
+        require!(path.is_file(), "it is not a regular file");
+        let mut file = fs::File::open(&path).map_err(unreadable)?;
+        let mut bytes = Vec::new();
+        file.by_ref().take(4).read_to_end(&mut bytes).map_err(unreadable)?;
+        require!(
+            cfg!(not(target_os = "linux")) || bytes == ELF,
+            "it is not a shared library; name the .{DLL_EXTENSION} file that the plugin's build makes"
+        );
+        file.read_to_end(&mut bytes).map_err(unreadable)?;
+        require!(!is_cut_short(&bytes), "the library is cut short; copy or build it again");
+        let sha256 = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
+        Ok(Self { path, sha256 })
+    }
+}
+
+const ELF: &[u8] = b"\x7fELF";
+
+/// Whether a 64-bit little-endian ELF file ends before its section table, which linkers put last.
+/// The system would map it all the same, and the process would die on touching the missing part.
+fn is_cut_short(bytes: &[u8]) -> bool {
+    let field = |at: usize, len: usize| {
+        let digits = bytes.get(at..at + len)?.iter().rev();
+        Some(digits.fold(0, |number, &digit| number << 8 | u128::from(digit)))
+    };
+    let end = || Some(field(0x28, 8)? + field(0x3a, 2)? * field(0x3c, 2)?);
+    bytes.strip_prefix(ELF).is_some_and(|rest| rest.starts_with(&[2, 1]))
+        && end().is_none_or(|end| end > bytes.len() as u128)
+}
+
+fn unreadable(cause: std::io::Error) -> Error {
+    Error::input(format!("cannot read it: {cause}"))
+}
