@@ -11,6 +11,7 @@ mod powerflow;
 mod plugin;
 mod report;
 mod rollout;
+mod scenarios;
 mod train;
 
 use clap::Subcommand;
@@ -27,6 +28,7 @@ pub(crate) enum Command {
     Rollout(rollout::Rollout),
     Export(export::Export),
     Powerflow(powerflow::Powerflow),
+    Scenarios(scenarios::Scenarios),
     List(list::List),
     Describe(describe::Describe),
     Check(check::Check),
@@ -44,6 +46,7 @@ impl Command {
             Self::Rollout(command) => command.run(globals),
             Self::Export(command) => command.run(globals),
             Self::Powerflow(command) => command.run(globals),
+            Self::Scenarios(command) => command.run(globals),
             Self::List(command) => command.run(globals),
             Self::Describe(command) => command.run(globals),
             Self::Check(command) => command.run(globals),
