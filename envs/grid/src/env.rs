@@ -64,14 +64,14 @@ impl Grid {
         spec.presets = presets;
         spec.plots = plots::declarations(system.settings.voltage_limits);
         spec.agents = actions::agents(system);
-        for (split, episodes) in [
-            (Split::Validation, &mut spec.validation_episodes),
-            (Split::Test, &mut spec.test_episodes),
-        ] {
-            match sources.records(split).len() as u64 {
-                0 => {}
-                held => *episodes = held.min(*episodes),
-            }
+        let held = |split| Some(sources.records(split).len() as u64).filter(|&held| held > 0);
+        spec.validation_episodes = held(Split::Validation).unwrap_or(spec.validation_episodes);
+        spec.test_episodes = held(Split::Test).unwrap_or(spec.test_episodes);
+        if held(Split::Train).is_some() && held(Split::Test).is_none() {
+            spec.notes.push(
+                "tests play unscreened scenarios; `env.test_library` names a library for them"
+                    .to_owned(),
+            );
         }
         let doubts = system.warnings.iter().chain(&sources.warnings).cloned();
         spec.warnings = doubts.chain(mostly_outside(&simulator)).collect();
@@ -93,7 +93,7 @@ impl Grid {
     fn publish(&self, frame: &mut Frame) {
         let record = self.progress.record;
         let record = record.and_then(|(split, at)| self.shared.sources.records(split).get(at));
-        let ofo = record.map_or(0.0, |record| record.ofo.squared_at(self.simulator.state.second));
+        let ofo = record.map_or([0.0; 2], |at| at.ofo.violation_at(self.simulator.state.second));
         self.shared.layout.publish(&self.simulator, ofo, frame);
     }
 }

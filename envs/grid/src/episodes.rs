@@ -64,6 +64,13 @@ impl Sources {
                 ));
             }
         }
+        if !settings.scenarios.random && sources.train.is_none() && sources.test.is_none() {
+            sources.warnings.push(
+                "with `env.scenarios.random = false`, training and tests play the same scenario, \
+                 and differ only in noise"
+                    .to_owned(),
+            );
+        }
         Ok(sources)
     }
 

@@ -82,17 +82,18 @@ pub struct Trial {
     pub undervoltage_seconds: f64,
     /// Seconds with any node above it.
     pub overvoltage_seconds: f64,
-    /// The second at which `squared` starts: that of the first violation.
+    /// The second at which `violations` starts: that of the first violation.
     pub(crate) first_second: u32,
-    /// The sum of squared violations in each second, up to the last violation.
-    pub(crate) squared: Vec<f32>,
+    /// For each second up to the last violation, the sum of the nodes' distances from the band and
+    /// the sum of their squares.
+    pub(crate) violations: Vec<[f32; 2]>,
 }
 
 impl Trial {
-    pub(crate) fn squared_at(&self, second: u32) -> f64 {
+    pub(crate) fn violation_at(&self, second: u32) -> [f64; 2] {
         let stored =
-            second.checked_sub(self.first_second).and_then(|at| self.squared.get(at as usize));
-        stored.map_or(0.0, |&squared| squared.into())
+            second.checked_sub(self.first_second).and_then(|at| self.violations.get(at as usize));
+        stored.map_or([0.0; 2], |sums| sums.map(f64::from))
     }
 }
 
@@ -110,6 +111,12 @@ impl Record {
     /// The factor on all extra loads.
     pub fn load_scale(&self) -> f64 {
         self.scenario.load.scale
+    }
+
+    /// The seconds at which the training job starts and ends, if there is one.
+    pub fn overlay_seconds(&self) -> Option<[f64; 2]> {
+        let overlay = &self.scenario.overlay;
+        (overlay.gpus > 0).then_some([overlay.start, overlay.end])
     }
 
     /// The first second of a truncated training episode, and the one after its last.

@@ -55,7 +55,7 @@ struct Weights {
     cooldown_seconds: f64,
     /// The worth of the share of nodes inside the band.
     safe: f64,
-    /// Charge only the squared violation beyond OFO's at the same second. It needs `env.library`.
+    /// Charge only the violation beyond OFO's at the same second. It needs `env.library`.
     ofo_baseline: bool,
     /// Above 0, no tick's reward is less than minus this.
     clip: f64,
@@ -85,6 +85,7 @@ struct GridReward {
     weights: Weights,
     violation: Signal,
     squared_violation: Signal,
+    ofo_violation: Signal,
     ofo_squared_violation: Signal,
     violating_fraction: Signal,
     throughput: Signal,
@@ -118,10 +119,6 @@ impl GridReward {
             !weights.ofo_baseline || wiring.scalar("has_library")? > 0.0,
             "`reward.ofo_baseline` needs `env.library`, which holds OFO's violations"
         );
-        require!(
-            !weights.ofo_baseline || weights.voltage > 0.0,
-            "`reward.ofo_baseline` offsets `reward.voltage`, which is 0"
-        );
         let (controlled, tops) =
             (wiring.constant("controlled")?, wiring.constant("top_throughput")?);
         let deadlines = wiring.constant("deadline")?.iter().copied().enumerate();
@@ -130,6 +127,7 @@ impl GridReward {
             weights,
             violation: wiring.signal("violation")?,
             squared_violation: wiring.signal("squared_violation")?,
+            ofo_violation: wiring.signal("ofo_violation")?,
             ofo_squared_violation: wiring.signal("ofo_squared_violation")?,
             violating_fraction: wiring.signal("violating_fraction")?,
             throughput: wiring.signal("throughput")?,
@@ -144,10 +142,14 @@ impl GridReward {
 
     fn voltage_term(&self, signals: Signals) -> f64 {
         let Weights { voltage, violation, violation_knee: knee, ofo_baseline, .. } = self.weights;
-        let excused = if ofo_baseline { signals.get(self.ofo_squared_violation) } else { 0.0 };
-        let sum = signals.get(self.violation);
-        let felt = if knee > 0.0 { knee * (sum / knee).ln_1p() } else { sum };
-        voltage * (excused - signals.get(self.squared_violation)) - violation * felt
+        let cost = |sum: Signal, squared_sum: Signal| {
+            let sum = signals.get(sum);
+            let felt = if knee > 0.0 { knee * (sum / knee).ln_1p() } else { sum };
+            voltage * signals.get(squared_sum) + violation * felt
+        };
+        let excused =
+            if ofo_baseline { cost(self.ofo_violation, self.ofo_squared_violation) } else { 0.0 };
+        excused - cost(self.violation, self.squared_violation)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::scenario::Scenario;
 use crate::settings::{GridSettings, OfoSettings, ScenarioSettings, range_within, within};
 use crate::simulator::Simulator;
 use crate::system::System;
-use crate::violation::envelope;
+use crate::violation::{Violation, envelope};
 
 const MOST_CANDIDATES: u64 = 20_000;
 /// The supplement's candidates start this far after the others, or after their last if later.
@@ -255,7 +255,7 @@ impl Screener {
                     state.second < SATURATED_FROM || state.levels.iter().all(|&level| level == 0);
             })?;
         let seconds = self.system.settings.episode_seconds;
-        let window = match none.squared.len() as u32 {
+        let window = match none.violations.len() as u32 {
             0 => [0, seconds],
             span => [
                 none.first_second.saturating_sub(WINDOW_MARGINS[0]),
@@ -285,25 +285,26 @@ impl Screener {
             false => Controller::Hold,
         };
         let mut tally = Tally::new(settings.episode_seconds, self.system.models.len());
-        let mut squared = Vec::new();
+        let mut violations = Vec::new();
         loop {
             watch(&simulator);
             tally.add(&simulator, settings.episode_seconds);
-            squared.push(simulator.state.violation.squared_sum as f32);
+            let Violation { sum, squared_sum, .. } = simulator.state.violation;
+            violations.push([sum as f32, squared_sum as f32]);
             if tally.diverged || simulator.state.second + 1 == settings.episode_seconds {
                 break;
             }
             simulator.advance(|simulator| controller.decide(simulator));
         }
-        let first = squared.iter().position(|&s| s > 0.0).unwrap_or(0);
-        let end = squared.iter().rposition(|&s| s > 0.0).map_or(0, |last| last + 1);
+        let first = violations.iter().position(|sums| sums[0] > 0.0).unwrap_or(0);
+        let end = violations.iter().rposition(|sums| sums[0] > 0.0).map_or(0, |last| last + 1);
         let trial = Trial {
             integral: tally.integral,
             violation_seconds: tally.violation_seconds,
             undervoltage_seconds: tally.undervoltage_seconds,
             overvoltage_seconds: tally.overvoltage_seconds,
             first_second: first as u32,
-            squared: squared[first..end].to_vec(),
+            violations: violations[first..end].to_vec(),
         };
         Ok((trial, tally.diverged))
     }

@@ -26,6 +26,7 @@ pub(crate) struct Layout {
     violating_fraction: Signal,
     violation: Signal,
     squared_violation: Signal,
+    ofo_violation: Signal,
     ofo_squared_violation: Signal,
     diverged: Signal,
 }
@@ -83,10 +84,15 @@ impl Layout {
             violating_fraction: add(scalar("violating_fraction", "", "The share of nodes outside")),
             violation: add(scalar("violation", "pu", "The sum of distances from the band")),
             squared_violation: add(scalar("squared_violation", "pu²", "The sum of their squares")),
+            ofo_violation: add(scalar(
+                "ofo_violation",
+                "pu",
+                "OFO's `violation` at this second of a library's scenario, else 0",
+            )),
             ofo_squared_violation: add(scalar(
                 "ofo_squared_violation",
                 "pu²",
-                "OFO's at this second of a library's scenario, else 0",
+                "Likewise, of squares",
             )),
             diverged: add(scalar(
                 "diverged",
@@ -98,7 +104,7 @@ impl Layout {
         (layout, schema)
     }
 
-    pub fn publish(&self, simulator: &Simulator, ofo_squared_violation: f64, frame: &mut Frame) {
+    pub fn publish(&self, simulator: &Simulator, ofo_sums: [f64; 2], frame: &mut Frame) {
         let (system, state) = (&*simulator.system, &simulator.state);
         let levels = || state.levels.iter().copied();
         let log2 = &system.log2_batches;
@@ -122,7 +128,8 @@ impl Layout {
         frame.set(self.violating_fraction, state.violation.fraction);
         frame.set(self.violation, state.violation.sum);
         frame.set(self.squared_violation, state.violation.squared_sum);
-        frame.set(self.ofo_squared_violation, ofo_squared_violation);
+        frame.set(self.ofo_violation, ofo_sums[0]);
+        frame.set(self.ofo_squared_violation, ofo_sums[1]);
         frame.set(self.diverged, state.diverged.into());
     }
 }

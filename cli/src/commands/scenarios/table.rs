@@ -12,6 +12,8 @@ pub(super) fn json(record: &Record) -> Value {
         "seed": record.seed(),
         "pv_scale": record.pv_scale(),
         "load_scale": record.load_scale(),
+        "overlay_start": record.overlay_seconds().map(|[start, _]| start),
+        "overlay_end": record.overlay_seconds().map(|[_, end]| end),
         "none_integral": none.integral,
         "ofo_integral": ofo.integral,
         "recovery": record.recovery(),

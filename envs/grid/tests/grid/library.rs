@@ -88,7 +88,7 @@ fn a_library_replays_as_it_was_screened_whatever_the_scenario_settings() {
 
     let settings =
         brief(json!({ "library": file, "test_library": file, "overlay": { "gpus": 0 } }));
-    let relative = json!({ "ofo_baseline": true, "voltage": 1000, "violation": 0 });
+    let relative = json!({ "ofo_baseline": true, "voltage": 1000, "violation": 100 });
     let blueprint = shaped("grid-ieee13", settings, ("full-voltage", json!({})), relative).unwrap();
     let spec = &blueprint.spec().env;
     assert_eq!(spec.test_episodes, library.records().len() as u64);
@@ -100,7 +100,7 @@ fn a_library_replays_as_it_was_screened_whatever_the_scenario_settings() {
             finish(&mut task, baseline);
             assert_eq!(metric(&mut task, "violation_integral"), trial.integral);
         }
-        assert_close(&task.record().unwrap().terms[..1], &[0.0], 1e-4);
+        assert_close(&task.record().unwrap().terms[..1], &[0.0], 1e-3);
     }
 
     let windows: Vec<_> = library.records().iter().map(|record| record.window()).collect();
