@@ -1,46 +1,40 @@
-//! Times the network's part of an update, and inference, against this core's measured FMA peak.
+//! Times PPO's whole update (gathering a minibatch, both networks, the losses, the clip and Adam)
+//! against this core's measured FMA peak, and the policy's inference on one row.
 //!
 //! Run with `cargo bench -p rlgrid-fused [FILTER]`; `RLG_SIMD` chooses the level. Peak and work
-//! are timed in alternation by thread CPU time, and each figure is the median of its blocks.
+//! are timed in alternation by thread CPU time, and each figure is the median of its blocks. Only
+//! the multiply-adds of the matrix products count as work.
 
 use std::hint::black_box;
 
 use cpu_time::ThreadTime;
 use pulp::Simd;
-use rlgrid_algorithms::network::{Activation, AdamStep, Network, NetworkSpec};
-use rlgrid_core::Result;
+use rlgrid_algorithms::experience::Experience;
+use rlgrid_algorithms::network::{AdamStep, Init, NetworkSpec};
+use rlgrid_algorithms::ppo::PpoConfig;
+use rlgrid_algorithms::ppo::update::{Samples, Settings, Update};
 use rlgrid_core::random::{RngExt, stream};
+use rlgrid_core::{EnvSpec, Result, Schema, Setup, Space, TaskSpec};
 use rlgrid_fused::Level;
 
-const BLOCKS: usize = 15;
+const BLOCKS: usize = 41;
 const OPERATIONS_PER_BLOCK: f64 = 5e8;
+const ROLLOUT: usize = 3600;
 
 struct Case {
     name: &'static str,
     inputs: usize,
+    branches: &'static [usize],
     width: usize,
-    heads: &'static [usize],
-    activation: Activation,
     batch: usize,
 }
 
-const fn ppo(
-    name: &'static str,
-    inputs: usize,
-    width: usize,
-    heads: &'static [usize],
-    batch: usize,
-) -> Case {
-    Case { name, inputs, width, heads, activation: Activation::Tanh, batch }
-}
-
-const CASES: [Case; 6] = [
-    ppo("ieee34", 100, 128, &[15, 1], 128),
-    ppo("ieee34, 64 wide", 100, 64, &[15, 1], 512),
-    ppo("cartpole, matched", 4, 128, &[2, 1], 128),
-    ppo("cartpole, default", 4, 64, &[2, 1], 64),
-    Case { activation: Activation::Relu, ..ppo("cartpole, DQN", 4, 64, &[2], 32) },
-    ppo("large", 100, 256, &[15, 1], 1024),
+const CASES: [Case; 5] = [
+    Case { name: "ieee34", inputs: 95, branches: &[3; 5], width: 128, batch: 128 },
+    Case { name: "ieee34, 64 wide", inputs: 95, branches: &[3; 5], width: 64, batch: 512 },
+    Case { name: "ieee34, 256 wide", inputs: 95, branches: &[3; 5], width: 256, batch: 1024 },
+    Case { name: "cartpole, matched", inputs: 4, branches: &[2], width: 128, batch: 128 },
+    Case { name: "cartpole, default", inputs: 4, branches: &[2], width: 64, batch: 64 },
 ];
 
 fn main() -> Result<()> {
@@ -48,49 +42,62 @@ fn main() -> Result<()> {
     let level = Level::chosen()?;
     let filter = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let filter = filter.unwrap_or_default();
-    CASES
-        .iter()
-        .filter(|case| case.name.contains(&filter))
-        .try_for_each(|case| time(level, case))?;
-    Ok(())
+    let mut cases = CASES.iter().filter(|case| case.name.contains(&filter));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread starts");
+    pool.install(|| cases.try_for_each(|case| time(level, case)))
 }
 
 fn time(level: Level, case: &Case) -> Result<()> {
     let stream = &mut stream(0, "benchmark", 0);
-    let mut networks: Vec<(Box<dyn Network>, Vec<f32>)> = Vec::new();
-    // Operations in the forward pass and both gradients; the first layer's input needs none.
-    let mut operations = 0.0;
-    for &outputs in case.heads {
-        let spec =
-            NetworkSpec::new(case.inputs, &[case.width; 2], outputs).activation(case.activation);
-        for layer in spec.layers() {
-            let passes = if layer.index == 0 { 2 } else { 3 };
-            operations += (2 * passes * case.batch * layer.inputs * layer.outputs) as f64;
-        }
-        let mut network = level.network(&spec)?;
-        network.set_weights(&spec.build("fused", stream)?.weights())?;
-        networks.push((network, vec![0.0; case.batch * outputs]));
-    }
-    let inputs: Vec<f32> =
-        (0..case.batch * case.inputs).map(|_| stream.random_range(-1.0..1.0)).collect();
+    let env = EnvSpec::new(Space::MultiDiscrete(case.branches.to_vec()), Schema::new());
+    let task = TaskSpec::new(env, Space::unbounded(case.inputs), Vec::new());
+    let layout = PpoConfig::default().layout(&Setup::new(&task, "fused"))?;
+    let [actor, critic] = [(layout.outputs, 0.01), (1, 1.0)].map(|(outputs, gain)| {
+        NetworkSpec::new(case.inputs, &[case.width; 2], outputs).init(Init::Orthogonal(gain))
+    });
+    // The forward pass and both gradients; the first layer's input needs none.
+    let weights = actor.layers().chain(critic.layers());
+    let weights = weights.map(|l| l.inputs * l.outputs * if l.index == 0 { 2 } else { 3 });
+    let operations = (2 * case.batch * weights.sum::<usize>()) as f64;
+    let (actor, critic) = (actor.build("fused", stream)?, critic.build("fused", stream)?);
+    let mut update = Update::new(&layout, actor, Vec::new(), critic);
+
+    let mut draw = |width: usize| -> Vec<f32> {
+        (0..ROLLOUT * width).map(|_| stream.random_range(-1.0..1.0)).collect()
+    };
+    let rollout = Experience {
+        observations: draw(case.inputs),
+        actions: draw(case.branches.len()).iter().map(|&x| f32::from(x > 0.0)).collect(),
+        log_probs: vec![-(case.branches.iter().product::<usize>() as f32).ln(); ROLLOUT],
+        ..Experience::default()
+    };
+    let [values, advantages, returns] = &[1; 3].map(draw);
+    let samples = Samples { rollout: &rollout, values, advantages, returns };
+    let settings = Settings {
+        adam: AdamStep::new(1e-6, 1e-5),
+        clip_range: 0.2,
+        clip_range_vf: None,
+        normalize_advantage: true,
+        ent_coef: 0.01,
+        vf_coef: 0.5,
+        max_grad_norm: 0.5,
+        target_kl: None,
+    };
+    let rows: Vec<u32> = (0..ROLLOUT).map(|_| stream.random_range(0..ROLLOUT as u32)).collect();
+    let mut minibatches = rows.chunks_exact(case.batch).cycle();
+    let mut logits = vec![0.0; layout.outputs];
+
     let repeats = (OPERATIONS_PER_BLOCK / operations).ceil() as usize;
     let blocks = [(); BLOCKS].map(|()| {
         let peak = peak(level);
-        let update = seconds(repeats, || {
-            let mut norm = 0.0;
-            for (network, outputs) in &mut networks {
-                network.forward(&inputs, outputs);
-                network.backward(outputs);
-                norm += network.gradient_norm_squared();
-            }
-            let step = AdamStep::new(1e-6, 1e-5).scaled((0.5 / norm.sqrt()) as f32);
-            networks.iter_mut().for_each(|(network, _)| network.step(step));
+        let step = seconds(repeats, || {
+            let rows = minibatches.next().expect("they cycle");
+            update.minibatch(samples, rows, &settings).expect("the losses are finite");
         });
-        let (actor, outputs) = &mut networks[0];
-        let inference =
-            seconds(500, || actor.infer(&inputs[..case.inputs], &mut outputs[..case.heads[0]]));
-        let rate = operations / update;
-        [update * 1e6, rate / 1e9, peak / 1e9, 100.0 * rate / peak, inference * 1e6]
+        let observation = &rollout.observations[..case.inputs];
+        let inference = seconds(200, || update.actor.network.infer(observation, &mut logits));
+        let rate = operations / step;
+        [step * 1e6, rate / 1e9, peak / 1e9, 100.0 * rate / peak, inference * 1e6]
     });
     let [update, rate, peak, share, inference] = std::array::from_fn(|figure| {
         let mut values = blocks.map(|block| block[figure]);

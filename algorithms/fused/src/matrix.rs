@@ -20,18 +20,26 @@ pub(crate) struct Matrix {
     lines: Vec<Line>,
     rows: usize,
     columns: usize,
+    stride: usize,
 }
 
 impl Matrix {
     pub fn zeros(rows: usize, columns: usize) -> Self {
-        let mut matrix = Self { lines: Vec::new(), rows: 0, columns: padded(columns) };
+        let columns = padded(columns);
+        let mut matrix = Self { lines: Vec::new(), rows: 0, columns, stride: columns };
         matrix.set_rows(rows);
         matrix
     }
 
+    /// No rows yet, and each an odd number of lines after the last. A column then spreads over the
+    /// whole cache, where a stride of a power of two would crowd it into a few sets.
+    pub fn staggered(columns: usize) -> Self {
+        Self { stride: padded(columns) | LINE, ..Self::zeros(0, columns) }
+    }
+
     /// Keeps its memory when it shrinks, so that batches of varying size allocate nothing.
     pub fn set_rows(&mut self, rows: usize) {
-        let lines = rows * self.columns / LINE;
+        let lines = rows * self.stride / LINE;
         if lines > self.lines.len() {
             self.lines.resize(lines, Line::zeroed());
         }
@@ -47,31 +55,46 @@ impl Matrix {
         self.columns
     }
 
+    /// The distance from one row to the next in [`values`](Self::values).
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.values()[row * self.stride..][..self.columns]
+    }
+
     pub fn values(&self) -> &[f32] {
-        &bytemuck::cast_slice(&self.lines)[..self.rows * self.columns]
+        &bytemuck::cast_slice(&self.lines)[..self.rows * self.stride]
     }
 
     pub fn values_mut(&mut self) -> &mut [f32] {
-        &mut bytemuck::cast_slice_mut(&mut self.lines)[..self.rows * self.columns]
+        &mut bytemuck::cast_slice_mut(&mut self.lines)[..self.rows * self.stride]
     }
 
     /// The first `columns` of each row.
     pub fn view(&self, columns: usize) -> View<'_> {
-        View { columns, ..View::dense(self.values(), self.columns) }
+        View {
+            values: self.values(),
+            rows: self.rows,
+            columns,
+            row_step: self.stride,
+            column_step: 1,
+        }
     }
 
     /// Takes unpadded rows of `width`, and leaves the padding as it is.
     pub fn copy_from(&mut self, dense: &[f32], width: usize) {
         self.set_rows(dense.len() / width);
-        let columns = self.columns;
-        for (row, source) in self.values_mut().chunks_exact_mut(columns).zip(dense.chunks(width)) {
+        let stride = self.stride;
+        for (row, source) in self.values_mut().chunks_exact_mut(stride).zip(dense.chunks(width)) {
             row[..width].copy_from_slice(source);
         }
     }
 
     /// Writes unpadded rows of `width`.
     pub fn copy_to(&self, dense: &mut [f32], width: usize) {
-        for (row, target) in self.values().chunks_exact(self.columns).zip(dense.chunks_mut(width)) {
+        for (row, target) in self.values().chunks_exact(self.stride).zip(dense.chunks_mut(width)) {
             target.copy_from_slice(&row[..width]);
         }
     }

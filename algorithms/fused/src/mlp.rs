@@ -40,7 +40,7 @@ impl<S: Lanes> Mlp<S> {
         let head = spec.hidden.len();
         let zeros =
             || spec.layers().map(|shape| Dense::zeros(shape, shape.index == head)).collect();
-        let outputs = || spec.layers().map(|shape| Matrix::zeros(0, shape.outputs)).collect();
+        let outputs = || spec.layers().map(|shape| Matrix::staggered(shape.outputs)).collect();
         Ok(Self {
             simd,
             spec: spec.clone(),
@@ -53,7 +53,7 @@ impl<S: Lanes> Mlp<S> {
             inputs: Vec::new(),
             tape: outputs(),
             scratch: outputs(),
-            transposed: spec.hidden.iter().map(|&width| Matrix::zeros(0, width)).collect(),
+            transposed: spec.hidden.iter().map(|&width| Matrix::staggered(width)).collect(),
         })
     }
 
@@ -151,11 +151,15 @@ impl<S: Lanes> Network for Mlp<S> {
         self.adam_steps = self.adam_steps.saturating_add(1);
         let corrected = step.corrected(self.adam_steps);
         let [first, second] = &mut self.moments;
-        let [parameters, first, second] = [&mut self.parameters, first, second]
-            .map(|set| set.iter_mut().flat_map(Dense::parts_mut));
-        let gradients = self.gradients.iter().flat_map(Dense::parts);
-        for ((parameters, gradients), (m, v)) in parameters.zip(gradients).zip(first.zip(second)) {
-            kernels::adam(self.simd, [parameters, m, v], gradients, corrected, step.gradient_scale);
+        // The first layer comes last, so that it is still in the cache for the next pass.
+        for (index, gradient) in self.gradients.iter().enumerate().rev() {
+            let [[weight, bias], [weight_m, bias_m], [weight_v, bias_v]] =
+                [&mut self.parameters[index], &mut first[index], &mut second[index]]
+                    .map(Dense::parts_mut);
+            let states = [[weight, weight_m, weight_v], [bias, bias_m, bias_v]];
+            for (state, gradient) in states.into_iter().zip(gradient.parts()) {
+                kernels::adam(self.simd, state, gradient, corrected, step.gradient_scale);
+            }
         }
     }
 

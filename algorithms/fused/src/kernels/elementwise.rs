@@ -1,9 +1,10 @@
-//! Passes over all of a matrix's parameters. Slices hold whole, aligned vectors.
+//! Passes over every number of a matrix. Slices hold whole, aligned vectors.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use rlgrid_algorithms::network::AdamStep;
 
 use super::Lanes;
+use crate::matrix::Matrix;
 
 /// Moments below this become zero. Those of a dead unit would otherwise decay into subnormal
 /// numbers, which processors handle a hundred times more slowly.
@@ -38,6 +39,25 @@ pub(crate) fn adam<S: Lanes>(
                 *v = simd.select_f32s(simd.less_than_f32s(square, negligible), zero, square);
                 let spread = simd.add_f32s(simd.root(simd.at_least(negligible, square)), epsilon);
                 *parameter = simd.mul_add_e_f32s(fall, simd.div_f32s(*m, spread), *parameter);
+            }
+        },
+    );
+}
+
+pub(crate) fn tanh<S: Lanes>(simd: S, matrix: &mut Matrix) {
+    simd.run(
+        #[inline(always)]
+        move || {
+            let (width, step) = (matrix.columns() / S::F32_LANES, matrix.stride() / S::F32_LANES);
+            for row in cast_slice_mut::<_, S::f32s>(matrix.values_mut()).chunks_exact_mut(step) {
+                // Each is a long chain of dependent steps, so several are interleaved.
+                let (groups, rest) = row[..width].as_chunks_mut::<4>();
+                for group in groups {
+                    *group = simd.tanh(*group);
+                }
+                for vector in rest {
+                    [*vector] = simd.tanh([*vector]);
+                }
             }
         },
     );

@@ -2,6 +2,8 @@
 
 use pulp::Simd;
 
+use crate::matrix::LINE;
+
 /// An instruction set, with the few operations that `pulp` does not make portable.
 pub(crate) trait Lanes: Simd {
     /// Runs an `#[inline(always)]` closure with this instruction set's features. The `FnOnce`
@@ -41,21 +43,47 @@ pub(crate) trait Lanes: Simd {
         zipped
     }
 
+    /// Transposes the square that the first `F32_LANES` vectors make.
+    #[inline(always)]
+    fn transpose(self, block: &mut [Self::f32s; LINE]) {
+        // Each round moves one bit of an element's index from its row to its lane.
+        for _ in 0..Self::F32_LANES.ilog2() {
+            let (before, half) = (*block, Self::F32_LANES / 2);
+            for row in 0..half {
+                [block[2 * row], block[2 * row + 1]] = self.zip(before[row], before[row + half]);
+            }
+        }
+    }
+
     /// The hyperbolic tangent, to a relative error of 3e-7 and never beyond ±1: a minimax fit of
     /// degree 9 over 8, out to where the function is flat in single precision.
     #[inline(always)]
-    fn tanh(self, x: Self::f32s) -> Self::f32s {
+    fn tanh<const N: usize>(self, mut x: [Self::f32s; N]) -> [Self::f32s; N] {
         const FLAT: f32 = 7.9;
         const ABOVE: [f32; 5] = [1.548_963_6e-8, 2.206_694_3e-5, 3.581_643_3e-3, 0.134_528_59, 1.0];
         const BELOW: [f32; 5] = [8.623_719_6e-7, 3.427_984_2e-4, 2.620_233_8e-2, 0.467_861_9, 1.0];
-        let x = self.at_most(self.splat_f32s(FLAT), self.at_least(self.splat_f32s(-FLAT), x));
-        let square = self.mul_f32s(x, x);
-        let (mut above, mut below) = (self.splat_f32s(ABOVE[0]), self.splat_f32s(BELOW[0]));
-        for term in 1..ABOVE.len() {
-            above = self.mul_add_e_f32s(above, square, self.splat_f32s(ABOVE[term]));
-            below = self.mul_add_e_f32s(below, square, self.splat_f32s(BELOW[term]));
+        let mut square = x;
+        for (x, square) in x.iter_mut().zip(&mut square) {
+            *x = self.at_most(self.splat_f32s(FLAT), self.at_least(self.splat_f32s(-FLAT), *x));
+            *square = self.mul_f32s(*x, *x);
         }
-        self.div_f32s(self.mul_f32s(x, above), below)
+        let (above, below) = (self.polynomial(ABOVE, square), self.polynomial(BELOW, square));
+        for at in 0..N {
+            x[at] = self.div_f32s(self.mul_f32s(x[at], above[at]), below[at]);
+        }
+        x
+    }
+
+    /// Horner's rule, with the highest power's coefficient first.
+    #[inline(always)]
+    fn polynomial<const N: usize>(self, terms: [f32; 5], x: [Self::f32s; N]) -> [Self::f32s; N] {
+        let mut sums = [self.splat_f32s(terms[0]); N];
+        for &term in &terms[1..] {
+            for (sum, &x) in sums.iter_mut().zip(&x) {
+                *sum = self.mul_add_e_f32s(*sum, x, self.splat_f32s(term));
+            }
+        }
+        sums
     }
 }
 
@@ -70,7 +98,7 @@ mod x86 {
     use pulp::Simd;
     use pulp::x86::{V3, V4};
 
-    use super::Lanes;
+    use super::{LINE, Lanes};
 
     /// x86's minimum and maximum return their second operand when either is NaN.
     macro_rules! bounds_in_one_instruction {
@@ -90,14 +118,23 @@ mod x86 {
     impl Lanes for V3 {
         bounds_in_one_instruction!();
 
+        /// Shuffles across a vector's halves are slow, so each quarter of the square is transposed
+        /// where it lies, and then two quarters change places.
         #[inline(always)]
-        fn zip(self, a: Self::f32s, b: Self::f32s) -> [Self::f32s; 2] {
-            let low = self.avx._mm256_unpacklo_ps(cast(a), cast(b));
-            let high = self.avx._mm256_unpackhi_ps(cast(a), cast(b));
-            [
-                cast(self.avx._mm256_permute2f128_ps::<0x20>(low, high)),
-                cast(self.avx._mm256_permute2f128_ps::<0x31>(low, high)),
-            ]
+        fn transpose(self, block: &mut [Self::f32s; LINE]) {
+            for _ in 0..2 {
+                let before = *block;
+                for (row, to) in [(0, 0), (1, 2), (4, 4), (5, 6)] {
+                    let (a, b) = (cast(before[row]), cast(before[row + 2]));
+                    block[to] = cast(self.avx._mm256_unpacklo_ps(a, b));
+                    block[to + 1] = cast(self.avx._mm256_unpackhi_ps(a, b));
+                }
+            }
+            for row in 0..4 {
+                let (a, b) = (cast(block[row]), cast(block[row + 4]));
+                block[row] = cast(self.avx._mm256_permute2f128_ps::<0x20>(a, b));
+                block[row + 4] = cast(self.avx._mm256_permute2f128_ps::<0x31>(a, b));
+            }
         }
     }
 

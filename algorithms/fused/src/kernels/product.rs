@@ -4,14 +4,16 @@
 //! vectors of the right one. Nothing is packed, as these matrices fit in the cache. Each element
 //! is summed in order, so a row's result does not depend on the batch around it.
 
-use bytemuck::{cast_slice, cast_slice_mut};
 use rlgrid_algorithms::network::Activation;
 
 use super::Lanes;
 use crate::matrix::{Matrix, View};
 
-/// What happens to each sum as it leaves the registers.
-#[derive(Clone, Copy)]
+/// Longer sums are taken in stages, so that a panel of the right matrix stays in the first cache.
+const STAGE: usize = 128;
+
+/// What happens to each sum.
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Finish {
     Store,
     Tanh,
@@ -49,103 +51,166 @@ impl<'a> Product<'a> {
 
     /// Writes the first `left.rows` rows of `result`.
     pub fn write<S: Lanes>(&self, simd: S, result: &mut Matrix) {
-        assert!(self.left.is_in_bounds() && self.left.columns <= self.right.rows());
-        assert!(self.left.rows <= result.rows() && result.columns() == self.right.columns());
-        let vectors = result.columns() / S::F32_LANES;
-        let result = cast_slice_mut(result.values_mut());
-        let mut column = 0;
-        while column < vectors {
+        let Self { left, right, bias, finish } = *self;
+        assert!(left.is_in_bounds() && left.columns <= right.rows());
+        assert!(left.rows <= result.rows() && result.columns() == right.columns());
+        assert!(bias.is_none_or(|bias| bias.values().len() >= right.columns()));
+        let in_vectors = |floats| floats / S::F32_LANES;
+        let mut stage = Cursor {
+            simd,
+            rows: left.rows,
+            depth: left.columns,
+            left: left.values.as_ptr(),
+            left_steps: [left.row_step, left.column_step],
+            right: right.values().as_ptr().cast(),
+            right_step: in_vectors(right.stride()),
+            start: bias.map(|bias| (bias.values().as_ptr().cast(), 0)),
+            result_step: in_vectors(result.stride()),
+            result: result.values_mut().as_mut_ptr().cast(),
+            finish,
+        };
+        // A slope needs what the result held, so no partial sum may go there.
+        while stage.depth > STAGE && !matches!(finish, Finish::TanhSlope | Finish::ReluSlope) {
+            let partial = Cursor { depth: STAGE, finish: Finish::Store, ..stage };
+            // SAFETY: these are `STAGE` of the terms whose bounds were asserted above.
+            unsafe { partial.panels(in_vectors(right.columns())) };
+            stage.depth -= STAGE;
+            stage.left = stage.left.wrapping_add(STAGE * left.column_step);
+            stage.right = stage.right.wrapping_add(STAGE * stage.right_step);
+            stage.start = Some((stage.result.cast_const(), stage.result_step));
+        }
+        // SAFETY: these are the rest of those terms. A `Matrix` is aligned for any vector.
+        unsafe { stage.panels(in_vectors(right.columns())) };
+        if finish == Finish::Tanh {
+            super::elementwise::tanh(simd, result);
+        }
+    }
+}
+
+/// What is left of a product, from one corner on. Checking bounds in every tile would cost as much
+/// as a short sum, so these are pointers.
+#[derive(Clone, Copy)]
+struct Cursor<S: Lanes> {
+    simd: S,
+    rows: usize,
+    /// The terms in each sum.
+    depth: usize,
+    left: *const f32,
+    /// To the next row, and to the next term.
+    left_steps: [usize; 2],
+    right: *const S::f32s,
+    right_step: usize,
+    /// What the sums start from if not zero, and the step to its next row.
+    start: Option<(*const S::f32s, usize)>,
+    result: *mut S::f32s,
+    result_step: usize,
+    finish: Finish,
+}
+
+impl<S: Lanes> Cursor<S> {
+    /// Writes `vectors` vectors of every row.
+    ///
+    /// # Safety
+    /// `left` must hold `rows` by `depth` numbers, `right` `depth` by `vectors` vectors, and `start`
+    /// and `result` `rows` by `vectors`.
+    unsafe fn panels(mut self, mut vectors: usize) {
+        while vectors > 0 {
             // A tile, a row of the right matrix and a broadcast number must fit in the registers,
             // and a tile needs eight sums to hide the latency of each.
-            column += match vectors - column {
-                8.. if self.left.rows == 1 => self.panel::<S, 1, 8>(simd, result, column),
-                4.. if S::REGISTER_COUNT >= 32 => self.panel::<S, 6, 4>(simd, result, column),
-                2.. => self.panel::<S, 6, 2>(simd, result, column),
-                _ => self.panel::<S, 8, 1>(simd, result, column),
+            // SAFETY: no panel is wider than what is left.
+            let width = unsafe {
+                match vectors {
+                    8.. if self.rows == 1 => self.panel::<1, 8>(),
+                    4.. if S::REGISTER_COUNT >= 32 => self.panel::<6, 4>(),
+                    4.. if self.rows == 2 => self.panel::<2, 4>(),
+                    2.. => self.panel::<6, 2>(),
+                    _ => self.panel::<8, 1>(),
+                }
             };
+            vectors -= width;
+            self.right = self.right.wrapping_add(width);
+            self.result = self.result.wrapping_add(width);
+            self.start = self.start.map(|(start, step)| (start.wrapping_add(width), step));
         }
     }
 
     /// Writes `WIDTH` vectors of every row, and returns `WIDTH`.
+    ///
+    /// # Safety
+    /// As for [`panels`](Self::panels) of `WIDTH` vectors.
     #[inline(never)]
-    fn panel<S: Lanes, const HEIGHT: usize, const WIDTH: usize>(
-        &self,
-        simd: S,
-        result: &mut [S::f32s],
-        column: usize,
-    ) -> usize {
-        simd.run(
+    unsafe fn panel<const HEIGHT: usize, const WIDTH: usize>(&self) -> usize {
+        self.simd.run(
             #[inline(always)]
             move || {
-                let mut row = 0;
-                while row < self.left.rows {
-                    let rest = self.left.rows - row;
+                let mut rest = *self;
+                // SAFETY: no tile is taller than what is left.
+                unsafe {
                     // Two tiles of four rows run faster than one of six and one of two.
-                    row += if rest >= HEIGHT && (HEIGHT, rest) != (6, 8) {
-                        self.tile::<S, HEIGHT, WIDTH>(simd, result, row, column)
-                    } else if HEIGHT > 4 && rest >= 4 {
-                        self.tile::<S, 4, WIDTH>(simd, result, row, column)
-                    } else if HEIGHT > 2 && rest >= 2 {
-                        self.tile::<S, 2, WIDTH>(simd, result, row, column)
-                    } else {
-                        self.tile::<S, 1, WIDTH>(simd, result, row, column)
-                    };
+                    while rest.rows >= HEIGHT && (HEIGHT, rest.rows) != (6, 8) {
+                        rest.tile::<HEIGHT, WIDTH>();
+                    }
+                    while rest.rows > 0 {
+                        match rest.rows {
+                            5 if HEIGHT > 5 => rest.tile::<5, WIDTH>(),
+                            4.. if HEIGHT > 4 => rest.tile::<4, WIDTH>(),
+                            3 if HEIGHT > 3 => rest.tile::<3, WIDTH>(),
+                            2.. if HEIGHT > 2 => rest.tile::<2, WIDTH>(),
+                            _ => rest.tile::<1, WIDTH>(),
+                        }
+                    }
                 }
             },
         );
         WIDTH
     }
 
-    /// Writes one tile, and returns `HEIGHT`.
+    /// Writes one tile, and moves below it.
+    ///
+    /// # Safety
+    /// As for [`panel`](Self::panel), with at least `HEIGHT` rows left.
     #[inline(always)]
-    fn tile<S: Lanes, const HEIGHT: usize, const WIDTH: usize>(
-        &self,
-        simd: S,
-        result: &mut [S::f32s],
-        row: usize,
-        column: usize,
-    ) -> usize {
-        let View { values, rows, columns: depth, row_step, column_step } = self.left;
-        let stride = self.right.columns() / S::F32_LANES;
-        assert!(row + HEIGHT <= rows && column + WIDTH <= stride);
-        let mut start = [simd.splat_f32s(0.0); WIDTH];
-        if let Some(bias) = self.bias {
-            start.copy_from_slice(&cast_slice(bias.values())[column..][..WIDTH]);
+    unsafe fn tile<const HEIGHT: usize, const WIDTH: usize>(&mut self) {
+        let Self { simd, mut left, left_steps: [row_step, term_step], mut right, .. } = *self;
+        let (zero, one) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0));
+        let mut sums = [[zero; WIDTH]; HEIGHT];
+        if let Some((start, step)) = &mut self.start {
+            for sums in &mut sums {
+                // SAFETY: this is one of the first `HEIGHT` rows.
+                *sums = unsafe { *start.cast() };
+                *start = start.wrapping_add(*step);
+            }
         }
-        let mut sums = [start; HEIGHT];
-        let mut left = values.as_ptr().wrapping_add(row * row_step);
-        let mut right = self.right.values().as_ptr().cast::<S::f32s>().wrapping_add(column);
-        for _ in 0..depth {
-            // SAFETY: `write` checked that the right matrix has `depth` rows, and the assertion
-            // above that these vectors lie within one. A `Matrix` is aligned for any vector.
-            let factors = unsafe { *right.cast::<[S::f32s; WIDTH]>() };
-            for (at, sums) in sums.iter_mut().enumerate() {
-                // SAFETY: `write` checked that the left matrix lies within its slice, and the
-                // assertion above that this is one of its rows.
-                let number = simd.splat_f32s(unsafe { *left.wrapping_add(at * row_step) });
+        for _ in 0..self.depth {
+            // SAFETY: this is one of the first `depth` rows.
+            let factors: [S::f32s; WIDTH] = unsafe { *right.cast() };
+            for (row, sums) in sums.iter_mut().enumerate() {
+                // SAFETY: this is one of the first `depth` numbers in one of the first `HEIGHT` rows.
+                let number = simd.splat_f32s(unsafe { *left.wrapping_add(row * row_step) });
                 for (sum, &factor) in sums.iter_mut().zip(&factors) {
                     *sum = simd.mul_add_e_f32s(number, factor, *sum);
                 }
             }
-            left = left.wrapping_add(column_step);
-            right = right.wrapping_add(stride);
+            left = left.wrapping_add(term_step);
+            right = right.wrapping_add(self.right_step);
         }
 
-        let (zero, one) = (simd.splat_f32s(0.0), simd.splat_f32s(1.0));
-        let result = &mut result[row * stride + column..];
         macro_rules! store {
             (|$sum:ident, $old:pat_param| $value:expr) => {
-                for (at, sums) in sums.iter().enumerate() {
-                    for (place, &$sum) in result[at * stride..][..WIDTH].iter_mut().zip(sums) {
+                for sums in &sums {
+                    // SAFETY: this is one of the first `HEIGHT` rows, and nothing else refers to it.
+                    let places: &mut [S::f32s; WIDTH] = unsafe { &mut *self.result.cast() };
+                    for (place, &$sum) in places.iter_mut().zip(sums) {
                         let $old = *place;
                         *place = $value;
                     }
+                    self.result = self.result.wrapping_add(self.result_step);
                 }
             };
         }
         match self.finish {
-            Finish::Store => store!(|sum, _| sum),
-            Finish::Tanh => store!(|sum, _| simd.tanh(sum)),
+            // A tile leaves no registers for the constants of tanh, which gets a pass of its own.
+            Finish::Store | Finish::Tanh => store!(|sum, _| sum),
             Finish::Relu => store!(|sum, _| simd.at_least(zero, sum)),
             Finish::TanhSlope => {
                 store!(|sum, y| simd.mul_f32s(sum, simd.negate_mul_add_e_f32s(y, y, one)));
@@ -154,34 +219,7 @@ impl<'a> Product<'a> {
                 store!(|sum, y| simd.select_f32s(simd.less_than_f32s(zero, y), sum, zero));
             }
         }
-        HEIGHT
+        self.left = self.left.wrapping_add(HEIGHT * row_step);
+        self.rows -= HEIGHT;
     }
-}
-
-/// Writes `left · rightᵀ + bias` without padding, for a `right` of too few rows to fill a vector.
-pub(crate) fn dot_rows<S: Lanes>(
-    simd: S,
-    left: &Matrix,
-    right: &Matrix,
-    bias: &[f32],
-    result: &mut [f32],
-) {
-    assert_eq!(left.columns(), right.columns());
-    simd.run(
-        #[inline(always)]
-        move || {
-            let (stride, width) = (left.columns() / S::F32_LANES, right.rows());
-            let left: &[S::f32s] = cast_slice(left.values());
-            let right: &[S::f32s] = cast_slice(right.values());
-            for (output, weights) in right.chunks_exact(stride).enumerate() {
-                for (row, result) in left.chunks_exact(stride).zip(result.chunks_exact_mut(width)) {
-                    let mut sum = simd.splat_f32s(0.0);
-                    for (&x, &weight) in row.iter().zip(weights) {
-                        sum = simd.mul_add_e_f32s(x, weight, sum);
-                    }
-                    result[output] = simd.reduce_sum_f32s(sum) + bias[output];
-                }
-            }
-        },
-    );
 }

@@ -13,7 +13,7 @@ pub(crate) fn transpose<S: Lanes>(simd: S, source: &Matrix, target: &mut Matrix)
         #[inline(always)]
         move || {
             let lanes = S::F32_LANES;
-            let (across, down) = (source.columns() / lanes, source.rows() / lanes);
+            let (across, down) = (source.stride() / lanes, target.stride() / lanes);
             let from: &[S::f32s] = cast_slice(source.values());
             let to: &mut [S::f32s] = cast_slice_mut(target.values_mut());
             for (band, from) in from.chunks_exact(lanes * across).enumerate() {
@@ -22,14 +22,7 @@ pub(crate) fn transpose<S: Lanes>(simd: S, source: &Matrix, target: &mut Matrix)
                     for row in 0..lanes {
                         block[row] = from[row * across + column];
                     }
-                    // Each round moves one bit of an element's index from its row to its lane.
-                    for _ in 0..lanes.ilog2() {
-                        let before = block;
-                        for row in 0..lanes / 2 {
-                            [block[2 * row], block[2 * row + 1]] =
-                                simd.zip(before[row], before[row + lanes / 2]);
-                        }
-                    }
+                    simd.transpose(&mut block);
                     for row in 0..lanes {
                         to[row * down + band] = block[row];
                     }
