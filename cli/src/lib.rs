@@ -51,6 +51,8 @@ use rlgrid_classic as _;
 use rlgrid_cluster as _;
 use rlgrid_fused as _;
 use rlgrid_grid as _;
+#[cfg(any(feature = "flex", feature = "ndarray", feature = "wgpu"))]
+use rlgrid_smaac as _;
 use rlgrid_topology as _;
 
 /// Every built-in entry, and all that the program's other crates register.

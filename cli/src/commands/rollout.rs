@@ -150,9 +150,9 @@ fn read_actions(path: &Path, space: &Space) -> Result<Vec<Vec<f64>>> {
         space.action(&numbers)?;
         Ok(numbers)
     };
-    let text = files::read_text(path, ACTIONS_LIMIT_MIB)?.replace("\r\n", "\n");
-    let lines =
-        text.split(['\n', '\r']).map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
+    let text = files::read_text(path, ACTIONS_LIMIT_MIB)?;
+    require!(!text.trim().is_empty(), "{} holds no action", path.display());
+    let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
     lines
         .map(|(line, at)| parse(line).map_err(|e| e.context(format!("{}:{at}", path.display()))))
         .collect()

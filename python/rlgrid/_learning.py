@@ -1,0 +1,158 @@
+"""Training, and trained policies."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.vector.utils import batch_space, iterate
+from numpy.typing import ArrayLike
+
+from rlgrid import _foreign, _native, _spaces
+from rlgrid._setup import Settings, StrPath, make_setup
+
+
+class Policy:
+    """A trained policy, with its normaliser. Get one from `train` or `load`."""
+
+    path: Path
+    """The file or run folder that it was read from."""
+    config: dict[str, Any]
+    """The resolved configuration of the run that made it."""
+
+    def __init__(
+        self,
+        path: StrPath,
+        env: _foreign.Source | None,
+        backend: str | None,
+        plugins: Sequence[StrPath],
+    ) -> None:
+        self.path, self._model = Path(path), _native.Model(path)
+        self.config = json.loads(self._model.config())
+        self._env, self._backend, self._plugins = env, backend, plugins
+        self._setup = make_setup(None, {"backend": backend})
+        if self.config["env"]["name"] == _foreign.NAME:
+            spaces = [_spaces.rebuild(space) for space in json.loads(self.config["env"]["spaces"])]
+        else:
+            spec = json.loads(self._model.spec())
+            spaces = [
+                _spaces.from_native(s) for s in (spec["observations"], spec["env"]["actions"])
+            ]
+        self._observation_space, self._action_space = spaces
+
+    def predict(
+        self,
+        observation: Any,
+        state: None = None,
+        episode_start: object = None,
+        deterministic: bool = True,
+        action_masks: ArrayLike | None = None,
+    ) -> tuple[Any, None]:
+        """The best action for a raw observation or a batch of them, and None.
+
+        The signature is Stable-Baselines3's, so its `evaluate_policy` takes this too.
+        """
+        if not deterministic:
+            raise ValueError("a saved policy always takes its best action")
+        space = self._observation_space
+        batch = _batch_shape(space, observation)
+        if isinstance(space, gym.spaces.Box):
+            flat = np.asarray(observation, np.float32)
+        else:
+            rows = iterate(batch_space(space, batch[0]), observation) if batch else [observation]
+            flat = np.array([gym.spaces.flatten(space, row) for row in rows], np.float32)
+        masks = np.asarray(() if action_masks is None else action_masks, np.bool_)
+        actions = self._model.act(self._setup, flat.ravel(), masks.ravel())
+        return _spaces.actions_from_native(self._action_space, actions, batch), None
+
+    def evaluate(
+        self,
+        episodes: int | None = None,
+        *,
+        split: str = "test",
+        settings: Settings | None = None,
+        threads: int | None = None,
+    ) -> dict[str, float]:
+        """Each metric pooled over held-out episodes, as `rlg eval` plays them."""
+        if self._env is None and self.config["env"]["name"] == _foreign.NAME:
+            raise ValueError("this policy was trained on a Python env; give it to `load` as `env`")
+        adapters = None if self._env is None else _foreign.Adapters(self._env)
+        named = {"backend": self._backend, **_choose(adapters)}
+        setup = make_setup(settings, named, None, self._plugins, adapters)
+        return dict(self._model.evaluate(setup, split, episodes, _threads(threads, adapters)))
+
+
+def _batch_shape(space: _spaces.Space, observation: Any) -> tuple[int, ...]:
+    """`()` for one observation, and `(n,)` for a batch."""
+    if isinstance(space, gym.spaces.Dict | gym.spaces.Tuple):
+        key: Any = next(iter(space.keys())) if isinstance(space, gym.spaces.Dict) else 0
+        return _batch_shape(space[key], observation[key])
+    shape = np.shape(observation)
+    if space.shape not in (shape, shape[1:]):
+        raise ValueError(f"the policy takes observations of shape {space.shape}, not {shape}")
+    return () if shape == space.shape else shape[:1]
+
+
+def _choose(adapters: _foreign.Adapters | None) -> Settings:
+    return {} if adapters is None else {"env": _foreign.NAME, **adapters.settings()}
+
+
+def _threads(threads: int | None, adapters: _foreign.Adapters | None) -> int:
+    """Python envs would only queue for the GIL, and may not expect other threads."""
+    return (0 if adapters is None else 1) if threads is None else threads
+
+
+def load(
+    path: StrPath,
+    *,
+    env: _foreign.Source | None = None,
+    backend: str | None = None,
+    plugins: Sequence[StrPath] = (),
+) -> Policy:
+    """Opens a policy file, a checkpoint or a run's folder.
+
+    `env` and `plugins` are needed only to `evaluate` one that was trained on them.
+    """
+    return Policy(path, env, backend, plugins)
+
+
+def train(
+    env: str | _foreign.Source | None = None,
+    algo: str | None = None,
+    settings: Settings | None = None,
+    *,
+    steps: int | str | None = None,
+    seed: int | None = None,
+    out: StrPath | None = None,
+    resume: StrPath | None = None,
+    obs: str | None = None,
+    reward: str | None = None,
+    preset: str | None = None,
+    backend: str | None = None,
+    config: StrPath | None = None,
+    plugins: Sequence[StrPath] = (),
+    threads: int | None = None,
+    callback: Callable[[int, float | None], object] | None = None,
+) -> Policy:
+    """Trains one run, as `rlg train` does, and returns its policy.
+
+    `env` is the name of one of rlg's envs, a Gymnasium env, or a function that makes one.
+    `settings` takes the keys of `--set`, as in `{"algo.gamma": 0.9}`. About ten times a second,
+    `callback` gets the step and the recent mean return. If it raises, or on Ctrl-C, the run saves
+    first and can be continued with `resume`.
+    """
+    source = None if isinstance(env, str) else env
+    adapters = None if source is None else _foreign.Adapters(source)
+    named: dict[str, Any] = {
+        "env": env,
+        "algo": algo,
+        "obs": obs,
+        "reward": reward,
+        "preset": preset,
+    }
+    named |= {"steps": steps, "seed": seed, "backend": backend, **_choose(adapters)}
+    setup = make_setup(settings, named, config, plugins, adapters)
+    trained = json.loads(_native.train(setup, out, resume, _threads(threads, adapters), callback))
+    return Policy(trained["policy"], source, None, plugins)

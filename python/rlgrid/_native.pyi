@@ -1,0 +1,67 @@
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Path: TypeAlias = str | PathLike[str]
+_Ended: TypeAlias = tuple[int, NDArray[np.float32], list[float], str | None, str | None]
+
+VERSION: str
+
+@final
+class Setup:
+    def __new__(
+        cls,
+        settings: str,
+        config: _Path | None,
+        plugins: Sequence[_Path],
+        adapters: Callable[[], object] | None,
+    ) -> Setup: ...
+    def envs(self) -> list[str]: ...
+
+@final
+class Tasks:
+    def __new__(
+        cls, setup: Setup, count: int, autoreset: str, signals: Sequence[str], threads: int
+    ) -> Tasks: ...
+    def spec(self) -> str: ...
+    def rewind(self, split: str, seed: int, first: int) -> None: ...
+    def reset(self) -> NDArray[np.float32]: ...
+    def step(
+        self, actions: NDArray[np.float64]
+    ) -> tuple[
+        NDArray[np.float32],
+        NDArray[np.float64],
+        NDArray[np.bool_],
+        NDArray[np.bool_],
+        NDArray[np.uint64],
+        NDArray[np.float64],
+        list[_Ended],
+    ]: ...
+    def masks(self) -> NDArray[np.bool_]: ...
+    def signal(self, name: str) -> NDArray[np.float64]: ...
+    def picture(self) -> str | None: ...
+
+@final
+class Model:
+    def __new__(cls, path: _Path) -> Model: ...
+    def spec(self) -> str: ...
+    def config(self) -> str: ...
+    def act(
+        self, setup: Setup, observations: NDArray[np.float32], masks: NDArray[np.bool_]
+    ) -> NDArray[np.float64]: ...
+    def evaluate(
+        self, setup: Setup, split: str, episodes: int | None, threads: int
+    ) -> list[tuple[str, float]]: ...
+
+def train(
+    setup: Setup,
+    out: _Path | None,
+    resume: _Path | None,
+    threads: int,
+    callback: Callable[[int, float | None], object] | None,
+) -> str: ...
+def main(launcher: Sequence[str], arguments: Sequence[str]) -> int: ...
+def built_in_envs() -> list[str]: ...

@@ -1,0 +1,144 @@
+//! Training, and saved policies.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use rlgrid::harness::{Player, Run, SavedPolicy};
+use rlgrid::{Percept, Policy, require};
+
+use crate::setup::{self, Exclusive, Setup, raise, to_json};
+
+const SIGNAL_PERIOD: Duration = Duration::from_millis(50);
+
+/// Trains one run. On Ctrl-C, or if `callback` raises, it saves and then raises.
+#[pyfunction]
+pub fn train(
+    py: Python,
+    setup: &Setup,
+    out: Option<PathBuf>,
+    resume: Option<PathBuf>,
+    threads: usize,
+    callback: Option<Py<PyAny>>,
+) -> PyResult<String> {
+    let (pool, stop) = (setup::pool(threads)?, AtomicBool::new(false));
+    let Setup { request, registry, .. } = setup;
+    let start = || match (&resume, &out) {
+        (Some(source), Some(out)) => Run::branch(registry, source, out, request),
+        (Some(folder), None) => Run::resume(registry, folder, request),
+        (None, Some(out)) => Run::create(&request.plan(registry)?, out),
+        (None, None) => Run::create_under(&request.plan(registry)?, Path::new("runs")),
+    };
+    // Python handles signals only on its main thread, so that one waits and reports.
+    let trained = py.detach(|| {
+        let ((reports, reported), mut trained) = (mpsc::channel(), None);
+        let mut interruption = Ok(());
+        pool.in_place_scope(|scope| {
+            let (trained, stop) = (&mut trained, &stop);
+            scope.spawn(move |_| {
+                *trained = Some(setup.run(|| start()?.train(stop, |now| _ = reports.send(*now))))
+            });
+            loop {
+                let progress = match reported.recv_timeout(SIGNAL_PERIOD) {
+                    Err(RecvTimeoutError::Disconnected) => break,
+                    received => received.ok(),
+                };
+                if interruption.is_ok() {
+                    interruption = Python::attach(|py| match (&callback, progress) {
+                        (Some(callback), Some(now)) => {
+                            callback.call1(py, (now.steps, now.mean_return)).and(py.check_signals())
+                        }
+                        _ => py.check_signals(),
+                    });
+                    stop.store(interruption.is_err(), Ordering::Relaxed);
+                }
+            }
+        });
+        interruption.and(trained.expect("the scope has waited for the run"))
+    });
+    to_json(&trained?)
+}
+
+/// A saved policy, ready to act.
+#[pyclass(module = "rlgrid._native")]
+pub struct Model {
+    saved: SavedPolicy,
+    /// Built at first use, since a team can be evaluated but cannot act on one observation.
+    policy: Exclusive<Option<Box<dyn Policy>>>,
+}
+
+#[pymethods]
+impl Model {
+    #[new]
+    fn new(path: PathBuf) -> PyResult<Self> {
+        Ok(Self { saved: SavedPolicy::load(&path).map_err(raise)?, policy: Exclusive::new(None) })
+    }
+
+    fn spec(&self) -> PyResult<String> {
+        to_json(self.saved.task())
+    }
+
+    fn config(&self) -> PyResult<String> {
+        to_json(self.saved.config())
+    }
+
+    /// Rows of actions for rows of observations and masks, all flattened.
+    fn act<'py>(
+        &mut self,
+        py: Python<'py>,
+        setup: &Setup,
+        observations: PyReadonlyArray1<f32>,
+        masks: PyReadonlyArray1<bool>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (observations, masks) = (observations.as_array().to_vec(), masks.as_array().to_vec());
+        let (saved, policy) = (&self.saved, self.policy.get());
+        let act = || {
+            let backend = setup.request.given("backend").and_then(|name| name.as_str());
+            let policy = match policy {
+                Some(policy) => policy,
+                none => none.insert(
+                    saved.policy_on(&setup.registry, backend.unwrap_or(&saved.config().backend))?,
+                ),
+            };
+            let (inputs, space) = (saved.task().observations.width(), &saved.task().env.actions);
+            let (rows, mask_len) =
+                (observations.len() / inputs, if masks.is_empty() { 0 } else { space.mask_len() });
+            require!(
+                masks.len() == rows * mask_len,
+                "each observation needs a mask of {mask_len} elements"
+            );
+            let mut actions = vec![0.0; rows * space.width()];
+            for (row, action) in actions.chunks_mut(space.width()).enumerate() {
+                let percept = Percept::new(
+                    &observations[row * inputs..][..inputs],
+                    &masks[row * mask_len..][..mask_len],
+                );
+                policy.act(percept, action)?;
+            }
+            Ok(actions)
+        };
+        Ok(py.detach(|| setup.run(act))?.into_pyarray(py))
+    }
+
+    /// Each metric, pooled over held-out episodes.
+    fn evaluate(
+        &self,
+        py: Python,
+        setup: &Setup,
+        split: &str,
+        episodes: Option<u64>,
+        threads: usize,
+    ) -> PyResult<Vec<(String, f64)>> {
+        let (pool, saved) = (setup::pool(threads)?, &self.saved);
+        let evaluate = || {
+            let player = Player::saved(&setup.registry, saved.clone(), &setup.request)?;
+            let (task, split) = (player.blueprint().spec(), split.parse()?);
+            let records = player.evaluate(split, episodes.unwrap_or(task.env.episodes(split)))?;
+            Ok(task.pooled(&records).map(|(metric, value)| (metric.name.clone(), value)).collect())
+        };
+        py.detach(|| pool.install(|| setup.run(evaluate)))
+    }
+}

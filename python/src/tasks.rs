@@ -1,0 +1,226 @@
+//! Our envs, stepped from Python without the GIL.
+
+use numpy::ndarray::Array2;
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
+use pyo3::prelude::*;
+use rayon::ThreadPool;
+use rayon::prelude::*;
+use rlgrid::{Blueprint, Episode, EpisodeRecord, Outcome, Result, Split, Status, Task, require};
+
+use crate::setup::{self, Setup, raise, to_json};
+
+/// When a finished episode gives way to the next.
+#[derive(Clone, Copy, PartialEq)]
+enum Autoreset {
+    Never,
+    SameStep,
+    NextStep,
+}
+
+struct Slot {
+    task: Task,
+    next_episode: u64,
+    outcome: Outcome,
+    terms: Vec<f64>,
+    ended: Option<(EpisodeRecord, Vec<f32>)>,
+}
+
+/// Which episodes the slots play: slot `i` starts at `first + i` and goes on in strides.
+#[derive(Clone, Copy)]
+struct Series {
+    split: Split,
+    seed: u64,
+    stride: u64,
+}
+
+impl Slot {
+    fn reset(&mut self, series: Series) -> Result<()> {
+        let episode = match series.split {
+            Split::Train => Episode::training(series.seed, self.next_episode),
+            split => Episode::held_out(split, self.next_episode),
+        };
+        self.next_episode = self.next_episode.wrapping_add(series.stride);
+        self.task.reset(episode)
+    }
+
+    fn step(&mut self, action: &[f64], autoreset: Autoreset, series: Series) -> Result<()> {
+        if autoreset == Autoreset::NextStep && self.outcome.status != Status::Running {
+            self.outcome = Outcome::default();
+            self.terms.fill(0.0);
+            return self.reset(series);
+        }
+        self.outcome = self.task.step(action)?;
+        self.terms.copy_from_slice(self.task.terms());
+        if self.outcome.status != Status::Running {
+            self.ended = Some((self.task.record()?, self.task.percept().observation.to_vec()));
+            if autoreset == Autoreset::SameStep {
+                self.reset(series)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The slot, the last observation, the metrics, the scenario's name and the cause of the end.
+type Ended<'py> = (usize, Bound<'py, PyArray1<f32>>, Vec<f64>, Option<String>, Option<String>);
+type Flags<'py> = Bound<'py, PyArray1<bool>>;
+/// Observations, rewards, terminations, truncations, ticks, reward terms, and the episodes ended.
+type Stepped<'py> = (
+    Bound<'py, PyArray2<f32>>,
+    Bound<'py, PyArray1<f64>>,
+    Flags<'py>,
+    Flags<'py>,
+    Bound<'py, PyArray1<u64>>,
+    Bound<'py, PyArray2<f64>>,
+    Vec<Ended<'py>>,
+);
+
+struct Inner {
+    blueprint: Blueprint,
+    slots: Vec<Slot>,
+    series: Series,
+    autoreset: Autoreset,
+    pool: Option<ThreadPool>,
+}
+
+impl Inner {
+    fn each(&mut self, work: impl Fn(usize, &mut Slot) -> Result<()> + Sync) -> Result<()> {
+        let (slots, work) = (&mut self.slots, |(at, slot)| work(at, slot));
+        match &self.pool {
+            Some(pool) => pool.install(|| slots.par_iter_mut().enumerate().try_for_each(work)),
+            None => slots.iter_mut().enumerate().try_for_each(work),
+        }
+    }
+
+    fn rows<'py, T: Element + Copy>(
+        &self,
+        py: Python<'py>,
+        row: impl Fn(&Slot) -> &[T],
+    ) -> Bound<'py, PyArray2<T>> {
+        let rows: Vec<&[T]> = self.slots.iter().map(row).collect();
+        let matrix = Array2::from_shape_vec((rows.len(), rows[0].len()), rows.concat());
+        matrix.expect("all tasks have one shape").into_pyarray(py)
+    }
+
+    fn column<'py, T: Element>(
+        &self,
+        py: Python<'py>,
+        value: impl Fn(&Outcome) -> T,
+    ) -> Bound<'py, PyArray1<T>> {
+        PyArray1::from_iter(py, self.slots.iter().map(|slot| value(&slot.outcome)))
+    }
+}
+
+/// Copies of one task.
+#[pyclass(module = "rlgrid._native")]
+pub struct Tasks(setup::Exclusive<Inner>);
+
+#[pymethods]
+impl Tasks {
+    #[new]
+    fn new(
+        py: Python,
+        setup: &Setup,
+        count: usize,
+        autoreset: &str,
+        signals: Vec<String>,
+        threads: usize,
+    ) -> PyResult<Self> {
+        let autoreset = match autoreset {
+            "NextStep" => Autoreset::NextStep,
+            "SameStep" => Autoreset::SameStep,
+            _ => Autoreset::Never,
+        };
+        let build = || {
+            require!((1..=16_384).contains(&count), "`num_envs` must be from 1 to 16384");
+            let blueprint = setup.request.blueprint(&setup.registry)?.with_signals(signals)?;
+            let slot = |_| {
+                let (task, terms) = (blueprint.task()?, vec![0.0; blueprint.spec().terms.len()]);
+                Ok(Slot { task, next_episode: 0, outcome: Outcome::default(), terms, ended: None })
+            };
+            Ok(((0..count).map(slot).collect::<Result<_>>()?, blueprint))
+        };
+        let (slots, blueprint) = py.detach(|| setup.run(build))?;
+        let series = Series { split: Split::Train, seed: 0, stride: count as u64 };
+        let pool = (threads != 1).then(|| setup::pool(threads)).transpose()?;
+        Ok(Self(setup::Exclusive::new(Inner { blueprint, slots, series, autoreset, pool })))
+    }
+
+    fn spec(&mut self) -> PyResult<String> {
+        to_json(self.0.get().blueprint.spec())
+    }
+
+    /// Begins a series of episodes on fresh tasks, so that nothing learned earlier, such as
+    /// sampling priorities, carries over.
+    fn rewind(&mut self, split: &str, seed: u64, first: u64) -> PyResult<()> {
+        let inner = self.0.get();
+        (inner.series.split, inner.series.seed) = (split.parse().map_err(raise)?, seed);
+        for (at, slot) in inner.slots.iter_mut().enumerate() {
+            (slot.task, slot.next_episode) =
+                (inner.blueprint.task().map_err(raise)?, first.wrapping_add(at as u64));
+        }
+        Ok(())
+    }
+
+    fn reset<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f32>>> {
+        let inner = self.0.get();
+        let series = inner.series;
+        let reset = |_, slot: &mut Slot| {
+            (slot.outcome, slot.ended) = (Outcome::default(), None);
+            slot.reset(series)
+        };
+        py.detach(|| inner.each(reset)).map_err(raise)?;
+        Ok(inner.rows(py, |slot| slot.task.percept().observation))
+    }
+
+    fn step<'py>(
+        &mut self,
+        py: Python<'py>,
+        actions: PyReadonlyArray1<f64>,
+    ) -> PyResult<Stepped<'py>> {
+        let (inner, actions) = (self.0.get(), actions.as_array().to_vec());
+        let (autoreset, series) = (inner.autoreset, inner.series);
+        let step = || {
+            let (count, space) = (inner.slots.len(), &inner.blueprint.spec().env.actions);
+            let width = space.width();
+            require!(
+                actions.len() == count * width,
+                "expected {count} actions of {space}, not {} numbers",
+                actions.len()
+            );
+            // All are checked first, so that a bad one leaves no env a step ahead of the others.
+            actions.chunks(width).try_for_each(|action| space.action(action).map(drop))?;
+            inner.each(|at, slot| slot.step(&actions[at * width..][..width], autoreset, series))
+        };
+        py.detach(step).map_err(raise)?;
+        let ended = inner.slots.iter_mut().enumerate().filter_map(|(at, slot)| {
+            let (record, observation) = slot.ended.take()?;
+            let metrics = record.metrics.iter().map(|measure| measure.value()).collect();
+            Some((at, observation.into_pyarray(py), metrics, record.scenario, record.cause))
+        });
+        let ended = ended.collect();
+        Ok((
+            inner.rows(py, |slot| slot.task.percept().observation),
+            inner.column(py, |outcome| outcome.reward),
+            inner.column(py, |outcome| outcome.status == Status::Terminated),
+            inner.column(py, |outcome| outcome.status == Status::Truncated),
+            inner.column(py, |outcome| outcome.ticks),
+            inner.rows(py, |slot| &slot.terms),
+            ended,
+        ))
+    }
+
+    fn masks<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyArray2<bool>> {
+        self.0.get().rows(py, |slot| slot.task.percept().mask)
+    }
+
+    fn signal<'py>(&mut self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        let inner = self.0.get();
+        let (signal, _) = inner.blueprint.spec().env.schema.find(name).map_err(raise)?;
+        Ok(inner.rows(py, |slot| &slot.task.percept().signals.buffer()[signal.range()]))
+    }
+
+    fn picture(&mut self) -> PyResult<Option<String>> {
+        self.0.get().slots[0].task.render().map_err(raise)
+    }
+}
