@@ -183,7 +183,8 @@ pub(crate) fn read_table(path: &Path) -> Result<Value> {
     let table: toml::Table = toml::from_str(&text).map_err(|error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = 1 + before.matches('\n').count();
-        Error::input(format!("{}:{line}: {}", path.display(), error.message().trim_end()))
+        let hint = text.lines().nth(line - 1).and_then(lookalike).unwrap_or_default();
+        Error::input(format!("{}:{line}: {}{hint}", path.display(), error.message().trim_end()))
     })?;
     let table = from_toml("", table.into()).map_err(|error| error.context(path.display()))?;
     let version = table["version"].as_u64().unwrap_or(VERSION);
@@ -193,6 +194,18 @@ pub(crate) fn read_table(path: &Path) -> Result<Value> {
         path.display()
     );
     Ok(table)
+}
+
+/// Names what a word processor or a web page puts in place of TOML's own characters.
+fn lookalike(line: &str) -> Option<&'static str> {
+    line.chars().find_map(|character| match character {
+        '\u{a0}' | '\u{202f}' => Some(" (the line has a no-break space; use a plain one)"),
+        '“' | '”' | '„' | '‘' | '’' => {
+            Some(" (the line has curly quotes; use straight ones)")
+        }
+        '−' | '–' => Some(" (the line has a typeset dash; use -)"),
+        _ => None,
+    })
 }
 
 /// Dates become text. JSON would turn `nan` and `inf` into null, which means "unset", so they are

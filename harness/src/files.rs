@@ -42,8 +42,14 @@ pub(crate) fn folder_of(path: &Path) -> PathBuf {
     path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new(".")).to_owned()
 }
 
-/// Reads a text file of at most `limit_mib` MiB, in UTF-8 or, with a byte order mark, UTF-16.
+/// Reads a text file of at most `limit_mib` MiB, in UTF-8 or, with a byte order mark, UTF-16. Every
+/// kind of line ending becomes `\n`.
 pub fn read_text(path: &Path, limit_mib: u64) -> Result<String> {
+    let text = decode(path, limit_mib)?;
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
+}
+
+fn decode(path: &Path, limit_mib: u64) -> Result<String> {
     let limit = limit_mib << 20;
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
