@@ -140,6 +140,7 @@ impl<'a> Bench<'a> {
                 label: format!("{}, seed {seed}", entry.title()),
                 folder: RunFolder::new(home.join(format!("seed-{seed}"))),
                 plan: Box::new(move || entry.plan.with_seed(seed)),
+                afterwards: None,
             }));
         }
         let runs = count(jobs.len(), "run");
@@ -156,7 +157,8 @@ impl<'a> Bench<'a> {
         lineup.failures.clone_from(&self.misfits);
         self.firsts().try_for_each(|plan| lineup.add_baselines(plan.blueprint()))?;
         for (job, error) in jobs.iter().zip(errors) {
-            let added = error.map_or_else(|| lineup.add_run(&(job.plan)()?, &job.folder), Err);
+            let added =
+                error.map_or_else(|| lineup.add_run(&(job.plan)()?, &job.folder, None), Err);
             lineup.failures.extend(added.err().map(|error| Failure::new(&job.label, &error)));
         }
         lineup.play(monitor)

@@ -22,7 +22,7 @@ use std::path::Path;
 
 use rlgrid_core::Result;
 
-pub(crate) use self::palette::css_color;
+pub(crate) use self::palette::{GREY, css_color};
 pub(crate) use self::thin::thin;
 use crate::files;
 
@@ -125,6 +125,8 @@ struct Axis {
     guides: Vec<f64>,
     /// Values that it must reach, besides those drawn.
     covers: Vec<f64>,
+    /// What 0, 1, ... stand for, if they are no numbers.
+    names: Vec<String>,
 }
 
 impl Axes {
@@ -167,6 +169,11 @@ impl Axes {
         self
     }
 
+    pub(crate) fn x_names(mut self, names: Vec<String>) -> Self {
+        self.x.names = names;
+        self
+    }
+
     /// Makes the horizontal axis logarithmic. Values that are not positive sit on its edge.
     #[must_use]
     pub fn log_x(mut self) -> Self {
@@ -198,6 +205,8 @@ enum Shape {
     Line(Vec<[f64; 2]>),
     Points(Vec<[f64; 2]>),
     Band(Vec<[f64; 3]>),
+    /// Shades the whole height between two places.
+    Span([f64; 2]),
     /// A horizontal bar in the next free row, named on the axis and with its value written out.
     Bar {
         value: f64,
@@ -237,6 +246,10 @@ impl Mark {
         Self::new(label, Shape::Bar { value, interval, caption })
     }
 
+    pub(crate) fn span(label: &str, ends: [f64; 2]) -> Self {
+        Self::new(label, Shape::Span(ends)).color(GREY)
+    }
+
     pub(crate) fn cells(label: &str, cells: impl IntoIterator<Item = [f64; 3]>) -> Self {
         Self::new(label, Shape::Cells(finite(cells)))
     }
@@ -265,6 +278,7 @@ impl Mark {
             Shape::Line(points) | Shape::Points(points) => points.clone(),
             Shape::Band(band) => band.iter().flat_map(|&[x, a, b]| [[x, a], [x, b]]).collect(),
             Shape::Cells(cells) => cells.iter().map(|&[x, y, _]| [x, y]).collect(),
+            Shape::Span(_) => Vec::new(),
             Shape::Bar { value, .. } if !value.is_finite() => Vec::new(),
             Shape::Bar { value, interval, .. } => finite(
                 [0.0, *value]

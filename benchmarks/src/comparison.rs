@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use rlgrid_core::{Baseline, Better, Metric, Split};
 use serde_json::Value;
 
+use crate::chart::GREY;
 use crate::config::flatten;
 use crate::estimate::Estimate;
 use crate::results::{Entrant, Results, extend_distinct};
@@ -14,8 +15,6 @@ use crate::text::count;
 
 /// Marks a policy of which the env has something to say.
 pub const CAUTION: char = '†';
-/// The palette's grey.
-const RANDOM_COLOR: usize = 6;
 
 pub struct Comparison<'a> {
     pub env: &'a str,
@@ -81,7 +80,7 @@ impl<'a> Comparison<'a> {
             for contender in comparison.contenders.iter_mut().rev().filter(|c| !c.is_random()) {
                 let known = learners.iter().position(|label| *label == contender.label);
                 let place = known.or_else(|| spare.next()).unwrap_or(0);
-                contender.color = place + usize::from(place >= RANDOM_COLOR);
+                contender.color = place + usize::from(place >= GREY);
             }
         }
         all
@@ -99,7 +98,7 @@ impl<'a> Comparison<'a> {
         let contender = |(&entrant, label): (&&'a Entrant, String)| {
             let names = entrant.metrics.iter().map(|metric| metric.name.as_str());
             let estimates = names.map(|name| (name, Estimate::of(entrant, name))).collect();
-            Contender { entrant, label, color: RANDOM_COLOR, estimates }
+            Contender { entrant, label, color: GREY, estimates }
         };
         let contenders = entrants.par_iter().zip(labels(&entrants)).map(contender).collect();
         Self { env, split, episodes, review, contenders, metrics }
@@ -185,12 +184,7 @@ impl<'a> Comparison<'a> {
         };
         let mut caveats: Vec<String> = messages.into_iter().map(caution).collect();
         let fewest = self.learners().map(Contender::seeds).min();
-        if let Some(seeds) = fewest.filter(|&n| n < SEEDS_TO_CLAIM && self.contenders.len() > 1) {
-            caveats.push(format!(
-                "Too few seeds ({seeds}) to claim a difference between policies; that takes at \
-                 least {SEEDS_TO_CLAIM}."
-            ));
-        }
+        caveats.extend(fewest.filter(|_| self.contenders.len() > 1).and_then(too_few_seeds));
         if self.differs_in("reward") {
             caveats
                 .push("The policies' rewards differ, so their returns do not compare.".to_owned());
@@ -209,6 +203,15 @@ impl<'a> Comparison<'a> {
     }
 }
 
+pub fn too_few_seeds(seeds: usize) -> Option<String> {
+    (seeds < SEEDS_TO_CLAIM).then(|| {
+        format!(
+            "Too few seeds ({seeds}) to claim a difference between policies; that takes at least \
+             {SEEDS_TO_CLAIM}."
+        )
+    })
+}
+
 /// Each entrant's policy; where two share one, with the settings in which they differ.
 fn labels(entrants: &[&Entrant]) -> Vec<String> {
     const LONGEST: usize = 90;
@@ -223,7 +226,9 @@ fn labels(entrants: &[&Entrant]) -> Vec<String> {
             .map(|(key, value)| format!("{key}={}", crate::config::show(value)))
             .collect();
         let mut label = entrant.policy.clone();
-        if !differences.is_empty() {
+        if let Some(variant) = &entrant.variant {
+            label = format!("{label} ({variant})");
+        } else if !differences.is_empty() {
             let all = differences.join(", ");
             let more = if all.chars().count() > LONGEST { "…" } else { "" };
             label = format!("{label} ({}{more})", all.chars().take(LONGEST).collect::<String>());

@@ -32,7 +32,7 @@ impl Estimate {
         }
     }
 
-    fn over_seeds(scores: Vec<f64>) -> Self {
+    pub(crate) fn over_seeds(scores: Vec<f64>) -> Self {
         let (mean, iqm, enough) = (stats::mean(&scores), stats::iqm(&scores), scores.len() > 1);
         let ci = enough.then(|| stats::bootstrap(&[scores], RESAMPLES, |s| stats::mean(&s[0])));
         Self::defined(mean, iqm, ci)

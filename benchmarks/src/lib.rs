@@ -27,10 +27,12 @@ mod estimate;
 mod files;
 mod lineup;
 mod monitor;
+mod ranking;
 mod report;
 mod results;
 mod schedule;
 pub mod stats;
+mod sweep;
 mod table;
 pub mod text;
 
@@ -40,4 +42,5 @@ pub use lineup::{Exam, Lineup};
 pub use monitor::Monitor;
 pub use report::{Report, Row};
 pub use results::{Failure, Results};
+pub use sweep::{RunId, Search, Slurm, Submission, Sweep, SweepStatus};
 pub use table::Terminal;

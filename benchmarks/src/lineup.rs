@@ -64,6 +64,7 @@ pub struct Lineup<'a> {
 struct Candidate {
     player: Player,
     config: Value,
+    variant: Option<String>,
     notes: Vec<String>,
     training: Option<Training>,
 }
@@ -95,21 +96,38 @@ impl<'a> Lineup<'a> {
                 && same("reward")
         };
         if !self.candidates.iter().any(twin) {
-            self.candidates.push(Candidate { player, config, notes: Vec::new(), training: None });
+            self.candidates.push(Candidate {
+                player,
+                config,
+                variant: None,
+                notes: Vec::new(),
+                training: None,
+            });
         }
     }
 
     /// Adds a learned policy, which was loaded from the policy file, checkpoint or run at `source`.
     pub fn add_learned(&mut self, player: Player, source: &Path) -> Result<()> {
-        self.add_saved(player, &SavedPolicy::load(source)?, source)
+        self.add_saved(player, &SavedPolicy::load(source)?, source, None)
     }
 
-    pub(crate) fn add_run(&mut self, plan: &Plan, run: &RunFolder) -> Result<()> {
+    pub(crate) fn add_run(
+        &mut self,
+        plan: &Plan,
+        run: &RunFolder,
+        variant: Option<String>,
+    ) -> Result<()> {
         let saved = SavedPolicy::load(run.path())?;
-        self.add_saved(Player::learned(plan, saved.clone())?, &saved, run.path())
+        self.add_saved(Player::learned(plan, saved.clone())?, &saved, run.path(), variant)
     }
 
-    fn add_saved(&mut self, player: Player, saved: &SavedPolicy, source: &Path) -> Result<()> {
+    fn add_saved(
+        &mut self,
+        player: Player,
+        saved: &SavedPolicy,
+        source: &Path,
+        variant: Option<String>,
+    ) -> Result<()> {
         let trained_with = essence(saved.config());
         let mut config = trained_with.clone();
         for (section, settings) in
@@ -133,7 +151,13 @@ impl<'a> Lineup<'a> {
             curves: if self.exam.plots { curves::read(&run) } else { Default::default() },
         };
         let notes = notes.take(10).collect();
-        self.candidates.push(Candidate { player, config, notes, training: Some(training) });
+        self.candidates.push(Candidate {
+            player,
+            config,
+            variant,
+            notes,
+            training: Some(training),
+        });
         Ok(())
     }
 
@@ -231,6 +255,7 @@ impl Candidate {
             policy,
             split,
             review: None,
+            variant: self.variant.clone(),
             config: self.config.clone(),
             metrics: task.metrics.clone(),
             terms: task.terms.clone(),

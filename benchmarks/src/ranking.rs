@@ -61,7 +61,8 @@ impl Ranking {
     #[must_use]
     pub fn sorted(mut self) -> Self {
         let mut standings = std::mem::take(&mut self.standings);
-        let sign = if self.ranked().is_some_and(|m| m.better == Better::Lower) { 1.0 } else { -1.0 };
+        let sign =
+            if self.ranked().is_some_and(|m| m.better == Better::Lower) { 1.0 } else { -1.0 };
         let tier = |s: &Standing| {
             let defined = s.scores(&self.metric).len();
             (defined == 0, self.cautions(s).next().is_some(), defined < self.seeds)
@@ -104,13 +105,15 @@ impl Ranking {
             }
             cell
         };
-        let row = |s: &Standing| [name(s)].into_iter().chain(s.values.iter().map(Cell::text)).collect();
+        let row =
+            |s: &Standing| [name(s)].into_iter().chain(s.values.iter().map(Cell::text)).collect();
         let mut rows: Vec<Vec<Cell>> = shown.iter().map(row).collect();
         let mut header = vec![Cell::text("trial")];
         header.extend(self.keys.iter().map(Cell::text));
 
         let compares = |metric: &Metric| !(self.rewards_differ && metric.name == "return");
-        let others = self.metrics.iter().filter(|m| !m.detail && m.name != self.metric && compares(m));
+        let others =
+            self.metrics.iter().filter(|m| !m.detail && m.name != self.metric && compares(m));
         let mut estimates = self.estimates(most).into_iter();
         for metric in self.ranked().into_iter().chain(others) {
             let digits = Digits::fitting(shown.iter().map(|standing| standing.mean(&metric.name)));
@@ -139,9 +142,14 @@ impl Ranking {
     /// What a reader must know before taking the first trial for the best.
     pub fn caveats(&self, most: usize) -> Vec<String> {
         let mut cautions = Vec::new();
-        extend_distinct(&mut cautions, self.standings.iter().take(most).flat_map(|s| self.cautions(s)));
-        let mut caveats: Vec<_> =
-            cautions.iter().map(|message| format!("{CAUTION} ranks after the rest: {message}")).collect();
+        extend_distinct(
+            &mut cautions,
+            self.standings.iter().take(most).flat_map(|s| self.cautions(s)),
+        );
+        let mut caveats: Vec<_> = cautions
+            .iter()
+            .map(|message| format!("{CAUTION} ranks after the rest: {message}"))
+            .collect();
         if self.standings.iter().any(|standing| standing.seeds.len() < self.seeds) {
             caveats.push("A trial that lacks seeds ranks after those with all.".to_owned());
         }
@@ -169,7 +177,8 @@ impl Ranking {
                 _ => json!(text),
             };
             let settings: Value = self.keys.iter().zip(standing.values.iter().map(typed)).collect();
-            let metrics: Value = self.metrics.iter().map(|m| (&m.name, standing.mean(&m.name))).collect();
+            let metrics: Value =
+                self.metrics.iter().map(|m| (&m.name, standing.mean(&m.name))).collect();
             json!({
                 "rank": at + 1,
                 "trial": standing.trial,

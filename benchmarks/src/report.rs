@@ -6,6 +6,8 @@ mod exhibit;
 mod figures;
 mod learning;
 mod page;
+mod periods;
+mod sweep;
 mod tables;
 
 use std::fs;
@@ -101,7 +103,7 @@ impl<'a> Report<'a> {
     }
 
     /// The keys `results` (the [rows](Self::rows)), `statistics`, `warnings`, `failures`, and
-    /// `review` if there is one.
+    /// `review` and a sweep's `ranking` if there is one.
     pub fn json(&self) -> Map<String, Value> {
         let warnings = self.comparisons.iter().flat_map(|comparison| {
             let all = comparison.env_warnings().into_iter().chain(comparison.caveats());
@@ -117,12 +119,20 @@ impl<'a> Report<'a> {
         let review = self.comparisons.iter().find_map(|comparison| comparison.review);
         let review = review
             .map(|title| ("review", json!({ "title": title, "results": self.rows_of(review) })));
-        entries.into_iter().chain(review).map(|(key, value)| (key.to_owned(), value)).collect()
+        let ranking = self.results.rankings.first().map(|ranking| ("ranking", ranking.json()));
+        entries
+            .into_iter()
+            .chain(review)
+            .chain(ranking)
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
     }
 
     /// For each env, a table of the headline metrics with a row for each policy.
     pub fn headline(&self, terminal: Terminal) -> String {
-        let mut text = self.for_terminal(terminal, false);
+        let rankings = self.results.rankings.iter();
+        let mut text: String = rankings.map(|ranking| ranking.terminal(terminal) + "\n").collect();
+        text += &self.for_terminal(terminal, false);
         if let Some(across) = Across::new(&self.comparisons).filter(|_| self.comparisons.len() > 1)
         {
             let title = terminal.bold("All envs");
@@ -151,21 +161,9 @@ impl<'a> Report<'a> {
                     row.iter_mut().for_each(|cell| cell.spread.clear());
                 }
             }
-            let cells = || table.rows.iter().flatten();
-            let over = if comparison.has_seeds() { "seeds" } else { "episodes" };
-            let key = [
-                cells().any(|cell| cell.best).then(|| "* best".to_owned()),
-                cells()
-                    .any(|c| !c.spread.is_empty())
-                    .then(|| format!("± half the 95% interval over {over}")),
-            ];
-            let key = key.into_iter().flatten().collect::<Vec<_>>().join("   ");
-            let footer =
-                [key].into_iter().filter(|key| !key.is_empty()).chain(comparison.caveats());
-            let footer: String = footer.map(|line| terminal.dim(&line) + "\n").collect();
-            let (env, scope) = (terminal.bold(&one_line(&comparison.title())), comparison.scope());
-            let gap = if footer.is_empty() { "" } else { "\n" };
-            format!("{env}: {scope}\n\n{}{gap}{footer}", table.terminal(terminal))
+            let key = table.key(if comparison.has_seeds() { "seeds" } else { "episodes" });
+            let notes = key.into_iter().chain(comparison.caveats());
+            terminal.section(&comparison.title(), &comparison.scope(), &table, notes)
         };
         self.comparisons.iter().map(section).collect::<Vec<_>>().join("\n")
     }
@@ -181,10 +179,11 @@ impl<'a> Report<'a> {
         self.save_typeset(folder, across.as_ref())?;
 
         let galleries: Vec<_> = self.comparisons.iter().map(figures::gallery).collect();
+        let effects: Vec<_> = self.results.rankings.iter().map(sweep::effects).collect();
         let overall = across.as_ref().map(Across::exhibits).unwrap_or_default();
         files::write(
             &folder.join(Self::PAGE),
-            page::write(self, &galleries, across.as_ref(), &overall)?,
+            page::write(self, &effects, &galleries, across.as_ref(), &overall)?,
         )?;
 
         let by_env = self.comparisons.iter().zip(&galleries).flat_map(|(comparison, gallery)| {
@@ -192,9 +191,12 @@ impl<'a> Report<'a> {
             exhibits.map(|exhibit| (file_stem(&comparison.title()), exhibit))
         });
         let mut views: Vec<(String, &exhibit::View)> = Vec::new();
-        for (env, exhibit) in
-            by_env.chain(overall.iter().map(|exhibit| ("all".to_owned(), exhibit)))
-        {
+        for (env, exhibit) in by_env.chain(
+            overall
+                .iter()
+                .chain(effects.iter().flatten())
+                .map(|exhibit| ("all".to_owned(), exhibit)),
+        ) {
             for (stem, view) in exhibit.files() {
                 let numbered =
                     |n| if n == 1 { format!("{env}-{stem}") } else { format!("{env}-{stem}-{n}") };
@@ -217,6 +219,12 @@ impl<'a> Report<'a> {
                 tables::headline(comparison),
             )
         });
+        let rankings = self.results.rankings.iter();
+        let by_env = rankings
+            .map(|ranking| {
+                (ranking.env.clone(), ranking.scope(usize::MAX), ranking.table(usize::MAX))
+            })
+            .chain(by_env);
         let overall = across.filter(|_| self.comparisons.len() > 1);
         for (title, caption, table) in
             by_env.chain(overall.map(|a| ("All envs".to_owned(), a.caption(), a.table())))

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::files::{self, Format};
+use crate::ranking::Ranking;
 use crate::text::shell_word;
 
 /// What comes before the name of a metric's curve over validations.
@@ -34,6 +35,7 @@ pub struct Results {
     pub(crate) origins: Vec<Origin>,
     pub(crate) entrants: Vec<Entrant>,
     pub(crate) failures: Vec<Failure>,
+    pub(crate) rankings: Vec<Ranking>,
 }
 
 /// How some results came about.
@@ -41,6 +43,18 @@ pub struct Results {
 pub(crate) struct Origin {
     pub version: String,
     pub command: String,
+}
+
+impl Origin {
+    /// This version of the library, and this process's command line.
+    pub fn of_this_process() -> Self {
+        let mut words = std::env::args_os().map(PathBuf::from);
+        let program = words.next().and_then(|path| path.file_name().map(PathBuf::from));
+        let words = program.into_iter().chain(words);
+        let words: Vec<_> =
+            words.map(|word| shell_word(&word.to_string_lossy()).into_owned()).collect();
+        Self { version: env!("CARGO_PKG_VERSION").to_owned(), command: words.join(" ") }
+    }
 }
 
 /// A run or an evaluation that ended in an error, and is left out of the results.
@@ -70,6 +84,9 @@ pub(crate) struct Entrant {
     /// The title of the env's review, if this is one and not a test.
     #[serde(default)]
     pub review: Option<String>,
+    /// What tells it from others with the same policy, such as `trial 3`.
+    #[serde(default)]
+    pub variant: Option<String>,
     /// Laid out like a configuration file, with every default and without the seed.
     pub config: Value,
     pub metrics: Vec<Metric>,
@@ -121,20 +138,17 @@ impl Results {
     pub const FILE: &str = "results.json";
     const FORMAT: Format = Format { name: "rlg-results", version: 1 };
 
-    /// No results yet, from this version of the library and this process's command line.
+    /// No results yet, from this process.
     pub(crate) fn of_this_process() -> Self {
-        let mut words = std::env::args_os().map(PathBuf::from);
-        let program = words.next().and_then(|path| path.file_name().map(PathBuf::from));
-        let words = program.into_iter().chain(words);
-        let words: Vec<_> =
-            words.map(|word| shell_word(&word.to_string_lossy()).into_owned()).collect();
-        let version = env!("CARGO_PKG_VERSION").to_owned();
-        Self { origins: vec![Origin { version, command: words.join(" ") }], ..Self::default() }
+        Self { origins: vec![Origin::of_this_process()], ..Self::default() }
     }
 
     /// Reads a `results.json`.
     pub fn read(path: &Path) -> Result<Self> {
         let results: Self = Self::FORMAT.read(path)?;
+        if !results.rankings.iter().all(Ranking::is_whole) {
+            return Err(Error::reading(path, "the ranking of its trials is incomplete"));
+        }
         match results.entrants.iter().find(|entrant| !entrant.is_whole()) {
             Some(Entrant { policy, .. }) => {
                 Err(Error::reading(path, format!("the episodes of `{policy}` are incomplete")))
@@ -151,6 +165,7 @@ impl Results {
     pub fn merge(&mut self, other: Self) {
         extend_distinct(&mut self.origins, other.origins);
         extend_distinct(&mut self.failures, other.failures);
+        extend_distinct(&mut self.rankings, other.rankings);
         other.entrants.into_iter().for_each(|entrant| self.add(entrant));
     }
 
@@ -238,6 +253,11 @@ impl Entrant {
         let Some((_, trials)) = self.measures(metric) else { return Vec::new() };
         let mean = |at| Pool::Mean.over(trials.iter().map(|t: &Vec<_>| t[at]));
         (0..self.contest().2).map(mean).collect()
+    }
+
+    /// The first trial's record of the episode that the plots show.
+    pub fn showcased(&self) -> Option<&EpisodeRecord> {
+        self.trials[0].episodes.get(self.showcase.episode as usize)
     }
 
     fn is_whole(&self) -> bool {

@@ -19,7 +19,11 @@ pub struct Job<'a> {
     pub folder: RunFolder,
     /// Called when the run's turn comes, so that a large sweep holds only a few envs at a time.
     pub plan: Box<dyn Fn() -> Result<Plan> + Sync + 'a>,
+    /// Called once the run is trained, now or earlier.
+    pub afterwards: Option<Afterwards<'a>>,
 }
+
+type Afterwards<'a> = Box<dyn Fn(&Plan) -> Result<()> + Sync + 'a>;
 
 pub fn is_finished(folder: &RunFolder) -> bool {
     folder.status().is_ok_and(|status| status.state == RunState::Finished)
@@ -29,8 +33,8 @@ pub fn is_finished(folder: &RunFolder) -> bool {
 /// Trains or resumes every job that is not finished, on as many threads as the surrounding `rayon`
 /// pool has. For each job, it gives the error that ended it, if any.
 pub fn train(jobs: &[Job], monitor: &dyn Monitor) -> Vec<Option<Error>> {
-    let waiting: Vec<usize> =
-        (0..jobs.len()).filter(|&at| !is_finished(&jobs[at].folder)).collect();
+    let has_work = |job: &Job| job.afterwards.is_some() || !is_finished(&job.folder);
+    let waiting: Vec<usize> = (0..jobs.len()).filter(|&at| has_work(&jobs[at])).collect();
     let threads = rayon::current_num_threads();
     let workers = waiting.len().min(threads + waiting.len() % threads);
     let (next, turns) = (AtomicUsize::new(0), Turns::new(threads));
@@ -63,23 +67,23 @@ fn train_one(job: &Job, threads: usize, turns: &Turns, monitor: &dyn Monitor) ->
     let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
     pool.map_err(Error::failure)?.install(|| {
         let span = tracing::warn_span!("run", message = %job.label);
-        let mut show = monitor.training(&job.label);
-        let trained = span.in_scope(|| {
-            Run::open(&(job.plan)()?, job.folder.path())?.train(monitor.stop(), |progress| {
-                show(progress);
-                turns.give_back();
-                turns.take();
-            })
-        })?;
-        if trained.finished {
-            tracing::info!(
-                "{}: trained {} steps in {:.1} s",
-                job.label,
-                trained.steps,
-                trained.seconds
-            );
+        let plan = span.in_scope(&job.plan)?;
+        if !is_finished(&job.folder) {
+            let mut show = monitor.training(&job.label);
+            let trained = span.in_scope(|| {
+                Run::open(&plan, job.folder.path())?.train(monitor.stop(), |progress| {
+                    show(progress);
+                    turns.give_back();
+                    turns.take();
+                })
+            })?;
+            if !trained.finished {
+                return Ok(());
+            }
+            let (steps, seconds) = (trained.steps, trained.seconds);
+            tracing::info!("{}: trained {steps} steps in {seconds:.1} s", job.label);
         }
-        Ok(())
+        job.afterwards.as_ref().map_or(Ok(()), |afterwards| afterwards(&plan))
     })
 }
 

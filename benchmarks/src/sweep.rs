@@ -71,7 +71,8 @@ impl FromStr for RunId {
 
     fn from_str(text: &str) -> Result<Self> {
         let parts = text.split_once('/');
-        let id = parts.and_then(|(t, s)| Some(Self { trial: t.parse().ok()?, seed: s.parse().ok()? }));
+        let id =
+            parts.and_then(|(t, s)| Some(Self { trial: t.parse().ok()?, seed: s.parse().ok()? }));
         id.ok_or_else(|| Error::input(format!("`{text}` is not TRIAL/SEED, like 1/0")))
     }
 }
@@ -132,6 +133,11 @@ impl Sweep {
         &self.folder
     }
 
+    /// The settings of its first trial, which name any plugins that it needs.
+    pub fn request(&self) -> Result<Request> {
+        Ok(Request::new().over(&self.settings(1)?))
+    }
+
     /// The first seed that played no part in the ranking.
     pub fn unused_seed(&self) -> u64 {
         self.manifest.seeds.iter().max().map_or(0, |last| last.saturating_add(1))
@@ -163,7 +169,12 @@ impl Sweep {
     }
 
     /// Trains and judges one run, and tells whether it is now finished.
-    pub fn train_one(&self, registry: &Registry, run: RunId, monitor: &dyn Monitor) -> Result<bool> {
+    pub fn train_one(
+        &self,
+        registry: &Registry,
+        run: RunId,
+        monitor: &dyn Monitor,
+    ) -> Result<bool> {
         require!(self.runs().any(|known| known == run), "the sweep has no {}", run.label());
         if !self.is_finished(run) {
             let steps = self.run_folder(run).status().map_or(0, |status| status.steps);
@@ -174,7 +185,12 @@ impl Sweep {
     }
 
     /// Gives the errors of the runs that failed.
-    fn work(&self, registry: &Registry, runs: &[RunId], monitor: &dyn Monitor) -> Result<Vec<Error>> {
+    fn work(
+        &self,
+        registry: &Registry,
+        runs: &[RunId],
+        monitor: &dyn Monitor,
+    ) -> Result<Vec<Error>> {
         let Some(&first) = runs.first() else { return Ok(Vec::new()) };
         // What no run can do without, such as a plugin, is one error and not a failure of each.
         self.manifest.check_inputs()?;
@@ -194,7 +210,10 @@ impl Sweep {
             // A run that another process has in hand has not failed.
             let ours = || !self.run_folder(run).is_locked() && !self.is_finished(run);
             if let Some(error) = error.as_ref().filter(|_| ours()) {
-                self.write_score(run, &Score { error: Some(error.to_string()), ..Score::default() })?;
+                self.write_score(
+                    run,
+                    &Score { error: Some(error.to_string()), ..Score::default() },
+                )?;
             }
         }
         Ok(errors.into_iter().flatten().collect())
@@ -217,7 +236,9 @@ impl Sweep {
         let (ranking, failures) = (status.ranking(), status.failures());
         let Some(best) = ranking.standings.first() else {
             return Err(Error::failure(match failures.first() {
-                Some(first) => format!("no run has finished; {} failed: {}", first.run, first.error),
+                Some(first) => {
+                    format!("no run has finished; {} failed: {}", first.run, first.error)
+                }
                 None => "no run has finished yet".to_owned(),
             }));
         };
@@ -247,7 +268,8 @@ impl Sweep {
 
     /// Seed by seed, so that a sweep which is cut short has seen every trial.
     fn runs(&self) -> impl Iterator<Item = RunId> {
-        let trials = |&seed| (1..=self.manifest.trials.len()).map(move |trial| RunId { trial, seed });
+        let trials =
+            |&seed| (1..=self.manifest.trials.len()).map(move |trial| RunId { trial, seed });
         self.manifest.seeds.iter().flat_map(trials)
     }
 

@@ -1,5 +1,6 @@
 //! One table, written for a terminal, a web page, Markdown or LaTeX.
 
+use rlgrid_core::{Better, Metric};
 use unicode_width::UnicodeWidthStr;
 
 use crate::chart::css_color;
@@ -27,6 +28,19 @@ impl Terminal {
 
     pub(crate) fn dim(self, text: &str) -> String {
         if self.styled { format!("\x1b[2m{text}\x1b[0m") } else { text.to_owned() }
+    }
+
+    /// A table under its title, with a dim line for each note.
+    pub(crate) fn section(
+        self,
+        title: &str,
+        scope: &str,
+        table: &Table,
+        notes: impl Iterator<Item = String>,
+    ) -> String {
+        let notes: String = notes.map(|note| self.dim(&one_line(&note)) + "\n").collect();
+        let (title, gap) = (self.bold(&one_line(title)), if notes.is_empty() { "" } else { "\n" });
+        format!("{title}: {scope}\n\n{}{gap}{notes}", table.terminal(self))
     }
 }
 
@@ -62,6 +76,11 @@ impl Cell {
         Self { numeric: true, ..Self::text(text) }
     }
 
+    pub fn heading(metric: &Metric) -> Self {
+        let (aside, hint) = (metric.unit.clone(), metric.description.clone());
+        Self { aside, hint, ..Self::figure(format!("{}{}", metric.name, arrow(metric))) }
+    }
+
     pub fn number(value: f64, interval: Option<[f64; 2]>, digits: Digits) -> Self {
         let mut cell = Self::figure(digits.show(value));
         if let Some([low, high]) = interval {
@@ -72,7 +91,24 @@ impl Cell {
     }
 }
 
+pub fn arrow(metric: &Metric) -> &'static str {
+    match metric.better {
+        Better::Higher => " ↑",
+        Better::Lower => " ↓",
+        _ => "",
+    }
+}
+
 impl Table {
+    /// What its marks mean in a terminal, if it has any. Intervals are `over` seeds or episodes.
+    pub fn key(&self, over: &str) -> Option<String> {
+        let cells = || self.rows.iter().flatten();
+        let best = cells().any(|cell| cell.best).then(|| "* best".to_owned());
+        let spread = cells().any(|cell| !cell.spread.is_empty());
+        let spread = spread.then(|| format!("± half the 95% interval over {over}"));
+        best.into_iter().chain(spread).reduce(|best, spread| format!("{best}   {spread}"))
+    }
+
     pub fn transposed(&self, corner: &str) -> Self {
         let turned = |at: usize| {
             let cells = std::iter::once(&self.header).chain(&self.rows).map(|row| row[at].clone());

@@ -2,6 +2,7 @@
 
 mod bench;
 mod check;
+mod chronics;
 mod completions;
 mod describe;
 mod eval;
@@ -12,6 +13,7 @@ mod powerflow;
 mod report;
 mod rollout;
 mod scenarios;
+mod sweep;
 mod train;
 
 use clap::Subcommand;
@@ -24,11 +26,13 @@ pub(crate) enum Command {
     Bench(bench::Bench),
     Train(train::Train),
     Eval(eval::Eval),
+    Sweep(Box<sweep::Sweep>),
     Report(report::Report),
     Rollout(rollout::Rollout),
     Export(export::Export),
     Powerflow(powerflow::Powerflow),
     Scenarios(scenarios::Scenarios),
+    Chronics(chronics::Chronics),
     List(list::List),
     Describe(describe::Describe),
     Check(check::Check),
@@ -42,6 +46,8 @@ impl Command {
             Self::Bench(command) => command.run(globals),
             Self::Train(command) => command.run(globals),
             Self::Eval(command) => command.run(globals),
+            Self::Sweep(command) => command.run(globals),
+            Self::Chronics(command) => command.run(globals),
             Self::Report(command) => command.run(globals),
             Self::Rollout(command) => command.run(globals),
             Self::Export(command) => command.run(globals),

@@ -22,6 +22,16 @@ pub(crate) fn listen() -> Result<&'static AtomicBool> {
     Ok(stop)
 }
 
+/// Also stops on SIGUSR1, by which Slurm warns of a time limit. The flag tells whether that came.
+pub(crate) fn listen_for_time_limit() -> Result<Arc<AtomicBool>> {
+    let warned = Arc::default();
+    #[cfg(unix)]
+    for target in [&warned, STOP.get_or_init(Arc::default)] {
+        flag::register(signal_hook::consts::SIGUSR1, Arc::clone(target)).map_err(Error::failure)?;
+    }
+    Ok(warned)
+}
+
 /// Whether a signal came, which makes the exit status 130.
 pub(crate) fn happened() -> bool {
     STOP.get().is_some_and(|stop| stop.load(Ordering::Relaxed))

@@ -49,7 +49,7 @@ impl Globals {
 }
 
 /// Flags that set up a task or a run. `--env` and `--algo` are each command's own.
-#[derive(Args, Clone, Default)]
+#[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Settings (later wins: defaults, the env's preset, --config, flags)")]
 pub(crate) struct Settings {
     /// Read settings from a TOML file

@@ -143,7 +143,14 @@ fn measure(chart: &Chart, columns: usize, width: i32) -> Vec<Panel<'_>> {
         let x_margin = if has(|shape| matches!(shape, Shape::Points(_))) { 0.04 } else { 0.0 };
         let y_margin = if has(|shape| matches!(shape, Shape::Cells(_))) { 0.0 } else { 0.05 };
         let room = width - if names.is_empty() { 0 } else { width / 3 };
-        let x = Scale::fitting(&xs, axes.x.log, x_margin, (room / (62 * PX)).max(3) as usize);
+        let x = if axes.x.names.is_empty() {
+            Scale::fitting(&xs, axes.x.log, x_margin, (room / (62 * PX)).max(3) as usize)
+        } else {
+            let names: Vec<_> =
+                axes.x.names.iter().map(|n| font::fit(n, SMALL, room / 4)).collect();
+            let widest = names.iter().map(|name| font::width(name, SMALL)).max().unwrap_or(0);
+            Scale::columns(names, ((room - 90 * PX) / (widest + 8 * PX)).max(1) as usize)
+        };
         let y = if names.is_empty() {
             let ticks = (height / (28 * PX)) as usize;
             Scale::fitting(&marks::reach(axes, 1), axes.y.log, y_margin, ticks)

@@ -2,6 +2,8 @@
 
 use plotters::style::RGBColor;
 
+/// The place of grey among the series' colours.
+pub const GREY: usize = 6;
 pub const INK: RGBColor = RGBColor(0x1f, 0x29, 0x37);
 pub const SOFT_INK: RGBColor = RGBColor(0x56, 0x60, 0x6e);
 pub const GRID: RGBColor = RGBColor(0xe8, 0xeb, 0xef);

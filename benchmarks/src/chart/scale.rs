@@ -60,6 +60,18 @@ impl Scale {
         Self { start, end, ticks: ticks.collect(), log: true }
     }
 
+    /// Columns 0, 1, ... from the left.
+    pub fn columns(names: Vec<String>, most_ticks: usize) -> Self {
+        let (end, stride) = (names.len() as f64 - 0.5, names.len().div_ceil(most_ticks));
+        let ticks = names.into_iter().enumerate().step_by(stride);
+        Self {
+            start: -0.5,
+            end,
+            ticks: ticks.map(|(at, name)| (at as f64, name)).collect(),
+            log: false,
+        }
+    }
+
     /// Rows 0, 1, ... from the top.
     pub fn rows(names: Vec<String>) -> Self {
         let start = names.len() as f64 - 0.4;

@@ -4,12 +4,12 @@ use rlgrid_core::plot::{Figure, Panel, Plot, RewardMap, Trace};
 use rlgrid_core::{Error, Metric, Result};
 
 use super::exhibit::{Exhibit, View, arranged};
-use super::learning;
-use super::tables::arrow;
+use super::{learning, periods};
 use crate::chart::{Axes, Chart, Mark};
 use crate::comparison::{Comparison, Contender};
 use crate::results::{extend_distinct, points};
 use crate::stats::{mean, sorted};
+use crate::table::arrow;
 use crate::text::Digits;
 
 /// Figures under headings.
@@ -87,6 +87,7 @@ fn declared(comparison: &Comparison, plot: &Plot) -> Result<Option<Exhibit>> {
         }
         Figure::Picture { tick } => pictures(comparison, plot, *tick),
         Figure::RewardMap(map) => reward_map(comparison, plot, map),
+        Figure::Periods { kind, panels } => periods::figure(comparison, plot, kind, panels),
         _ => None,
     })
 }
@@ -191,11 +192,11 @@ fn scatter(comparison: &Comparison, x: &Metric, y: &Metric) -> Axes {
 }
 
 /// Learners first, since the first tab is the one that is open.
-fn showcased<'a>(comparison: &'a Comparison<'a>) -> impl Iterator<Item = &'a Contender<'a>> {
+pub fn showcased<'a>(comparison: &'a Comparison<'a>) -> impl Iterator<Item = &'a Contender<'a>> {
     comparison.learners().chain(comparison.serious().filter(|c| c.entrant.baseline))
 }
 
-fn showcase_caption(comparison: &Comparison) -> String {
+pub fn showcase_caption(comparison: &Comparison) -> String {
     let mut episodes = Vec::new();
     extend_distinct(&mut episodes, showcased(comparison).map(|c| c.entrant.showcase.episode));
     let seed = if comparison.has_seeds() { " Learners play with their first seed." } else { "" };

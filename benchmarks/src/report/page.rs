@@ -7,17 +7,20 @@ use rlgrid_harness::table_to_toml;
 use super::across::Across;
 use super::exhibit::{Exhibit, View};
 use super::figures::Gallery;
-use super::{Report, tables};
+use super::{Report, periods, tables};
 use crate::comparison::{Comparison, Contender};
-
+use crate::ranking::Ranking;
 use crate::results::extend_distinct;
 use crate::stats::SEEDS_TO_CLAIM;
 use crate::text::{count, markup};
 
+/// The other tables have every trial.
+const MOST_TRIALS: usize = 50;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 pub fn write(
     report: &Report,
+    effects: &[Option<Exhibit>],
     galleries: &[Gallery],
     across: Option<&Across>,
     overall: &[Exhibit],
@@ -28,6 +31,9 @@ pub fn write(
             "p class=\"failure\"",
             &format!("{} failed and is left out: {}", failure.run, failure.error),
         );
+    }
+    for (ranking, effects) in report.results.rankings.iter().zip(effects) {
+        page.ranking(ranking, effects.as_slice())?;
     }
     for (comparison, gallery) in report.comparisons.iter().zip(galleries) {
         page.env(comparison, gallery, report.comparisons.len() == 1)?;
@@ -93,6 +99,19 @@ impl Page {
         self.html += &format!("<details{open}><summary>{summary}</summary>\n{html}</details>\n");
     }
 
+    fn ranking(&mut self, ranking: &Ranking, effects: &[Exhibit]) -> Result<()> {
+        self.heading("h2", "Trials", true);
+        self.html += &ranking.table(MOST_TRIALS).html();
+        self.text(
+            "p class=\"caption\"",
+            &format!("{}: {}.", ranking.env, ranking.scope(MOST_TRIALS)),
+        );
+        for caveat in ranking.caveats(MOST_TRIALS) {
+            self.text("p class=\"warning\"", &caveat);
+        }
+        self.exhibits(effects)
+    }
+
     /// With only one env, its parts are the page's sections.
     fn env(&mut self, comparison: &Comparison, gallery: &Gallery, alone: bool) -> Result<()> {
         self.heading("h2", &if alone { "Results".to_owned() } else { comparison.title() }, true);
@@ -115,6 +134,15 @@ impl Page {
                  with at least {SEEDS_TO_CLAIM} seeds.</p>\n"
             );
             self.folded("Probability of improvement", &(table.html() + &caption), false);
+        }
+        for contender in comparison.serious() {
+            for kind in periods::kinds(contender) {
+                let key = periods::key(contender, kind)
+                    .map(|key| format!("<p class=\"caption\">{key}</p>\n"));
+                let html =
+                    periods::table(comparison, contender, kind).html() + &key.unwrap_or_default();
+                self.folded(&format!("{}, {kind} by {kind}", contender.label), &html, false);
+            }
         }
         for (title, exhibits) in gallery {
             self.heading(if alone { "h2" } else { "h3" }, title, alone);

@@ -35,13 +35,16 @@ pub fn table(comparison: &Comparison, contender: &Contender, kind: &str) -> Tabl
         let aside = if period.seen_in_training { "seen" } else { "" }.to_owned();
         vec![Cell { aside, ..Cell::text(&period.label) }]
     };
-    let (mut header, mut rows) = (vec![Cell::text(kind)], periods.iter().map(name).collect::<Vec<_>>());
+    let (mut header, mut rows) =
+        (vec![Cell::text(kind)], periods.iter().map(name).collect::<Vec<_>>());
     for metric in comparison.headline() {
         let values = || periods.iter().map(|period| period.value(&metric.name));
         if values().any(f64::is_finite) {
             let digits = Digits::fitting(values());
             header.push(Cell::heading(metric));
-            rows.iter_mut().zip(values()).for_each(|(row, v)| row.push(Cell::number(v, None, digits)));
+            rows.iter_mut()
+                .zip(values())
+                .for_each(|(row, v)| row.push(Cell::number(v, None, digits)));
         }
     }
     Table { header, rows, divider: None }
@@ -53,7 +56,12 @@ pub fn key(contender: &Contender, kind: &str) -> Option<String> {
     any.then(|| "seen: some of its data is also used in training or validation".to_owned())
 }
 
-pub fn figure(comparison: &Comparison, plot: &Plot, kind: &str, panels: &[Panel]) -> Option<Exhibit> {
+pub fn figure(
+    comparison: &Comparison,
+    plot: &Plot,
+    kind: &str,
+    panels: &[Panel],
+) -> Option<Exhibit> {
     let divided = showcased(comparison).filter(|contender| of(contender, kind).len() > 1);
     let charts = divided.map(|contender| {
         let periods = of(contender, kind);

@@ -2,7 +2,7 @@
 
 use super::exhibit::{Exhibit, arranged};
 use super::figures::axis_label;
-use crate::chart::{Axes, Mark};
+use crate::chart::{Axes, GREY, Mark};
 use crate::ranking::{Ranking, Standing};
 use crate::results::extend_distinct;
 
@@ -26,7 +26,9 @@ pub fn effects(ranking: &Ranking) -> Option<Exhibit> {
             standing.scores(&ranking.metric).into_iter().map(|score| [x(standing), score])
         });
         let axes = Axes::new(key, &label).marks([
-            Mark::points(if ranking.seeds > 1 { "one seed" } else { "" }, seeds).faint().color(6),
+            Mark::points(if ranking.seeds > 1 { "one seed" } else { "" }, seeds)
+                .faint()
+                .color(GREY),
             Mark::points("a trial's mean", by_number.iter().map(|s| center(s))).color(0),
             Mark::points(format!("the best, trial {}", best.trial), [center(best)]).color(1),
         ]);

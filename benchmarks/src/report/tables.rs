@@ -49,7 +49,7 @@ fn by_policy(comparison: &Comparison, metrics: &[&Metric]) -> Table {
             row.push(Cell { best: ranked && eligible(contender) && is_best(&cell), ..cell });
         }
     }
-    let header = [Cell::text("policy")].into_iter().chain(metrics.iter().map(|m| heading(m)));
+    let header = [Cell::text("policy")].into_iter().chain(metrics.iter().map(|m| Cell::heading(m)));
     let divider = contenders.iter().position(|c| !c.entrant.baseline).filter(|&row| row > 0);
     Table { header: header.collect(), rows, divider }
 }
@@ -58,19 +58,6 @@ pub fn name(contender: &Contender) -> Cell {
     let hint = contender.entrant.description.clone();
     let mark = if contender.is_cautioned() { format!(" {CAUTION}") } else { String::new() };
     Cell { color: Some(contender.color), hint, ..Cell::text(contender.label.clone() + &mark) }
-}
-
-fn heading(metric: &Metric) -> Cell {
-    let (aside, hint) = (metric.unit.clone(), metric.description.clone());
-    Cell { aside, hint, ..Cell::figure(format!("{}{}", metric.name, arrow(metric))) }
-}
-
-pub fn arrow(metric: &Metric) -> &'static str {
-    match metric.better {
-        Better::Higher => " ↑",
-        Better::Lower => " ↓",
-        _ => "",
-    }
 }
 
 /// What to multiply by so that more is better.
@@ -125,7 +112,8 @@ pub fn improvements(comparison: &Comparison) -> Option<Table> {
             rows.push([name(x), name(y)].into_iter().chain(metrics.iter().map(chance)).collect());
         }
     }
-    let headings = metrics.iter().map(|metric| Cell { aside: String::new(), ..heading(metric) });
+    let headings =
+        metrics.iter().map(|metric| Cell { aside: String::new(), ..Cell::heading(metric) });
     let header = [Cell::text("policy"), Cell::text("beats")].into_iter().chain(headings).collect();
     (!rows.is_empty()).then_some(Table { header, rows, divider: None })
 }

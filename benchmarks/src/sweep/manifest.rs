@@ -202,7 +202,9 @@ impl Draft {
             require!(
                 !folder.is_file()
                     && entries.all(|entry| ours(entry.file_name().to_string_lossy().into()))
-                    && !trial_folder(folder, 1).join(format!("seed-{}", manifest.seeds[0])).exists(),
+                    && !trial_folder(folder, 1)
+                        .join(format!("seed-{}", manifest.seeds[0]))
+                        .exists(),
                 "{} is not empty; choose another --out",
                 folder.display()
             );
@@ -252,9 +254,11 @@ impl Checked {
         let plan = keys.iter().zip(values).try_fold(request.clone(), set)?.plan(registry)?;
         let (config, task) = (plan.config().clone(), plan.blueprint().spec());
         let steps = config.steps.0;
-        let steps = steps.ok_or_else(|| Error::input("a trial must end, so `steps` cannot be endless"))?;
+        let steps =
+            steps.ok_or_else(|| Error::input("a trial must end, so `steps` cannot be endless"))?;
         plan.with_seed(config.seed.saturating_add(seeds - 1))?.check()?;
-        let sha256 = config::sha256(&serde_json::json!(config::flatten(&essence(&config))).to_string());
+        let sha256 =
+            config::sha256(&serde_json::json!(config::flatten(&essence(&config))).to_string());
         Ok(Self {
             trial: Trial { values: values.to_vec(), steps, sha256 },
             episodes: config.validation_episodes.unwrap_or(task.env.episodes(Split::Validation)),

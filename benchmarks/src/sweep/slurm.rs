@@ -88,7 +88,8 @@ impl Slurm {
         let [Ok(array), Ok(task)] = ids else {
             return Err(Error::failure("cannot requeue, since this is no task of a Slurm array"));
         };
-        let status = Command::new("scontrol").args(["requeue", &format!("{array}_{task}")]).status();
+        let status =
+            Command::new("scontrol").args(["requeue", &format!("{array}_{task}")]).status();
         match status.map(|status| status.code()) {
             // The signal that ends the task may reach `scontrol` first.
             Ok(Some(0) | None) => Ok(()),
@@ -137,7 +138,11 @@ impl Sweep {
             if !slurm.dry_run {
                 // Slurm limits each array by itself, so only arrays that follow one another share a limit.
                 let job = sbatch(&script, if slurm.at_once.is_some() { &earlier } else { &[] })?;
-                submitted.arrays.push(Array { job, name: scripts.job_name.clone(), runs: runs.to_vec() });
+                submitted.arrays.push(Array {
+                    job,
+                    name: scripts.job_name.clone(),
+                    runs: runs.to_vec(),
+                });
                 submitted.write(&self.folder)?;
                 earlier.push(job);
                 submission.jobs.push(job);

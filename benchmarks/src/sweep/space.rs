@@ -27,7 +27,12 @@ struct Dimension {
 enum Values {
     /// As they would follow `--set KEY=`.
     Listed(Vec<String>),
-    Drawn { low: f64, high: f64, log: bool, whole: bool },
+    Drawn {
+        low: f64,
+        high: f64,
+        log: bool,
+        whole: bool,
+    },
 }
 
 /// Dimensions, by their places, whose values must add up to a total.
@@ -54,7 +59,8 @@ impl Space {
             search.samples.is_none_or(|samples| (1..=MOST_RUNS as u64).contains(&samples)),
             "the number of samples must be from 1 to {MOST_RUNS}"
         );
-        let sum = |text| Sum::parse(text, &dimensions).map_err(|e| e.context(format!("--sum {text}")));
+        let sum =
+            |text| Sum::parse(text, &dimensions).map_err(|e| e.context(format!("--sum {text}")));
         let sums = search.sums.iter().map(|text| sum(text)).collect::<Result<_>>()?;
         Ok(Self { dimensions, sums, samples: search.samples })
     }

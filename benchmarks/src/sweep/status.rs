@@ -8,10 +8,10 @@ use serde_json::{Map, Value, json};
 
 use super::slurm::Queue;
 use super::{RunId, Sweep};
+use crate::Failure;
 use crate::ranking::{Ranking, Standing};
 use crate::table::{Cell, Table, Terminal};
-use crate::text::{Digits, count};
-use crate::Failure;
+use crate::text::{Digits, count, one_line};
 
 const MOST_LISTED: usize = 20;
 
@@ -114,7 +114,8 @@ impl SweepStatus<'_> {
     pub(super) fn ranking(&self) -> Ranking {
         let manifest = &self.sweep.manifest;
         let mut by_trial: BTreeMap<usize, Vec<&Run>> = BTreeMap::new();
-        self.in_state(State::Finished).for_each(|r| by_trial.entry(r.id.trial).or_default().push(r));
+        self.in_state(State::Finished)
+            .for_each(|r| by_trial.entry(r.id.trial).or_default().push(r));
         let standing = |(trial, runs): (usize, Vec<&Run>)| Standing {
             trial,
             values: manifest.trials[trial - 1].values.clone(),
@@ -151,7 +152,8 @@ impl SweepStatus<'_> {
     /// The counts, the runs that are under way or need attention, and the ranking so far.
     pub fn text(&self, terminal: Terminal) -> String {
         let counts = State::ALL.map(|state| (self.in_state(state).count(), state.name()));
-        let counts = counts.iter().filter(|c| c.0 > 0).map(|(runs, state)| format!("{runs} {state}"));
+        let counts =
+            counts.iter().filter(|c| c.0 > 0).map(|(runs, state)| format!("{runs} {state}"));
         let mut text = format!(
             "{}: {}\n{}\n",
             terminal.bold(&self.sweep.folder.to_string_lossy()),
@@ -171,7 +173,7 @@ impl SweepStatus<'_> {
         let failures = self.failures();
         for (at, Failure { run, error }) in failures.iter().take(MOST_LISTED).enumerate() {
             text += if at == 0 { "\n" } else { "" };
-            text += &terminal.paragraph(&format!("{run} failed: {error}"));
+            text += &format!("{run} failed: {}\n", one_line(error));
         }
         let hidden = [listed.len(), failures.len()].map(|all| all.saturating_sub(MOST_LISTED));
         if hidden != [0, 0] {

@@ -49,7 +49,9 @@ impl Chronics {
         names.dedup();
         env.write_folder(&self.out, &names)?;
         if globals.json {
-            return output::json(&json!({ "folder": self.out.to_string_lossy(), "chronics": names }));
+            return output::json(
+                &json!({ "folder": self.out.to_string_lossy(), "chronics": names }),
+            );
         }
         output::line(format!("Wrote {} chronics to {}", names.len(), self.out.display()))
     }

@@ -68,7 +68,7 @@ impl<'a> Legend<'a> {
                 Shape::Points(_) => {
                     area.draw(&Circle::new((x + SWATCH * 2 / 3, y), 4 * PX, color.filled()))?;
                 }
-                Shape::Band(_) => {
+                Shape::Band(_) | Shape::Span(_) => {
                     let corners = [(x, y - GAP), (x + SWATCH, y + GAP)];
                     area.draw(&Rectangle::new(corners, color.mix(0.3).filled()))?;
                 }

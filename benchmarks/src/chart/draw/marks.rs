@@ -67,6 +67,12 @@ pub fn draw(plot: &Plot, axes: &Axes) -> Drawn {
                     color.mix(0.18),
                 ))?;
             }
+            Shape::Span([from, to]) => {
+                plot.draw(&Rectangle::new(
+                    [(*from, ys.end), (*to, ys.start)],
+                    color.mix(0.18).filled(),
+                ))?;
+            }
             Shape::Bar { .. } => {
                 bar(plot, mark, color, row, room_to_the_right(axes))?;
                 row += 1.0;

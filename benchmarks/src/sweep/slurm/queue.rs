@@ -70,9 +70,14 @@ impl Queue {
             .arg(format!("--name={}", names.join(","))))?;
         let task = |line: &str| {
             let mut words = line.split_whitespace();
-            let (job, index): (u64, usize) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+            let (job, index): (u64, usize) =
+                (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
             let run = *arrays.iter().rfind(|array| array.job == job)?.runs.get(index)?;
-            Some((job, run, Task { name: format!("{job}_{index}"), running: words.next()? == "RUNNING" }))
+            Some((
+                job,
+                run,
+                Task { name: format!("{job}_{index}"), running: words.next()? == "RUNNING" },
+            ))
         };
         for (job, run, task) in listing.lines().filter_map(task) {
             extend_distinct(&mut queue.arrays, [job]);

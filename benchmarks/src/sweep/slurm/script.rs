@@ -46,7 +46,8 @@ impl Scripts {
             directives.extend(value.map(|value| directive(option, Some(&value))).transpose()?);
         }
         for option in &slurm.options {
-            let (name, value) = option.split_once('=').map_or((&**option, None), |o| (o.0, Some(o.1)));
+            let (name, value) =
+                option.split_once('=').map_or((&**option, None), |o| (o.0, Some(o.1)));
             let name = name.trim_start_matches('-');
             require!(
                 name.len() > 1 && name.chars().all(|c| c.is_ascii_lowercase() || c == '-'),
@@ -67,7 +68,10 @@ impl Scripts {
         Ok(Self {
             job_name,
             directives,
-            array_directives: format!("#SBATCH --signal=B:USR1@{}\n#SBATCH --requeue\n", slurm.grace),
+            array_directives: format!(
+                "#SBATCH --signal=B:USR1@{}\n#SBATCH --requeue\n",
+                slurm.grace
+            ),
             throttle: slurm.at_once.map(|tasks| format!("%{tasks}")).unwrap_or_default(),
             command: words.map(shell_word).collect::<Vec<_>>().join(" "),
             outputs: [output("%A_%a.log")?, output("report.log")?],
@@ -75,7 +79,8 @@ impl Scripts {
     }
 
     pub fn array(&self, runs: &[RunId]) -> String {
-        let Self { directives, array_directives, throttle, command, outputs: [output, _], .. } = self;
+        let Self { directives, array_directives, throttle, command, outputs: [output, _], .. } =
+            self;
         let line = |runs: &[RunId]| runs.iter().map(|run| format!(" {run}")).collect::<String>();
         let listed: String = runs.chunks(12).map(|runs| format!("   {}\n", line(runs))).collect();
         format!(
