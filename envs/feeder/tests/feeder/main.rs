@@ -1,9 +1,17 @@
 //! The reader and the power flow, through the public API.
 
 mod ieee;
+mod scripts;
+mod syntax;
+
+use std::path::{Path, PathBuf};
 
 use rlgrid_feeder::{Circuit, Network, Solver};
 use serde_json::Value;
+
+fn scripts_folder() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/feeder/scripts")
+}
 
 fn solve(circuit: &Circuit) -> Solver {
     let mut solver = Solver::new(&Network::new(circuit).unwrap());
