@@ -25,10 +25,10 @@ GPU_KW_PER_PHASE = 0.17  # A GPU's 0.5 kW, spread over three phases.
 
 
 def build_step_benchmark() -> str:
-    command = ["cargo", "bench", "-p", "rlgrid-grid", "--bench", "step", "--no-run"]
+    command = ["cargo", "bench", "-p", "rlgrid", "--bench", "env_step", "--no-run"]
     built = subprocess.check_output([*command, "--message-format=json"], cwd=ROOT, text=True)
     messages = [json.loads(line) for line in built.splitlines()]
-    return str(next(m["executable"] for m in messages if m.get("executable")))
+    return str(next(m["executable"] for m in messages if "env_step" in str(m.get("executable"))))
 
 
 def feeder_commands(feeder: str) -> list[str]:
@@ -102,9 +102,11 @@ def time_rlg(executable: str, feeder: str, steps: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time a grid step beside OpenDSS's solve.")
-    parser.add_argument("feeder", nargs="?", default="ieee34", choices=["ieee13", "ieee34", "ieee123"])
+    parser.add_argument(
+        "feeder", nargs="?", default="ieee34", choices=["ieee13", "ieee34", "ieee123"]
+    )
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--executable", help="the `step` benchmark, if it is already built")
+    parser.add_argument("--executable", help="the `env_step` benchmark, if it is already built")
     arguments = parser.parse_args()
     executable = arguments.executable or build_step_benchmark()
     datacenters = load_system(arguments.feeder)

@@ -30,6 +30,8 @@ use crate::files;
 #[derive(Clone, Debug, Default)]
 pub struct Chart {
     title: String,
+    /// Short facts, written under the title.
+    header: Vec<String>,
     panels: Vec<Axes>,
     columns: usize,
     narrow: bool,
@@ -65,6 +67,10 @@ impl Chart {
     #[must_use]
     pub fn narrow(self) -> Self {
         Self { narrow: true, ..self }
+    }
+
+    pub(crate) fn header(self, header: Vec<String>) -> Self {
+        Self { header, ..self }
     }
 
     /// The chart as an SVG document.

@@ -77,7 +77,7 @@ pub(crate) fn file_stem(text: &str) -> String {
 }
 
 /// `3 seeds`, `1 seed`.
-pub(crate) fn count(number: usize, noun: &str) -> String {
+pub fn count(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", Digits::Fixed(0).show(number as f64), if number == 1 { "" } else { "s" })
 }
 

@@ -83,8 +83,9 @@ pub fn scene(chart: &Chart, titled: bool) -> Result<Scene> {
     let rows: Vec<_> = rows.collect();
     let left = |column| panels.iter().skip(column).step_by(columns).map(Panel::left).max();
     let mut top = MARGIN + if titled { LINE * 3 / 2 } else { 0 };
+    let header = wrapped(&chart.header, inner);
     let body: i32 = rows.iter().map(|row| row.1 + row.2 + row.3 + MARGIN).sum();
-    let size = (width as u32, (top + shared.height() + body) as u32);
+    let size = (width as u32, (top + header.len() as i32 * LINE + shared.height() + body) as u32);
     let mut scene = Scene { size, elements: Vec::new() };
 
     let root = (&mut scene).into_drawing_area();
@@ -92,6 +93,10 @@ pub fn scene(chart: &Chart, titled: bool) -> Result<Scene> {
         if titled {
             let title = font::fit(&chart.title, LARGE, inner);
             root.draw_text(&title, &style(LARGE, INK, HPos::Left), (MARGIN, MARGIN + LINE / 2))?;
+        }
+        for line in &header {
+            root.draw_text(line, &style(SMALL, SOFT_INK, HPos::Left), (MARGIN, top + LINE / 2))?;
+            top += LINE;
         }
         shared.draw(&root, (MARGIN, top))?;
         top += shared.height();
@@ -108,6 +113,17 @@ pub fn scene(chart: &Chart, titled: bool) -> Result<Scene> {
     draw().map_err(|error| Error::failure(format!("cannot draw `{}`: {error}", chart.title)))?;
     drop(root);
     Ok(scene)
+}
+
+fn wrapped(facts: &[String], width: i32) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for fact in facts {
+        match lines.last_mut().map(|line| (format!("{line}  ·  {fact}"), line)) {
+            Some((longer, line)) if font::width(&longer, SMALL) <= width => *line = longer,
+            _ => lines.push(font::fit(fact, SMALL, width)),
+        }
+    }
+    lines
 }
 
 /// Gives each mark without a colour that of its label's place in its panel.

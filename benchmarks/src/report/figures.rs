@@ -7,7 +7,8 @@ use super::exhibit::{Exhibit, View, arranged};
 use super::{learning, periods};
 use crate::chart::{Axes, Chart, Mark};
 use crate::comparison::{Comparison, Contender};
-use crate::results::{extend_distinct, points};
+use crate::config;
+use crate::results::{Entrant, extend_distinct, points};
 use crate::stats::{mean, sorted};
 use crate::table::arrow;
 use crate::text::Digits;
@@ -226,10 +227,28 @@ fn traces(comparison: &Comparison, plot: &Plot, trace: &Trace) -> Option<Exhibit
             let marks = lines.iter().map(|(label, curve)| Mark::line(label, points(curve)));
             declared_axes(&trace.x_label, panel).marks(marks)
         });
-        let chart = Chart::new(format!("{}: {}", plot.title, contender.label)).panels(panels);
+        let chart = Chart::new(format!("{}: {}", plot.title, contender.label))
+            .header(header(contender.entrant, &trace.header))
+            .panels(panels);
         Some((contender.label.clone(), chart))
     });
     Exhibit::tabs(&plot.name, &plot.title, showcase_caption(comparison), charts.collect())
+}
+
+/// The named metrics of the episode that is shown, and then the reward's settings.
+fn header(entrant: &Entrant, names: &[String]) -> Vec<String> {
+    let Some(record) = entrant.showcased().filter(|_| !names.is_empty()) else { return Vec::new() };
+    let figures = names.iter().filter_map(|name| {
+        let at = entrant.metrics.iter().position(|metric| metric.name == *name)?;
+        let value = record.metrics[at].value();
+        let fact =
+            format!("{name} {} {}", Digits::fitting([value]).show(value), entrant.metrics[at].unit);
+        Some(fact.trim_end().to_owned())
+    });
+    let weights = config::flatten(&entrant.config["reward"]).into_iter();
+    figures
+        .chain(weights.map(|(key, value)| format!("reward.{key} {}", config::show(&value))))
+        .collect()
 }
 
 fn pictures(comparison: &Comparison, plot: &Plot, tick: Option<u64>) -> Option<Exhibit> {

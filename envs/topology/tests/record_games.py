@@ -28,7 +28,7 @@ FIELDS = """
     gen_p gen_q gen_v load_p load_q load_v p_or q_or v_or a_or p_ex q_ex v_ex a_ex rho line_status
     timestep_overflow topo_vect time_before_cooldown_line time_before_cooldown_sub
     time_next_maintenance duration_next_maintenance
-""".split()
+""".split()  # noqa: SIM905
 CLOCK = ["year", "month", "day", "hour_of_day", "minute_of_hour", "day_of_week"]
 RULE_CHOICES: dict[str, list[Any]] = {
     "NO_OVERFLOW_DISCONNECTION": [False, False, False, True],

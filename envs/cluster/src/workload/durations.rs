@@ -16,7 +16,8 @@ pub(super) fn seconds(text: &str) -> Option<f64> {
         text.split_once('-').map_or((None, text), |(days, clock)| (Some(days), clock));
     let whole = |part: &str| part.parse::<u32>().ok().map(f64::from);
     let mut parts = clock.rsplitn(3, ':');
-    let seconds = parts.next()?.parse().ok().filter(|seconds| (0.0..60.0).contains(seconds))?;
+    let seconds =
+        parts.next()?.parse::<f64>().ok().filter(|seconds| (0.0..60.0).contains(seconds))?;
     let minutes = whole(parts.next()?).filter(|minutes| *minutes < 60.0)?;
     // Slurm's tools disagree on what `1-02:30` means.
     let hours = parts.next().map_or(days.is_none().then_some(0.0), whole)?;

@@ -1,19 +1,20 @@
-//! Times whole steps of a grid env: action, datacenters, power flow, metrics, reward, observation
-//! and resets. `benchmarks/peers/opendss.py` runs this beside OpenDSS.
+//! Times whole steps of any env under random actions: simulator, metrics, reward, observation and
+//! resets. `benchmarks/peers/opendss.py` runs this beside OpenDSS.
 //!
-//! Usage: `step [ENV [STEPS]]`. It prints JSON, with the process's CPU time.
+//! Usage: `env_step [ENV [STEPS [KEY=VALUE...]]]`. It prints JSON, with the process's CPU time.
 
 use cpu_time::ProcessTime;
-use rlgrid_core::{Episode, Error, Policy, RandomPolicy, Registry, Result, Status, TaskConfig};
-use rlgrid_grid as _;
+use rlgrid::harness::Request;
+use rlgrid::{Episode, Error, Policy, RandomPolicy, Result, Status};
 use serde_json::json;
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
     let env = arguments.next().unwrap_or_else(|| "grid-ieee34".to_owned());
     let steps: u64 = arguments.next().map_or(Ok(200_000), |n| n.parse().map_err(Error::input))?;
-    let mut task = Registry::linked()?.blueprint(&TaskConfig::new(&env))?.task()?;
-    // Random actions move the power every second, so the solver's warm start is at its worst.
+    let request = Request::new().with("env", env.as_str());
+    let request = arguments.try_fold(request, |request, setting| request.set(&setting))?;
+    let mut task = request.blueprint(&rlgrid::registry()?)?.task()?;
     let mut policy = RandomPolicy::new(task.spec().env.actions.clone());
     let mut action = vec![0.0; task.spec().env.actions.width()];
 
