@@ -179,17 +179,17 @@ fn a_nan_or_too_many_failures_stop_the_run_and_leave_its_checkpoints() {
     for (run, settings, words) in [
         (
             "env",
-            "--set env.fault=nan --set env.episodes=[16]",
+            "--set env.fault='nan' --set env.episodes=[16]",
             "env `counter` PLUGIN: signal `reward` is NaN",
         ),
         (
             "obs",
-            "--obs counter --set obs.fault=nan --set obs.episodes=[16]",
+            "--obs counter --set obs.fault='nan' --set obs.episodes=[16]",
             "observer `counter` PLUGIN: observation element 0 is NaN",
         ),
         (
             "reward",
-            "--reward counter --set reward.fault=nan --set reward.episodes=[16]",
+            "--reward counter --set reward.fault='nan' --set reward.episodes=[16]",
             "reward `counter` PLUGIN: term `count` is NaN",
         ),
         (
@@ -259,7 +259,7 @@ fn the_generated_c_plugins_pass_the_check_and_work_in_every_command() {
 
     let bench = format!("bench {plugins} --env battery {PPO} --seeds 2 --steps 64 --episodes 2");
     let rows = sandbox.json(&bench)["results"].as_array().unwrap().clone();
-    assert!(rows.iter().map(|row| &row["policy"]).eq(["ppo", "threshold", "random"].iter()));
+    assert!(rows.iter().map(|row| &row["policy"]).eq(["random", "threshold", "ppo"].iter()));
     sandbox.refuses(
         &format!("check {plugins} --env battery --set env.capacity=0"),
         &["`env.capacity`"],

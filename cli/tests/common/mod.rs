@@ -33,7 +33,8 @@ impl Sandbox {
         command
             .args(args.split_whitespace())
             .current_dir(self.0.path())
-            .env_remove("RLG_PLUGIN_PATH");
+            .env_remove("RLG_PLUGIN_PATH")
+            .env_remove("RUST_BACKTRACE");
         command
     }
 

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-import opendssdirect as dss
+import opendssdirect
 from random_feeder import random_feeder
 
 TESTS = Path(__file__).resolve().parent.parent / "tests" / "feeder"
@@ -22,9 +22,7 @@ TOLERANCE_PU = 1e-5
 
 def solve(script: Path, controls: str = "off") -> dict[str, float]:
     """Each node's voltage in per unit, with `controls` as OpenDSS's control mode."""
-    dss.Text.Command("Clear")
-    dss.Text.Command("New Circuit.defaults")
-    dss.Text.Command("Set DefaultBaseFrequency=60 EarthModel=Deri")
+    dss = opendssdirect.NewContext()
     dss.Text.Command(f'Redirect "{script}"')
     dss.Text.Command(f"Set ControlMode={controls} MaxControlIter=100")
     dss.Text.Command("Set Tolerance=1e-9 MaxIterations=5000")

@@ -40,6 +40,7 @@ class Feeder:
         self.weight = weight
         self.lines: list[str] = []
         self.count = 0
+        self.earth_model = self.pick("", "Deri", "Carson", "FullCarson")
 
     def name(self, prefix: str) -> str:
         self.count += 1
@@ -92,7 +93,8 @@ class Feeder:
         xs = [self.between(k, k + 0.3) for k in range(count)]
         hs = [self.between(24, 30) if kind == "wire" else -4 for _ in range(count)]
         sizes = f"nconds={count} nphases={order}"
-        if self.maybe("spacing"):
+        # OpenDSS gives a line with `spacing=` the earth model of whichever line it computed last.
+        if self.earth_model in ("", "Deri") and self.maybe("spacing", 0.5):
             spacing = self.new("LineSpacing", sizes, f"units=ft x={xs} h={hs}")
             if kind == "wire":
                 return f"spacing={spacing} wires=[{'big ' * order}{'small' * (count - order)}]"
@@ -211,8 +213,11 @@ class Feeder:
     def shunt(self, bus: Bus, feeding_line: str) -> None:
         where, size = self.connection(bus, KV), self.between(50, 300) * self.weight
         kind = self.pick("Capacitor", "Capacitor", "Reactor", "Generator", "PVSystem")
+        # Two faults of OpenDSS, which docs/feeders.md describes, are kept out of the comparison.
+        steps = "" if "delta" in where else "numsteps=3 states=[1 0 1]"
+        is_one_delta_branch = "delta" in where and "phases=1" in where
         if kind == "Capacitor":
-            extra = self.pick("", "", "r=2 xl=9", "numsteps=3 states=[1 0 1]", "enabled=no")
+            extra = self.pick("", "", "r=2 xl=9", steps, "enabled=no")
             name = self.new(kind, where, f"kvar={size:.4g}", extra)
             if feeding_line and not extra:
                 trigger = self.pick(
@@ -230,7 +235,7 @@ class Feeder:
         elif kind == "Generator":
             reactive = self.pick("pf=.95", "pf=-.9", f"kvar={size / 4:.4g}")
             model = self.pick("", "model=2", "vminpu=1.1 vmaxpu=1.2", "model=4", "model=5")
-            self.new(kind, where, f"kw={size:.4g} {reactive}", model)
+            self.new(kind, where, f"kw={size:.4g} {reactive}", "" if is_one_delta_branch else model)
         else:
             self.new(
                 kind,
@@ -254,7 +259,7 @@ class Feeder:
             "Clear",
             f"Set DefaultBaseFrequency={self.pick('60', '60', '50')}",
             f"New Circuit.random basekv=69 pu={self.between(1, 1.05)} angle=30 {strength}",
-            self.maybe(f"Set EarthModel={self.pick('Carson', 'FullCarson', 'Deri')}", 0.7),
+            self.earth_model and f"Set EarthModel={self.earth_model}",
             CONDUCTORS,
             f"New Transformer.sub buses=[sourcebus b0] conns=[delta wye] kvs=[69 {KV}] kva=20000",
         ]

@@ -65,13 +65,13 @@ impl Default for Weights {
     fn default() -> Self {
         Self {
             voltage: 0.0,
-            violation: 100.0,
+            violation: 400.0,
             violation_knee: 0.0,
             throughput: 0.0,
-            tokens: 0.5,
+            tokens: 0.7,
             latency: 0.0,
-            miss: 0.1,
-            switch: 0.05,
+            miss: 1.0,
+            switch: 0.15,
             switch_mode: SwitchMode::Magnitude,
             cooldown_seconds: 30.0,
             safe: 0.0,

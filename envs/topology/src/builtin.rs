@@ -41,7 +41,8 @@ impl Builtin {
             about: "Topology control of the IEEE 14-bus grid",
             figures: include_str!("../grids/case14.toml"),
             presets: include_str!("../presets-case14.toml"),
-            generator: GeneratorSettings::new(1000, 3, 1.0),
+            // At the real loads, doing nothing survives most windows.
+            generator: GeneratorSettings::new(1000, 3, 1.08),
         },
     ];
 

@@ -168,7 +168,12 @@ fn generated_maps_meet_the_rules_and_never_change() {
         }
         sizes.push(map.floor_cells.len());
     }
-    assert_eq!(sizes, [0]);
+    // Stored policies were scored on these maps.
+    let known = [
+        6584, 6540, 6847, 6934, 5856, 7267, 7674, 7240, 7749, 6868, 7023, 7834, 7058, 7704, 7373,
+        7132, 7413, 5799, 7648, 7673,
+    ];
+    assert_eq!(sizes, known);
 }
 
 #[test]

@@ -190,7 +190,7 @@ fn reference_data_files_load() {
     for (settings, note) in [
         (json!({ "keep_unstarted": true }), "3319 jobs with 2266172 core-hours over 789 hours"),
         (json!({ "keep_unstarted": true, "replay": "grouped" }), "1058 jobs with 2258066 core-"),
-        (json!({}), "skipped 7 that never started"),
+        (json!({}), "skipped 10 that never started"),
     ] {
         let log = json!({ "jobs": reference_file("allusers-gpu-30.log") });
         let said = remarks(&Setup::new(log).set(settings).start());

@@ -77,8 +77,9 @@ impl Layout {
 
 /// The magnitude in volts at each node, with no load and no shunt: what sets the voltage bases.
 pub fn unloaded_voltages(circuit: &Circuit) -> Result<Vec<f64>> {
-    // Holds whatever only its loads or its line charging would tie to ground.
-    const ANCHOR: Complex = Complex::new(0.0, 4.2e-8);
+    // Holds whatever only its loads or its line charging would tie to ground. It is resistive,
+    // since a capacitance could resonate with the inductive ties of an ungrounded winding.
+    const ANCHOR: Complex = Complex::new(4e-8, 0.0);
     let anchors = (0..circuit.nodes().len()).map(|node| (Some(node), Some(node), ANCHOR));
     let series = circuit.parts.iter().flat_map(|part| part.entries(&part.model.series));
     let layout = Layout::new(circuit, series.chain(anchors))?;

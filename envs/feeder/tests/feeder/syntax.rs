@@ -61,10 +61,26 @@ fn files_from_windows_read_alike() {
 }
 
 #[test]
+fn an_ungrounded_winding_of_any_size_gets_its_own_base() {
+    for step in 0..200 {
+        let kva = 1000.0 * 1.03_f64.powi(step);
+        let script = format!(
+            "New Circuit.c basekv=230\n\
+             New Transformer.t buses=[sourcebus a] conns=[delta delta] kvs=[230 4.8] kva={kva}\n\
+             New Transformer.r phases=1 buses=[a.1.2 b.1.2] conns=[d d] kvs=[4.8 4.8] kvas=[2000 2000]\n\
+             New Line.j phases=1 bus1=a.2 bus2=b.2 switch=y\n\
+             Set VoltageBases=[230 4.8]"
+        );
+        let base_kv = Circuit::parse(&script).unwrap().bus("a").unwrap().base_kv();
+        assert!((base_kv * 3f64.sqrt() - 4.8).abs() < 1e-9, "{kva} kVA: {base_kv} kV");
+    }
+}
+
+#[test]
 fn what_would_change_the_answer_is_refused_with_its_line() {
     for (statement, word) in [
         ("New Storage.s bus1=c", "storage"),
-        ("New Lode.x bus1=c", "load"),
+        ("New Laod.x bus1=c", "load"),
         ("Load.one.kw=forty", "forty"),
         ("Load.one.kw=nan", "nan"),
         ("Load.two.kw=1", "two"),

@@ -64,15 +64,15 @@ impl ChronicFolders {
         Ok(Self { root, names, feed, draws_maintenance })
     }
 
-    /// Reads the file of one of [`STEMS`], or its forecast, if it is there.
+    /// Reads the file of one of [`STEMS`], or so many rows of its forecast, if it is there.
     fn quantity(
         &self,
         grid: &Grid,
         folder: &Path,
         at: usize,
-        forecast: bool,
+        forecast: Option<usize>,
     ) -> Result<Option<Read>> {
-        let stem = match (self.feed.pypownet, forecast) {
+        let stem = match (self.feed.pypownet, forecast.is_some()) {
             (false, false) => STEMS[at].to_owned(),
             (false, true) => format!("{}_forecasted", STEMS[at]),
             (true, false) => PYPOWNET_STEMS[at].to_owned(),
@@ -92,13 +92,14 @@ impl ChronicFolders {
             &stem,
             elements,
             if at == VOLTAGES { Content::Voltages } else { Content::Powers },
+            forecast.unwrap_or(usize::MAX),
         )
     }
 
     /// The first of the four series that a chronic has, which sets its length.
     fn first(&self, grid: &Grid, folder: &Path) -> Result<(usize, Read)> {
         for at in 0..STEMS.len() {
-            if let Some(read) = self.quantity(grid, folder, at, false)? {
+            if let Some(read) = self.quantity(grid, folder, at, None)? {
                 require!(read.rows() >= 2, "{}", read.wrong_length("a chronic needs at least 2"));
                 return Ok((at, read));
             }
@@ -122,11 +123,8 @@ impl ChronicFolders {
         ];
         let mut first = Some(first);
         for (at, series) in all.iter_mut().enumerate() {
-            match if at == first_at {
-                first.take()
-            } else {
-                self.quantity(grid, folder, at, false)?
-            } {
+            match if at == first_at { first.take() } else { self.quantity(grid, folder, at, None)? }
+            {
                 Some(read) if read.rows() == rows => *series = Series::new(read.width, read.values),
                 Some(read) => {
                     return Err(read.wrong_length(format!("{} has {rows}", first_name.display())));
@@ -150,16 +148,16 @@ impl ChronicFolders {
         at: usize,
         rows: usize,
     ) -> Result<Option<Series>> {
-        let Some(read) = self.quantity(grid, folder, at, true)? else { return Ok(None) };
         let horizons = self.feed.horizons.unwrap_or(1);
-        // The last row has nothing to forecast.
+        // The last row has nothing to forecast, and may hold filler.
         let needed = (rows - 1).saturating_mul(horizons);
+        let Some(read) = self.quantity(grid, folder, at, Some(needed))? else { return Ok(None) };
         require!(
             read.rows() >= needed,
             "{}",
             read.wrong_length(format!("the chronic needs {needed}"))
         );
-        let nearest = read.values.chunks(read.width).step_by(horizons).take(rows);
+        let nearest = read.values.chunks(read.width).step_by(horizons);
         Ok(Some(Series::new(read.width, nearest.flatten().copied().collect())))
     }
 
@@ -167,7 +165,7 @@ impl ChronicFolders {
         let elements =
             Elements { kind: "line", names: &grid.line_names, renames: &self.feed.renames.lines };
         let mut outages = Outages::default();
-        if let Some(read) = read(folder, stem, elements, Content::Flags)? {
+        if let Some(read) = read(folder, stem, elements, Content::Flags, usize::MAX)? {
             require!(
                 read.rows() >= rows,
                 "{}",
@@ -238,9 +236,19 @@ impl Source for ChronicFolders {
     }
 }
 
-fn read(folder: &Path, stem: &str, elements: Elements, content: Content) -> Result<Option<Read>> {
+fn read(
+    folder: &Path,
+    stem: &str,
+    elements: Elements,
+    content: Content,
+    rows: usize,
+) -> Result<Option<Read>> {
     let Some(file) = SeriesFile::find(folder, stem)? else { return Ok(None) };
-    Ok(Some(Read { values: file.values(elements, content)?, width: elements.names.len(), file }))
+    Ok(Some(Read {
+        values: file.values(elements, content, rows)?,
+        width: elements.names.len(),
+        file,
+    }))
 }
 
 /// The one value of a small file, if the file is there.

@@ -70,12 +70,12 @@ impl SeriesFile {
         Text::decode(path.display(), bytes)
     }
 
-    /// Every row, with its values in the grid's order of elements.
-    pub fn values(&self, elements: Elements, content: Content) -> Result<Vec<f32>> {
+    /// The first `wanted` rows, with their values in the grid's order of elements.
+    pub fn values(&self, elements: Elements, content: Content, wanted: usize) -> Result<Vec<f32>> {
         let text = self.text()?;
         let (table, columns) = columns(&text, elements, content)?;
         let (mut values, width) = (Vec::new(), elements.names.len());
-        for (count, row) in table.rows().enumerate() {
+        for (count, row) in table.rows().take(wanted).enumerate() {
             let (row, start) = (row?, values.len());
             if count == MAX_ROWS || start + width > MAX_VALUES {
                 return Err(

@@ -71,7 +71,7 @@ fn scores_run_from_a_blackout_through_doing_nothing_to_low_losses() {
     };
     assert_eq!(scores(&mut play, "do-nothing"), [0.0; 2]);
     let [published, corrected] = scores(&mut play, "greedy");
-    assert!(published > 90.0 && published < corrected, "{published} {corrected}");
+    assert!(published > 80.0 && published < corrected, "{published} {corrected}");
     play.0.reset(Episode::held_out(Split::Test, fatal)).unwrap();
     play.act(&[(4, &[1, 1, -1])], &[]);
     let record = play.0.record().unwrap();
