@@ -51,8 +51,8 @@ pub(crate) struct SmaacConfig {
     pub buffer_size: usize,
     /// Updates start once replay holds more transitions than this.
     pub learning_starts: usize,
-    /// Env steps per update. If unset, there is one update per transition, however long.
-    pub train_freq: Option<u64>,
+    /// Env steps per update. With 0, there is one update per transition, however long.
+    pub train_freq: u64,
     /// The actor, the temperature and the targets move once in this many updates.
     pub policy_delay: u64,
     /// The share by which the targets move.
@@ -75,8 +75,8 @@ pub(crate) struct SmaacConfig {
     pub actor_blocks: usize,
     /// Blocks in each critic.
     pub critic_blocks: usize,
-    /// The width of each critic's last hidden layer. If unset, a quarter of its inputs.
-    pub critic_hidden: Option<usize>,
+    /// The width of each critic's last hidden layer. With 0, a quarter of its inputs.
+    pub critic_hidden: usize,
     /// The fewest and the most elements of a substation that is controlled.
     pub substation_sizes: [usize; 2],
     /// An element goes to busbar 2 if its goal is above this.
@@ -100,7 +100,7 @@ impl Default for SmaacConfig {
             batch_size: 128,
             buffer_size: 50_000,
             learning_starts: 1024,
-            train_freq: None,
+            train_freq: 0,
             policy_delay: 2,
             tau: 0.001,
             log_ent_coef: -3.0,
@@ -112,7 +112,7 @@ impl Default for SmaacConfig {
             encoder_blocks: 6,
             actor_blocks: 3,
             critic_blocks: 1,
-            critic_hidden: None,
+            critic_hidden: 0,
             substation_sizes: [6, 18],
             threshold: 0.1,
             rule: Rule::Capa,
@@ -128,7 +128,7 @@ impl SmaacConfig {
             ("batch_size", self.batch_size, 1..=4096),
             ("buffer_size", self.buffer_size, 1..=10_000_000),
             ("learning_starts", self.learning_starts, 0..=self.buffer_size.saturating_sub(1)),
-            ("train_freq", self.train_freq.unwrap_or(1) as usize, 1..=1_000_000),
+            ("train_freq", self.train_freq as usize, 0..=1_000_000),
             ("policy_delay", self.policy_delay as usize, 1..=1000),
             ("width", self.width, 2..=1024),
             ("heads", self.heads, 1..=32),
@@ -136,7 +136,7 @@ impl SmaacConfig {
             ("encoder_blocks", self.encoder_blocks, 0..=16),
             ("actor_blocks", self.actor_blocks, 0..=16),
             ("critic_blocks", self.critic_blocks, 0..=16),
-            ("critic_hidden", self.critic_hidden.unwrap_or(1), 1..=4096),
+            ("critic_hidden", self.critic_hidden, 0..=4096),
             ("plan_steps", self.plan_steps as usize, 1..=1000),
         ] {
             require!(

@@ -118,10 +118,10 @@ impl Algorithm for Smaac {
         loop {
             let before = envs.steps();
             let completed = self.step(envs)?;
-            let due = self
-                .config
-                .train_freq
-                .map_or(completed, |every| envs.steps() / every - before / every);
+            let due = match self.config.train_freq {
+                0 => completed,
+                every => envs.steps() / every - before / every,
+            };
             if due > 0 && self.replay.len() > self.config.learning_starts {
                 for _ in 0..due {
                     let batch = self.replay.sample(self.config.batch_size, &mut self.stream);

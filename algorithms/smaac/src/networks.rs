@@ -142,7 +142,8 @@ pub(crate) struct Critics {
 impl Critics {
     pub fn new(config: &SmaacConfig, wiring: &Wiring, device: &Device) -> Self {
         let inputs = wiring.grid.positions() + action_len(config, wiring);
-        let hidden = config.critic_hidden.unwrap_or((inputs / 4).max(1));
+        let hidden =
+            Some(config.critic_hidden).filter(|&width| width > 0).unwrap_or((inputs / 4).max(1));
         let critic = |_| Critic {
             readout: Readout::new(config.critic_blocks, config, device),
             hidden: LinearConfig::new(inputs, hidden).init(device),

@@ -121,9 +121,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Record random games in Grid2Op.")
     parser.add_argument("out", type=Path)
     parser.add_argument("folders", nargs="*")
-    parser.add_argument("--steps", type=int, default=150, help="per folder")
+    parser.add_argument("--steps", type=int, default=60, help="per folder")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--pandapower", action="store_true", help="in place of lightsim2grid")
+    parser.add_argument("--pandapower", action="store_true", help="never use lightsim2grid")
     arguments = parser.parse_intermixed_args()
     warnings.simplefilter("ignore")
     shipped = sorted(grid.parent for grid in SHIPPED.rglob("grid.json"))
@@ -131,7 +131,10 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     for folder in named or [folder for folder in shipped if folder.name not in UNPLAYABLE]:
         rng = random.Random(f"{arguments.seed} {folder.name}")
-        env = make(folder, PandaPowerBackend() if arguments.pandapower else LightSimBackend())
+        env = make(folder, PandaPowerBackend())
+        # lightsim2grid is faster, but disagrees with pandapower where `i0_percent` is negative.
+        if not arguments.pandapower and (env.backend._grid.trafo.i0_percent >= 0).all():
+            env = make(folder, LightSimBackend())
         games, left = 0, arguments.steps
         while left > 0:
             game = {"env": str(folder)} | play(env, games == 0, min(left, 150), rng)

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use super::model::{Connection, Model};
+use super::model::{Connection, Model, admittance_of};
 use super::{Class, Edit, Element, Study};
 use crate::error::{Result, ensure};
 use crate::limits;
@@ -20,7 +20,7 @@ pub const CLASS: Class = Class::wired(
 pub struct Step {
     kvar: f64,
     microfarads: f64,
-    /// In series with each branch, in ohms.
+    /// In series with each phase, outside a delta, in ohms.
     filter: Complex,
     /// If not zero, the harmonic that the filter's reactance is tuned to.
     harmonic: f64,
@@ -84,8 +84,8 @@ impl Capacitor {
         }
     }
 
-    /// Of one branch of a step.
-    fn admittance(&self, step: &Step, frequency: f64) -> Complex {
+    /// A step's admittance in each branch, and the impedance of its filter.
+    fn parts(&self, step: &Step, frequency: f64) -> [Complex; 2] {
         let at_base = match self.given {
             Given::Kvar => {
                 1e3 * step.kvar
@@ -99,8 +99,25 @@ impl Capacitor {
         let reactance =
             if is_tuned { 1.0 / (at_base * step.harmonic.powi(2)) } else { step.filter.im };
         let resistance = if step.filter.re == 0.0 { reactance / 1e3 } else { step.filter.re };
-        let bare = Complex::new(0.0, at_base * ratio);
-        bare / (1.0 + bare * Complex::new(resistance, reactance * ratio))
+        [Complex::new(0.0, at_base * ratio), Complex::new(resistance, reactance * ratio)]
+    }
+
+    fn delta(&self, closed: impl Iterator<Item = [Complex; 2]>) -> Result<Model> {
+        let mut model = self.connection.bank(Complex::ZERO);
+        let (order, phases) = (model.conductors, self.connection.phases);
+        for [bare, filter] in closed {
+            // The currents are Y·(V − Z·I), so (1 + Y·Z)⁻¹·Y·V.
+            let y = self.connection.bank(bare).admittance;
+            let loaded = Matrix::from_fn(order, |i, j| {
+                f64::from(i == j) + y[(i, j)] * filter * f64::from(j < phases)
+            });
+            let inverse = admittance_of(&loaded)?;
+            model.admittance = Matrix::from_fn(order, |i, j| {
+                let added: Complex = (0..order).map(|k| inverse[(i, k)] * y[(k, j)]).sum();
+                model.admittance[(i, j)] + added
+            });
+        }
+        Ok(model)
     }
 }
 
@@ -148,7 +165,11 @@ impl Element for Capacitor {
     fn model(&self, study: &Study) -> Result<Option<Model>> {
         let closed = self.steps.iter().filter(|step| step.is_closed);
         let Given::Matrix(microfarads) = &self.given else {
-            let admittance = closed.map(|step| self.admittance(step, study.frequency)).sum();
+            let parts = closed.map(|step| self.parts(step, study.frequency));
+            if self.connection.is_delta {
+                return self.delta(parts).map(Some);
+            }
+            let admittance = parts.map(|[bare, filter]| bare / (1.0 + bare * filter)).sum();
             return Ok(Some(self.connection.bank(admittance)));
         };
         let phases = self.connection.phases;

@@ -198,8 +198,11 @@ fn a_capped_substation_keeps_the_actions_that_help() {
     let mut play = Play::new(CASE5, json!({ "gate": false, "max_actions_per_substation": 2 }));
     assert_eq!(play.0.spec().env.actions, Space::Discrete(11));
     let peak = |play: &Play| play.get("rho").into_iter().fold(0.0, f64::max);
+    let mut episodes = 1..;
     while peak(&play) < 0.9 {
-        play.0.step(&[0.0]).unwrap();
+        if play.0.step(&[0.0]).unwrap().status != Status::Running {
+            play.0.reset(Episode::held_out(Split::Test, episodes.next().unwrap())).unwrap();
+        }
     }
     let before = peak(&play);
     play.0.step(&[2.0]).unwrap();

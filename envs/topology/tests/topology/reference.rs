@@ -67,7 +67,10 @@ fn compare(signal: &dyn Fn(&str) -> Vec<f64>, expected: &Value, what: &str) {
             "line_cooldown" => ("time_before_cooldown_line", 0.0),
             "sub_cooldown" => ("time_before_cooldown_sub", 0.0),
             "rho" => ("rho", 1e-4),
-            "a_or" | "a_ex" => (key.as_str(), 2e-2),
+            // Grid2Op has single precision, and some grids carry 100 kA.
+            "a_or" | "a_ex" => {
+                (key.as_str(), 1e-6 * numbers(values).into_iter().fold(2e4, f64::max))
+            }
             other => (other, 2e-3),
         };
         assert_close(&signal(name), &numbers(values), tolerance, &format!("{what}: {key}"));
