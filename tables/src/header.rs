@@ -5,6 +5,8 @@ use crate::layout::Layout;
 
 /// How many lines may stand above the header.
 const MAX_TITLE_LINES: usize = 200;
+/// Each line is tried in several layouts, which would take long on a file that is no table.
+pub(crate) const MAX_HEADER_BYTES: usize = 1 << 20;
 
 /// The name of one column.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,6 +94,9 @@ pub(crate) fn find(text: &Text, score: &dyn Fn(&[Heading]) -> usize) -> Option<H
     let mut offset = 0;
     let next_lines = text.lines().skip(1).map(|(_, line)| line).chain([""]);
     for ((number, line), next_line) in text.lines().zip(next_lines).take(MAX_TITLE_LINES + 1) {
+        if offset + line.len() > MAX_HEADER_BYTES {
+            break;
+        }
         let has_words = line.contains(char::is_alphanumeric);
         for layout in Layout::candidates(line, next_line).into_iter().filter(|_| has_words) {
             let mut cells = layout.split(&text.as_str()[offset..]).0.unwrap_or_default();

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use rlgrid_core::{Error, Result};
 
-use crate::header::{self, Header, Heading};
+use crate::header::{self, Header, Heading, MAX_HEADER_BYTES};
 use crate::layout::{Cells, Layout, MAX_COLUMNS};
 use crate::number::{self, Mark};
 use crate::text::quote;
@@ -42,7 +42,10 @@ impl Text {
     /// The table whose header is the line to which `score` gives most, such as the number of names
     /// that it knows. If no line scores, the first is the header.
     pub fn table_by(&self, score: impl Fn(&[Heading]) -> usize) -> Result<Table<'_>> {
-        let empty = || Error::input(format!("{} is empty", self.name()));
+        let empty = || match self.as_str().len() {
+            ..=MAX_HEADER_BYTES => Error::input(format!("{} is empty", self.name())),
+            _ => self.no_start(),
+        };
         let Header { layout, headings, offset, line, .. } =
             header::find(self, &score).ok_or_else(empty)?;
         let mut table = Table::new(self, layout, headings, offset, line)?;
@@ -59,6 +62,9 @@ impl Text {
         let above = self.lines().take_while(|(number, _)| *number < line);
         let offset = above.map(|(_, line)| line.len() + 1).sum::<usize>().min(self.as_str().len());
         let first = self.as_str()[offset..].lines().next().unwrap_or_default();
+        if first.len() > MAX_HEADER_BYTES {
+            return Err(self.no_start());
+        }
         let width = |layout: &Layout| layout.split(first).0.map_or(0, |cells| cells.len());
         let separated = Layout::candidates(first, "").into_iter().filter(|l| *l != Layout::Spaced);
         let layout = separated.rev().max_by_key(width).filter(|layout| width(layout) > 1);
@@ -66,6 +72,13 @@ impl Text {
         let headings = (1..=width(&layout)).map(|nth| Heading::new(&nth.to_string())).collect();
         let table = Table::new(self, layout, headings, offset, line)?;
         Ok(Table { header_line: 0, ..table })
+    }
+
+    fn no_start(&self) -> Error {
+        Error::input(format!(
+            "{} has no header or row within the limit of its first MiB",
+            self.name()
+        ))
     }
 }
 

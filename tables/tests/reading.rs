@@ -71,6 +71,8 @@ fn the_rest_of_the_table_settles_a_number_with_two_readings() {
 fn bad_tables_are_refused_with_the_line_and_cause() {
     for (saved, message) in [
         ("", "load.csv is empty"),
+        (&"a".repeat(3 << 20), "within the limit"),
+        (&"a,".repeat(3 << 20), "within the limit"),
         ("PK\x03\x04", "save or unpack it as CSV"),
         ("title\ntime_s,power\n0,1\n", "line 2: there is no column `kw`; the columns are `time_s`"),
         ("time_s,kw,KW\n0,1,2\n", "two columns are `kw`"),

@@ -70,7 +70,7 @@ impl Default for Weights {
             throughput: 0.0,
             tokens: 0.7,
             latency: 0.0,
-            miss: 1.0,
+            miss: 1.5,
             switch: 0.15,
             switch_mode: SwitchMode::Magnitude,
             cooldown_seconds: 30.0,

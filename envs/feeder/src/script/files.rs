@@ -59,7 +59,11 @@ pub fn read(path: &Path, bytes_left: &mut u64) -> Result<String> {
 }
 
 pub fn spend(bytes_left: &mut u64, bytes: u64) -> Result<()> {
-    ensure!(bytes <= *bytes_left, "a feeder's scripts may total {} MB", limits::SCRIPT_BYTES >> 20);
+    ensure!(
+        bytes <= *bytes_left,
+        "a feeder's scripts may total {} MiB",
+        limits::SCRIPT_BYTES >> 20
+    );
     *bytes_left -= bytes;
     Ok(())
 }
