@@ -1,6 +1,6 @@
 //! `WireData`, `CNData` and `TSData`: bare wires, and cables with a concentric neutral or a tape.
 
-use std::f64::consts::TAU;
+use std::f64::consts::{PI, TAU};
 
 use super::earth::EPSILON_0;
 use super::{Class, Edit, Element};
@@ -114,11 +114,10 @@ impl Conductor {
 
         if self.kind == Kind::Tape {
             const COPPER_OHM_METRES: f64 = 2.3718e-8;
-            const ONE_OVER_PI: f64 = 3183e-4;
             let diameter = length(self.tape_diameter, "diashield")?;
             let thickness = length(self.tape_thickness, "tapelayer")?;
             let lap = (50.0 / (100.0 - self.tape_percent_lap.unwrap_or(20.0))).sqrt();
-            let resistance = ONE_OVER_PI * COPPER_OHM_METRES / (diameter * thickness * lap);
+            let resistance = COPPER_OHM_METRES / (PI * diameter * thickness * lap);
             let radius = (diameter - thickness) / 2.0;
             return Ok(Screen { resistance, gmr: radius, radius, strands: None, capacitance });
         }
