@@ -19,22 +19,15 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import cargo
 import grid2op
 from grid2op.Chronics import GridStateFromFileWithForecasts
 from lightsim2grid import LightSimBackend
 
-ROOT = Path(__file__).resolve().parents[2]
 STEPS = 200
 RULES = {"NB_TIMESTEP_COOLDOWN_LINE": 0}
 # For each folder, a line that the grid can spare.
 SPARE_LINES = {"l2rpn_case14_sandbox": 13, "l2rpn_wcci_2020": 0}
-
-
-def build_step_benchmark() -> str:
-    command = ["cargo", "bench", "-p", "rlgrid-topology", "--bench", "step", "--no-run"]
-    built = subprocess.check_output([*command, "--message-format=json"], cwd=ROOT, text=True)
-    messages = [json.loads(line) for line in built.splitlines()]
-    return str(next(m["executable"] for m in messages if m.get("executable")))
 
 
 def make(name: str) -> Any:
@@ -83,7 +76,7 @@ def main() -> None:
     parser.add_argument("--executable", help="the `step` benchmark, if it is already built")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    executable = arguments.executable or build_step_benchmark()
+    executable = arguments.executable or cargo.build("rlgrid-topology", "bench", "step")
     for name in arguments.folders or SPARE_LINES:
         env, line = make(name), SPARE_LINES[name]
         for game, statuses in {"idle": [0] * STEPS, "switching": [-1, 1] * (STEPS // 2)}.items():

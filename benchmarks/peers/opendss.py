@@ -9,32 +9,22 @@ sides take turns, and both are measured in process CPU time.
 """
 
 import argparse
-import json
 import random
 import statistics
-import subprocess
 import time
-from pathlib import Path
 from typing import Any
 
+import cargo
 import opendssdirect as dss
 import tomllib
 
-ROOT = Path(__file__).resolve().parents[2]
 GPU_KW_PER_PHASE = 0.17  # A GPU's 0.5 kW, spread over three phases.
-
-
-def build_step_benchmark() -> str:
-    command = ["cargo", "bench", "-p", "rlgrid", "--bench", "env_step", "--no-run"]
-    built = subprocess.check_output([*command, "--message-format=json"], cwd=ROOT, text=True)
-    messages = [json.loads(line) for line in built.splitlines()]
-    return str(next(m["executable"] for m in messages if "env_step" in str(m.get("executable"))))
 
 
 def feeder_commands(feeder: str) -> list[str]:
     """A built-in feeder's tables (see envs/feeder/src/builtin.rs) as OpenDSS commands."""
     commands, kind, shared, columns = [], "", "", ""
-    text = (ROOT / f"envs/feeder/data/{feeder}.txt").read_text()
+    text = (cargo.ROOT / f"envs/feeder/data/{feeder}.txt").read_text()
     for number, line in enumerate(text.splitlines()):
         if line.startswith("["):
             heading, columns = line[1:].split("]", 1)
@@ -62,7 +52,9 @@ def attach(name: str, bus: int, kw: float, power_factor: float, vmin: float) -> 
 
 def load_system(feeder: str) -> dict[str, float]:
     """Builds the system in OpenDSS, and returns each datacenter load's typical kW."""
-    system: dict[str, Any] = tomllib.loads((ROOT / f"envs/grid/systems/{feeder}.toml").read_text())
+    system: dict[str, Any] = tomllib.loads(
+        (cargo.ROOT / f"envs/grid/systems/{feeder}.toml").read_text()
+    )
     for command in ["clear", *feeder_commands(feeder), "calcvoltagebases", "set controlmode=off"]:
         dss.Text.Command(command)
     dss.Text.Command(f"vsource.source.pu={system['source_pu']}")
@@ -72,7 +64,7 @@ def load_system(feeder: str) -> dict[str, float]:
         attach(f"pv{at}", plant["bus"], -0.65 * plant["peak_kw"], 0.999999, 0.85)
     for at, plant in enumerate(system["loads"]):
         attach(f"extra{at}", plant["bus"], 0.65 * plant["peak_kw"], 0.96, 0.85)
-    datacenters = {}
+    datacenters: dict[str, float] = {}
     for at, site in enumerate(system["sites"]):
         kw = site["base_kw"] + GPU_KW_PER_PHASE * 0.8 * site["gpus"]
         datacenters |= dict.fromkeys(attach(f"site{at}", site["bus"], kw, 0.95, 0.95), kw)
@@ -95,11 +87,6 @@ def time_opendss(datacenters: dict[str, float], solves: int) -> float:
     return spent / solves / 1000
 
 
-def time_rlg(executable: str, feeder: str, steps: int) -> float:
-    printed = subprocess.check_output([executable, f"grid-{feeder}", str(steps)])
-    return float(json.loads(printed)["microseconds_per_step"])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time a grid step beside OpenDSS's solve.")
     parser.add_argument(
@@ -108,10 +95,13 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--executable", help="the `env_step` benchmark, if it is already built")
     arguments = parser.parse_args()
-    executable = arguments.executable or build_step_benchmark()
+    executable = arguments.executable or cargo.build("rlgrid", "bench", "env_step")
     datacenters = load_system(arguments.feeder)
     rounds = [
-        (time_opendss(datacenters, 3600), time_rlg(executable, arguments.feeder, 36_000))
+        (
+            time_opendss(datacenters, 3600),
+            cargo.time_steps(executable, f"grid-{arguments.feeder}", 36_000),
+        )
         for _ in range(arguments.rounds)
     ]
     ratios = [theirs / ours for theirs, ours in rounds]

@@ -20,6 +20,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import cargo
+
 HERE = Path(__file__).resolve().parent
 PACKAGES = ["stable-baselines3==2.9.2", "sbx-rl==0.28.0", "rltools==2.2.1"]
 ONE_THREAD = {
@@ -183,12 +185,6 @@ def compare(name: str, rlg: str, venv: Path, levels: list[str], rounds: int) -> 
             print(f"| {' | '.join(row)} |", flush=True)
 
 
-def build_rlg() -> str:
-    command = ["cargo", "build", "--release", "--bin", "rlg", "--message-format", "json"]
-    messages = map(json.loads, subprocess.check_output(command, cwd=HERE.parents[1]).splitlines())
-    return next(str(message["executable"]) for message in messages if message.get("executable"))
-
-
 def main() -> None:
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     parser = argparse.ArgumentParser(
@@ -205,7 +201,7 @@ def main() -> None:
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    rlg, venv = options.rlg or build_rlg(), options.venv.resolve()
+    rlg, venv = options.rlg or cargo.build("rlgrid", "bin", "rlg"), options.venv.resolve()
     if not (venv / "bin/python").exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     subprocess.run([venv / "bin/python", "-m", "pip", "install", "-q", *PACKAGES], check=True)

@@ -31,7 +31,7 @@ def main() -> None:
             policy = rlgrid.train(
                 arguments.env, "ppo", settings, steps=arguments.steps, out=out, threads=1
             )
-            return policy.evaluate(split="validation", threads=1)["return"]
+            return float(policy.evaluate(split="validation", threads=1)["return"])
 
         study = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.TPESampler(seed=0)

@@ -101,7 +101,8 @@ def play(env: Any, own_rules: bool, steps: int, rng: random.Random) -> dict[str,
     chronic = Path(rng.choice(env.chronics_handler.subpaths)).name
     obs = env.reset(options={"time serie id": chronic})
     game = {"chronic": chronic, "parameters": rules, "initial": snapshot(obs)}
-    actions, results, done = [], [], False
+    actions: list[list[int]] = []
+    results, done = [], False
     busy = rng.choice([0.1, 0.4, 0.9])
     while not done and len(actions) < steps:
         action = [0] * (env.dim_topo + env.n_line)
