@@ -44,6 +44,7 @@ impl Scale {
             places = RangedCoordf64::from(start..end).key_points(most_ticks + 2);
         }
         let step = if let [a, b, ..] = places[..] { b - a } else { (end - start) / 10.0 };
+        let size = start.abs().max(end.abs());
         let ticks = places.into_iter().map(|at| (at, tick_label(at, step, size))).collect();
         Self { start, end, ticks, log: false }
     }

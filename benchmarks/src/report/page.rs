@@ -125,7 +125,7 @@ impl Page {
         }
         if comparison.headline().count() < comparison.metrics.len() {
             let title = format!("All {} metrics", comparison.metrics.len());
-            self.folded(&title, &tables::every_metric(comparison).html(), !comparison.has_seeds());
+            self.folded(&title, &tables::every_metric(comparison).html(), false);
         }
         if let Some(table) = tables::improvements(comparison) {
             let caption = format!(
@@ -135,7 +135,8 @@ impl Page {
             );
             self.folded("Probability of improvement", &(table.html() + &caption), false);
         }
-        for contender in comparison.serious() {
+        let has_learners = comparison.learners().next().is_some();
+        for contender in comparison.serious().filter(|c| c.entrant.baseline != has_learners) {
             for kind in periods::kinds(contender) {
                 let key = periods::key(contender, kind)
                     .map(|key| format!("<p class=\"caption\">{key}</p>\n"));

@@ -3,7 +3,7 @@
 use rlgrid_core::Period;
 use rlgrid_core::plot::{Panel, Plot, Series};
 
-use super::exhibit::Exhibit;
+use super::exhibit::{Exhibit, View};
 use super::figures::{declared_axes, showcase_caption, showcased};
 use crate::chart::{Chart, Mark};
 use crate::comparison::{Comparison, Contender};
@@ -85,7 +85,7 @@ pub fn figure(
                 .marks(panel.series.iter().enumerate().flat_map(line))
         });
         let chart = Chart::new(format!("{}: {}", plot.title, contender.label)).panels(axes);
-        (contender.label.clone(), chart)
+        (contender.label.clone(), View::Chart(chart))
     });
-    Exhibit::tabs(&plot.name, &plot.title, showcase_caption(comparison), charts.collect())
+    Exhibit::new(&plot.name, &plot.title, showcase_caption(comparison), charts.collect())
 }

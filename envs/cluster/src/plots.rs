@@ -70,17 +70,17 @@ fn dashboard(settings: &Settings) -> Figure {
 }
 
 fn savings() -> Figure {
-    let against = |y_label: &str, figure: &str| {
-        let [idle_off, always_on] =
-            ["idle_off", "always_on"].map(|rival| format!("{figure}_vs_{rival}"));
-        panel(y_label, &[(&idle_off, "against idle-off"), (&always_on, "against always-on")])
-            .guides([0.0])
+    // Savings against always-on are mostly idle power, and would flatten the others on one axis.
+    let against = |rival: &str| {
+        let (source, label) = (rival.replace('-', "_"), format!("against {rival}"));
+        let so_far = Series::new(format!("saved_vs_{source}")).label(&label).cumulative();
+        let monthly = Series::new(format!("savings_vs_{source}")).label(&label);
+        [("saved so far (€)", so_far), ("share saved in the month", monthly)]
+            .map(|(y_label, series)| Panel::new(y_label, vec![series]).guides([0.0]))
     };
-    let mut so_far = against("saved so far (€)", "saved");
-    so_far.series = so_far.series.into_iter().map(Series::cumulative).collect();
     let work =
         panel("work done, over idle-off's", &[("work_vs_idle_off", "core-hours")]).guides([1.0]);
-    let panels = vec![so_far, against("share saved in the month", "savings"), work];
+    let panels = [&against("idle-off")[..], &[work], &against("always-on")].concat();
     Figure::Periods { kind: MONTH.into(), panels }
 }
 
