@@ -52,6 +52,9 @@ pub(crate) struct Cluster {
     pub running: Running,
     pub events: Events,
     order: Order,
+    /// No job so far has wanted fewer nodes or cores, so a pass ends once this would not fit.
+    #[serde(default)]
+    smallest: Job,
     /// Hours since it was empty.
     pub now: u32,
 }
@@ -65,6 +68,7 @@ impl Cluster {
             running: Running::new(settings.nodes),
             events: Events::default(),
             order: settings.order,
+            smallest: Job { hours: 0, nodes: u32::MAX, cores: u32::MAX },
             now: 0,
         }
     }
@@ -75,6 +79,10 @@ impl Cluster {
         let completed = self.running.end(self.now, |node, cores| self.nodes.release(node, cores));
         let expired = self.queue.age();
         self.refill();
+        for job in arrivals {
+            self.smallest.nodes = self.smallest.nodes.min(job.nodes);
+            self.smallest.cores = self.smallest.cores.min(job.cores);
+        }
         let rejected = arrivals.iter().filter(|&&job| !self.queue.submit(job)).count() as u32;
         self.events = Events { completed, lost: expired + rejected, rejected, ..Events::default() };
     }
@@ -96,7 +104,7 @@ impl Cluster {
     }
 
     fn launch(&mut self) {
-        let Self { nodes, queue, running, events, order, now } = self;
+        let Self { nodes, queue, running, events, order, smallest, now } = self;
         if queue.queued.jobs == 0 {
             return;
         }
@@ -108,7 +116,10 @@ impl Cluster {
                 events.launched += 1;
                 events.wait_hours += u64::from(age);
                 Attempt::Taken
-            } else if nodes.is_exhausted() || (*order == Order::Strict && nodes.could_hold(job)) {
+            } else if nodes.is_exhausted()
+                || !nodes.may_fit(*smallest)
+                || (*order == Order::Strict && nodes.could_hold(job))
+            {
                 Attempt::Stop
             } else {
                 Attempt::Skipped

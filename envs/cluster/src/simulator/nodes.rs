@@ -111,8 +111,9 @@ impl Nodes {
     }
 
     /// Books a job until the hour `end` on the lowest powered nodes with room, and lists them.
+    #[inline]
     pub fn place(&mut self, job: Job, end: u32) -> Option<&[u32]> {
-        if *self.search.most.get(job.cores as usize)? < job.nodes || !self.choose(job) {
+        if !self.may_fit(job) || !self.choose(job) {
             return None;
         }
         for &node in &self.search.chosen {
@@ -127,6 +128,12 @@ impl Nodes {
         }
         self.busy_cores += job.total_cores();
         Some(&self.search.chosen)
+    }
+
+    /// False if this pass has ruled the job out.
+    #[inline]
+    pub fn may_fit(&self, job: Job) -> bool {
+        self.search.most.get(job.cores as usize).is_some_and(|&most| most >= job.nodes)
     }
 
     fn choose(&mut self, job: Job) -> bool {
