@@ -229,16 +229,18 @@ struct MaskSettings {
     branches: Vec<usize>,
     /// The most choices that a mask allows on a branch; it allows at least one.
     allowed: usize,
+    /// Whether a forbidden choice is an error. Otherwise it earns nothing.
+    strict: bool,
 }
 
 impl Default for MaskSettings {
     fn default() -> Self {
-        Self { branches: vec![3, 5], allowed: 3 }
+        Self { branches: vec![3, 5], allowed: 3, strict: false }
     }
 }
 
 /// Each of four steps draws a mask, and pays the share of branches on which the action is the
-/// highest allowed choice. A forbidden choice is an error.
+/// highest allowed choice.
 #[derive(Clone, Serialize, Deserialize)]
 struct Mask {
     settings: MaskSettings,
@@ -298,8 +300,11 @@ impl Probe for Mask {
         let (mut rest, mut highest) = (self.mask.as_slice(), 0.0);
         for (branch, &size) in self.settings.branches.iter().enumerate() {
             let choice = action.branch(branch);
-            require!(rest[choice], "the mask forbids choice {choice} on branch {branch}");
-            highest += f64::from(!rest[choice + 1..size].contains(&true));
+            require!(
+                rest[choice] || !self.settings.strict,
+                "the mask forbids choice {choice} on branch {branch}"
+            );
+            highest += f64::from(rest[choice] && !rest[choice + 1..size].contains(&true));
             rest = &rest[size..];
         }
         self.draw();

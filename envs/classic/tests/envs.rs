@@ -97,7 +97,7 @@ fn probes_pay_what_they_state() -> Result<()> {
     let last = (0..4).map(|_| limited.step(&[0.0]).unwrap()).fold(None, |_, step| Some(step));
     assert_eq!(last.map(|step| (step.reward, step.status)), Some((1.0, Status::Truncated)));
 
-    let mut masked = task("probe-mask", json!({ "branches": [9] }))?;
+    let mut masked = task("probe-mask", json!({ "branches": [9], "strict": true }))?;
     let highest = masked.percept().mask.iter().rposition(|&allowed| allowed).unwrap();
     assert_eq!(masked.step(&[highest as f64])?.reward, 1.0);
     let forbidden = masked.percept().mask.iter().position(|&allowed| !allowed).unwrap();

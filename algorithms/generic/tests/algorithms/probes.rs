@@ -88,7 +88,9 @@ fn masks_hold_everywhere_branched_or_flattened() -> Result<()> {
     for algo in ALGORITHMS {
         for cover in ["branch", "flatten"] {
             let with = quick(algo, json!({ "multi_discrete": cover, "gamma": 0.3, "n_envs": 1 }));
-            let run = Run::new("probe-mask", algo, with, Some(3000))?.finished()?;
+            let strict = TaskConfig::with("probe-mask", json!({ "strict": true }));
+            let run = Run::on(Registry::linked()?.blueprint(&strict)?, algo, with, Some(3000))?
+                .finished()?;
             let score = run.score(50)?;
             assert!(score > 3.4, "{algo} {cover}: {score} of 4");
         }
