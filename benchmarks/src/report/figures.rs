@@ -156,6 +156,11 @@ fn per_episode(
             .entrant
             .by_episode(&metric.name);
         axes = Axes::new(&episode, format!("{} relative to {name}", metric.name)).guides([1.0]);
+        // An episode in which the baseline scores nearly 0 would flatten all the others.
+        let mut values = comparison.serious().flat_map(|c| c.entrant.by_episode(&metric.name));
+        if values.all(|value| value >= 0.0 || value.is_nan()) {
+            axes = axes.log_y();
+        }
     }
     let dots =
         comparison.serious().filter(|c| Some(c.label.as_str()) != relative_to).map(|contender| {
