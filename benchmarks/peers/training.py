@@ -108,7 +108,7 @@ def timed(command: list[str], variables: dict[str, str]) -> Timing:
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0:
             log.seek(0)
-            sys.exit(f"{' '.join(command)} failed:\n{log.read()}")
+            sys.exit(f"{' '.join(command)} ended with {process.returncode}:\n{log.read()}")
         output.seek(0)
         result = json.load(output)
     seconds = result.get("cpu_seconds", usage.ru_utime + usage.ru_stime)

@@ -47,7 +47,7 @@ fn a_restored_learner_ends_with_the_same_weights() {
 
 #[test]
 fn its_actions_are_always_legal() {
-    let (blueprint, config) = parts("topology-case14", json!({ "threshold": 0.3 }));
+    let (blueprint, config) = parts("topology-case14", json!({ "threshold": 0.0 }));
     let flags =
         ["illegal", "ambiguous"].map(|name| blueprint.spec().env.schema.find(name).unwrap().0);
     let (mut task, mut switched) = (blueprint.task().unwrap(), 0);
