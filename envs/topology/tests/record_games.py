@@ -4,7 +4,7 @@
     python envs/topology/tests/record_games.py OUT [FOLDER...]
 
 A folder is a path, or the name of one that Grid2Op ships; with none given, all of those play.
-Opponents and random maintenance are off.
+Opponents, random maintenance and limits by area are off.
 """
 
 import argparse
@@ -18,7 +18,9 @@ import grid2op
 from grid2op.Action import PlayableAction
 from grid2op.Backend import PandaPowerBackend
 from grid2op.Chronics import GridStateFromFileWithForecasts
+from grid2op.Exceptions import Grid2OpException
 from grid2op.Opponent import get_kwargs_no_opponent
+from grid2op.Rules import DefaultRules
 from lightsim2grid import LightSimBackend
 
 SHIPPED = Path(grid2op.__file__).parent / "data"
@@ -46,7 +48,10 @@ BUSBARS, STATUSES = [0, 1, 2, -1], [0, 1, -1]
 
 def make(folder: Path, backend: Any) -> Any:
     options = get_kwargs_no_opponent()
-    if "WithMaintenance" in (folder / "config.py").read_text():
+    config = (folder / "config.py").read_text()
+    if "RulesByArea" in config:
+        options["gamerules_class"] = DefaultRules
+    if "WithMaintenance" in config:
         options["data_feeding_kwargs"] = {"gridvalueClass": GridStateFromFileWithForecasts}
     return grid2op.make(
         str(folder), test=True, backend=backend, action_class=PlayableAction, **options
@@ -138,7 +143,13 @@ def main() -> None:
             env = make(folder, LightSimBackend())
         games, left = 0, arguments.steps
         while left > 0:
-            game = {"env": str(folder)} | play(env, games == 0, min(left, 150), rng)
+            try:
+                game = {"env": str(folder)} | play(env, games == 0, min(left, 150), rng)
+            except Grid2OpException:
+                # Harsh random rules can black a grid out at its reset.
+                if games == 0:
+                    raise
+                continue
             path = arguments.out / f"{folder.name}-{arguments.seed}-{games}.json"
             path.write_text(json.dumps(game))
             games, left = games + 1, left - len(game["steps"])
