@@ -58,6 +58,7 @@ impl Standing {
 
 impl Ranking {
     /// A trial gains no place by a seed that failed, nor by what the env flags, such as work undone.
+    /// Flags are counted, so that one which all trials share hides no other.
     #[must_use]
     pub fn sorted(mut self) -> Self {
         let mut standings = std::mem::take(&mut self.standings);
@@ -65,7 +66,7 @@ impl Ranking {
             if self.ranked().is_some_and(|m| m.better == Better::Lower) { 1.0 } else { -1.0 };
         let tier = |s: &Standing| {
             let defined = s.scores(&self.metric).len();
-            (defined == 0, self.cautions(s).next().is_some(), defined < self.seeds)
+            (defined == 0, self.cautions(s).count(), defined < self.seeds)
         };
         let loss = |standing: &Standing| sign * standing.mean(&self.metric);
         standings.sort_by(|a, b| tier(a).cmp(&tier(b)).then(loss(a).total_cmp(&loss(b))));

@@ -78,6 +78,20 @@ fn a_sweep_ranks_on_validation_episodes_and_trains_what_train_would() {
 }
 
 #[test]
+fn doing_no_work_wins_nothing_even_where_all_share_another_flag() {
+    let sandbox = Sandbox::new();
+    // With one share to choose from, a policy always or never runs its jobs. Validation weeks
+    // flag both as seen.
+    let trials = "--vary env.shares=[0.0],[1.0] --metric savings_vs_idle_off --seeds 1 --steps 1";
+    let sweep = sandbox.json(&format!("sweep --env cluster --algo dqn {trials} --out s"));
+    assert_eq!(column(&sweep["ranking"], "trial"), [2, 1]);
+    assert_eq!(sweep["ranking"][1]["score"]["mean"], 1.0);
+    let table = sandbox.read("s/results.md");
+    let idler = table.lines().find(|line| line.contains("trial 1")).unwrap();
+    assert!(!idler.contains("**1"), "{idler}");
+}
+
+#[test]
 fn a_random_search_stays_in_its_range_and_is_the_same_each_time() {
     let sandbox = Sandbox::new();
     let draw = |out: &str| {

@@ -33,10 +33,10 @@ fn by_policy(comparison: &Comparison, metrics: &[&Metric]) -> Table {
     for metric in metrics {
         let estimates: Vec<_> = contenders.iter().map(|c| c.estimate(&metric.name)).collect();
         let digits = Digits::fitting(estimates.iter().map(|estimate| estimate.value()));
-        // A policy that is flagged, say for leaving work undone, wins nothing by it.
-        let eligible = |contender: &Contender| {
-            !contender.is_cautioned() || contenders.iter().all(Contender::is_cautioned)
-        };
+        // A policy that is flagged, say for leaving work undone, wins nothing by it. Flags are
+        // counted, so that one which all share hides no other.
+        let fewest = contenders.iter().map(|contender| contender.cautions().count()).min();
+        let eligible = |contender: &Contender| Some(contender.cautions().count()) == fewest;
         let values =
             estimates.iter().zip(contenders).filter_map(|(e, c)| e.mean.filter(|_| eligible(c)));
         let best = values.max_by(|a, b| (a * sign(metric)).total_cmp(&(b * sign(metric))));
