@@ -126,9 +126,7 @@ impl Element for Capacitor {
         match property {
             "bus1" => edit.connect(0, value)?,
             "bus2" => edit.connect(1, value)?,
-            "phases" => self.connection.phases = value.count(limits::CONDUCTORS)?,
-            "kv" => self.connection.kv = value.positive()?,
-            "conn" => self.connection.is_delta = value.is_delta()?,
+            "phases" | "kv" | "conn" => self.connection.set(property, value)?,
             "basefreq" => self.base_frequency = value.positive()?,
             "cmatrix" => self.given = Given::Matrix(value.matrix(self.connection.phases)?),
             "numsteps" => {

@@ -5,7 +5,6 @@ use super::passed_over::refuse_actual_shape;
 use super::{Class, Edit, Element, Study};
 use crate::error::{Result, bail, ensure};
 use crate::flow::{Curve, Law};
-use crate::limits;
 use crate::matrix::Complex;
 use crate::script::Value;
 
@@ -53,9 +52,7 @@ impl Element for Generator {
     fn set(&mut self, property: &str, value: Value, edit: &mut Edit) -> Result<()> {
         match property {
             "bus1" => edit.connect(0, value)?,
-            "phases" => self.connection.phases = value.count(limits::CONDUCTORS)?,
-            "kv" => self.connection.kv = value.positive()?,
-            "conn" => self.connection.is_delta = value.is_delta()?,
+            "phases" | "kv" | "conn" => self.connection.set(property, value)?,
             "kw" => self.kw = value.number()?,
             "pf" => self.power_factor = value.power_factor()?,
             "kvar" => {

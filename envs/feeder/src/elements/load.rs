@@ -5,7 +5,6 @@ use super::passed_over::refuse_actual_shape;
 use super::{Class, Edit, Element, Library, Study};
 use crate::error::{Result, bail, ensure};
 use crate::flow::{Curve, Law};
-use crate::limits;
 use crate::matrix::Complex;
 use crate::script::Value;
 
@@ -114,9 +113,7 @@ impl Element for Load {
     fn set(&mut self, property: &str, value: Value, edit: &mut Edit) -> Result<()> {
         match property {
             "bus1" => edit.connect(0, value)?,
-            "phases" => self.connection.phases = value.count(limits::CONDUCTORS)?,
-            "kv" => self.connection.kv = value.positive()?,
-            "conn" => self.connection.is_delta = value.is_delta()?,
+            "phases" | "kv" | "conn" => self.connection.set(property, value)?,
             "kw" => (self.kw, self.given) = (value.number()?, Given::Kw),
             "kvar" => (self.kvar, self.given) = (value.number()?, Given::KwAndKvar),
             "kva" => (self.kva, self.given) = (value.number()?, Given::Kva),

@@ -2,7 +2,9 @@
 
 use crate::error::{Error, Result};
 use crate::flow::Law;
+use crate::limits;
 use crate::matrix::{Complex, Matrix};
+use crate::script::Value;
 
 pub const SQRT_3: f64 = 1.732_050_807_568_877_2;
 
@@ -83,6 +85,16 @@ impl Default for Connection {
 }
 
 impl Connection {
+    /// Takes the property `phases`, `kv` or `conn`.
+    pub fn set(&mut self, property: &str, value: Value) -> Result<()> {
+        match property {
+            "phases" => self.phases = value.count(limits::CONDUCTORS)?,
+            "kv" => self.kv = value.positive()?,
+            _ => self.is_delta = value.is_delta()?,
+        }
+        Ok(())
+    }
+
     /// Across one branch.
     pub fn rated_volts(&self) -> f64 {
         let is_line_to_line = !self.is_delta && matches!(self.phases, 2 | 3);

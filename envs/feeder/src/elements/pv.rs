@@ -5,7 +5,6 @@ use super::xy_curve::XyCurve;
 use super::{Class, Edit, Element, Library, Study};
 use crate::error::{Result, bail};
 use crate::flow::{Curve, Law};
-use crate::limits;
 use crate::matrix::Complex;
 use crate::script::Value;
 
@@ -122,9 +121,7 @@ impl Element for PvSystem {
         let curve = |library: &Library| library.get::<XyCurve>("xycurve", value).cloned().map(Some);
         match property {
             "bus1" => edit.connect(0, value)?,
-            "phases" => self.connection.phases = value.count(limits::CONDUCTORS)?,
-            "kv" => self.connection.kv = value.positive()?,
-            "conn" => self.connection.is_delta = value.is_delta()?,
+            "phases" | "kv" | "conn" => self.connection.set(property, value)?,
             "irradiance" => self.irradiance = value.non_negative()?,
             "pmpp" => self.peak_kw = value.non_negative()?,
             "%pmpp" | "pctpmpp" => self.percent_of_peak = value.non_negative()?,

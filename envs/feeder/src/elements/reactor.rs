@@ -5,7 +5,6 @@ use std::f64::consts::TAU;
 use super::model::{Connection, Model, admittance_of};
 use super::{Class, Edit, Element, Study};
 use crate::error::{Result, bail, ensure};
-use crate::limits;
 use crate::matrix::{Complex, Matrix};
 use crate::script::Value;
 
@@ -100,9 +99,7 @@ impl Element for Reactor {
         match property {
             "bus1" => edit.connect(0, value)?,
             "bus2" => edit.connect(1, value)?,
-            "phases" => self.connection.phases = value.count(limits::CONDUCTORS)?,
-            "kv" => self.connection.kv = value.positive()?,
-            "conn" => self.connection.is_delta = value.is_delta()?,
+            "phases" | "kv" | "conn" => self.connection.set(property, value)?,
             "kvar" => (self.kvar, self.given) = (value.number()?, Given::Kvar),
             "r" => self.impedance.re = value.number()?,
             "x" => (self.impedance.im, self.given) = (value.number()?, Given::Ohms),
