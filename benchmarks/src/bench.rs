@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rlgrid_core::{EnvSpec, Error, Registry, Result, require};
-use rlgrid_harness::{Plan, Request, RunFolder};
+use rlgrid_harness::internal::RunFolder;
+use rlgrid_harness::{Plan, Request};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{self, essence};
 use crate::files::{self, Format};
+use crate::lineup::Lineup;
 use crate::results::extend_distinct;
 use crate::schedule::{self, Job};
 use crate::text::{count, file_stem};
-use crate::{Exam, Failure, Lineup, Monitor, Results};
+use crate::{Exam, Failure, Monitor, Results};
 
 pub(crate) const MOST_SEEDS: u64 = 1000;
 
@@ -87,6 +89,7 @@ impl<'a> Bench<'a> {
     }
 
     /// The description of each env.
+    #[doc(hidden)]
     pub fn envs(&self) -> impl Iterator<Item = &EnvSpec> {
         self.firsts().map(|plan| &plan.blueprint().spec().env)
     }
@@ -103,6 +106,7 @@ impl<'a> Bench<'a> {
 
     /// A name for its folder that is the same whenever the settings and input files are, so that a
     /// rerun resumes, and differs otherwise.
+    #[doc(hidden)]
     pub fn folder_name(&self) -> String {
         let (mut names, mut identity) = (Vec::new(), String::new());
         extend_distinct(

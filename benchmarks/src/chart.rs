@@ -1,7 +1,7 @@
 //! Charts, as SVG and PNG.
 //!
 //! ```
-//! use rlgrid_benchmarks::chart::{Axes, Chart, Mark};
+//! use rlgrid_benchmarks::internal::{Axes, Chart, Mark};
 //!
 //! let sag = (0..3600).map(|t| [f64::from(t), 1.0 - f64::from(t) / 50_000.0]);
 //! let axes = Axes::new("second", "voltage (pu)").mark(Mark::line("lowest", sag)).guides([0.95]);

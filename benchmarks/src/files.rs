@@ -1,20 +1,21 @@
 //! Files that are whole or absent, and that say what they are.
 
 use std::fs;
-
 use std::path::Path;
 
-use rlgrid_core::{Error, Result};
+use rlgrid_core::{Error, Result, read_file};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+const LIMIT_MIB: u64 = 8 << 10;
 
 /// Makes the folder if need be.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     if let Some(folder) = path.parent() {
         fs::create_dir_all(folder).map_err(|cause| Error::writing(folder, cause))?;
     }
-    rlgrid_harness::files::write_whole(path, contents)
+    rlgrid_harness::internal::write_whole(path, contents)
 }
 
 /// A kind of JSON file. Its keys `format` and `version` stand beside those of the contents.
@@ -36,7 +37,7 @@ impl Format {
 
     pub fn read<T: DeserializeOwned>(&self, path: &Path) -> Result<T> {
         let refuse = |cause: String| Error::reading(path, cause);
-        let bytes = fs::read(path).map_err(|cause| refuse(cause.to_string()))?;
+        let bytes = read_file(path, LIMIT_MIB)?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let file: Value = serde_json::from_slice(bytes).map_err(|e| refuse(e.to_string()))?;
         match file["version"].as_u64().filter(|_| file["format"] == self.name) {

@@ -1,8 +1,7 @@
 //! Many runs at once: benches and sweeps, their statistics, and reports.
 //!
-//! A [`Bench`] trains runs and puts them in a [`Lineup`], which plays them beside the baselines and
-//! gives [`Results`]. A [`Report`] turns those into tables, figures and a web page. Nothing here
-//! knows any env or algorithm by name.
+//! A [`Bench`] trains runs, plays them beside the baselines and gives [`Results`]. A [`Report`]
+//! turns those into tables, figures and a web page. Nothing here knows any env or algorithm by name.
 //!
 //! ```no_run
 //! use std::path::Path;
@@ -20,7 +19,7 @@
 //! ```
 
 mod bench;
-pub mod chart;
+mod chart;
 mod comparison;
 mod config;
 mod estimate;
@@ -31,16 +30,27 @@ mod ranking;
 mod report;
 mod results;
 mod schedule;
-pub mod stats;
+mod stats;
 mod sweep;
 mod table;
-pub mod text;
+mod text;
 
 pub use bench::Bench;
 pub use estimate::Estimate;
-pub use lineup::{Exam, Lineup};
+pub use lineup::Exam;
 pub use monitor::Monitor;
 pub use report::{Report, Row};
 pub use results::{Failure, Results};
-pub use sweep::{RunId, Search, Slurm, Submission, Sweep, SweepStatus};
-pub use table::Terminal;
+
+/// For the command line, tests and fuzzing, and no part of the API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::chart::{Axes, Chart, Mark};
+    pub use crate::lineup::Lineup;
+    pub use crate::stats::{
+        Aggregate, improvement_interval, iqm, probability_of_improvement, profile,
+    };
+    pub use crate::sweep::{RunId, Search, Slurm, Space, Submission, Sweep, SweepStatus};
+    pub use crate::table::Terminal;
+    pub use crate::text::{count, shell_word};
+}

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use rlgrid_core::{Baseline, Blueprint, Error, Registry, Result, Split, require};
-use rlgrid_harness::{Plan, Player, RunFolder, SavedPolicy};
+use rlgrid_harness::internal::RunFolder;
+use rlgrid_harness::{Plan, Player, SavedPolicy};
 use serde_json::{Value, json};
 
 use crate::config::{self, essence};
@@ -39,6 +40,7 @@ impl Default for Exam {
 
 impl Exam {
     /// Refuses what would otherwise fail only after the training.
+    #[doc(hidden)]
     pub fn check<'a>(&self, tasks: impl IntoIterator<Item = &'a Blueprint>) -> Result<()> {
         require!(
             self.episodes.is_none_or(|episodes| (1..=MOST_EPISODES).contains(&episodes)),

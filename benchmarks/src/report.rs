@@ -71,6 +71,7 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     /// The web page's name in a study's folder.
+    #[doc(hidden)]
     pub const PAGE: &'static str = "report.html";
 
     /// Computes the statistics.
@@ -104,6 +105,7 @@ impl<'a> Report<'a> {
 
     /// The keys `results` (the [rows](Self::rows)), `statistics`, `warnings`, `failures`, and
     /// `review` and a sweep's `ranking` if there is one.
+    #[doc(hidden)]
     pub fn json(&self) -> Map<String, Value> {
         let warnings = self.comparisons.iter().flat_map(|comparison| {
             let all = comparison.env_warnings().into_iter().chain(comparison.caveats());
@@ -129,6 +131,7 @@ impl<'a> Report<'a> {
     }
 
     /// For each env, a table of the headline metrics with a row for each policy.
+    #[doc(hidden)]
     pub fn headline(&self, terminal: Terminal) -> String {
         let rankings = self.results.rankings.iter();
         let mut text: String = rankings.map(|ranking| ranking.terminal(terminal) + "\n").collect();
@@ -144,6 +147,7 @@ impl<'a> Report<'a> {
     }
 
     /// For each env, a table of every metric with a column for each policy.
+    #[doc(hidden)]
     pub fn every_metric(&self, terminal: Terminal) -> String {
         self.for_terminal(terminal, true)
     }

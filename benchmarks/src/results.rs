@@ -135,6 +135,7 @@ pub(crate) struct Showcase {
 
 impl Results {
     /// The file's name in a study's folder.
+    #[doc(hidden)]
     pub const FILE: &str = "results.json";
     const FORMAT: Format = Format { name: "rlg-results", version: 1 };
 
@@ -195,6 +196,7 @@ impl Results {
 
     /// Marks them as an env's [`Review`](rlgrid_core::Review), which reports keep apart from tests.
     #[must_use]
+    #[doc(hidden)]
     pub fn into_review(mut self, title: &str) -> Self {
         self.entrants.iter_mut().for_each(|entrant| entrant.review = Some(title.to_owned()));
         self

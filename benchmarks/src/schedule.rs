@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 
 use rlgrid_core::{Error, Result};
-use rlgrid_harness::{Plan, Run, RunFolder, RunState};
+use rlgrid_harness::internal::{RunFolder, RunState};
+use rlgrid_harness::{Plan, Run};
 
 use crate::Monitor;
 

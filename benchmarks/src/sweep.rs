@@ -11,16 +11,19 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use rlgrid_core::{Error, Registry, Result, Split, require};
-use rlgrid_harness::{Plan, Player, Request, RunConfig, RunFolder, SavedPolicy};
+use rlgrid_harness::internal::RunFolder;
+use rlgrid_harness::{Plan, Player, Request, RunConfig, SavedPolicy};
 use serde::{Deserialize, Serialize};
 
 use self::manifest::{Draft, Manifest, settings_file, trial_folder};
 pub use self::slurm::{Slurm, Submission};
+pub use self::space::Space;
 pub use self::status::SweepStatus;
 use crate::files::{self, Format};
+use crate::lineup::Lineup;
 use crate::schedule::{self, Job};
 use crate::text::count;
-use crate::{Exam, Lineup, Monitor, Results};
+use crate::{Exam, Monitor, Results};
 
 const MOST_RUNS: usize = 20_000;
 /// How many of the best trials stand beside the baselines in the report.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rlgrid_harness::files::spreadsheet_text;
+use rlgrid_harness::internal::spreadsheet_text;
 
 /// Text for a CSV cell. A leading apostrophe stops a spreadsheet from running it as a formula.
 pub fn csv_text(text: &str) -> Cow<'_, str> {

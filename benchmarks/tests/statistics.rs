@@ -1,6 +1,6 @@
 //! The statistics against figures that rliable computed.
 
-use rlgrid_benchmarks::stats::{self, Aggregate};
+use rlgrid_benchmarks::internal::{self as stats, Aggregate};
 use serde_json::Value;
 
 fn reference() -> Value {

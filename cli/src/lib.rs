@@ -38,7 +38,7 @@ mod study;
 use std::path::PathBuf;
 
 pub use app::{main, main_with};
-pub use rlgrid_algorithms as algorithms;
+pub use rlgrid_algorithms::network;
 pub use rlgrid_benchmarks as benchmarks;
 #[cfg(any(feature = "flex", feature = "ndarray", feature = "wgpu"))]
 pub use rlgrid_burn as autodiff;

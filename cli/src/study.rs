@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use clap::Args;
-use rlgrid_benchmarks::{Exam, Monitor, Report, Results, Terminal};
+use rlgrid_benchmarks::internal::Terminal;
+use rlgrid_benchmarks::{Exam, Monitor, Report, Results};
 use rlgrid_core::{Error, Result, Split};
 use rlgrid_harness::Progress;
 

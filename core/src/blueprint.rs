@@ -144,6 +144,7 @@ impl Registry {
     }
 
     /// Builds the env alone, to learn what it declares before choosing an observer and a reward.
+    #[doc(hidden)]
     pub fn load_env(&self, choice: &Choice) -> Result<LoadedEnv> {
         LoadedEnv::new(self.get::<EnvEntry>(choice.name())?, &choice.settings())
     }
@@ -151,6 +152,7 @@ impl Registry {
 
 /// An env that has been built and checked, and whose data its blueprints share.
 #[derive(Clone)]
+#[doc(hidden)]
 pub struct LoadedEnv(Arc<Source>);
 
 impl LoadedEnv {
@@ -253,6 +255,7 @@ impl Blueprint {
     }
 
     /// The plugins that its three parts come from.
+    #[doc(hidden)]
     pub fn origins(&self) -> Vec<Origin> {
         let Shaping { observer, reward } = &*self.shaping;
         let all = [&self.source.entry.origin, &observer.0.origin, &reward.0.origin];

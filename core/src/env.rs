@@ -60,6 +60,7 @@ impl<'a> Frame<'a> {
 
     /// Both whole buffers.
     #[inline]
+    #[doc(hidden)]
     pub fn buffers(&mut self) -> (&mut [f64], &mut [bool]) {
         (self.signals, self.mask)
     }

@@ -12,6 +12,7 @@ use crate::{AlgorithmConfig, Env, Error, Observer, Result, Reward, Wiring, passt
 /// The plugin that an entry came from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Origin {
     /// The plugin's own name.
     pub name: String,
@@ -35,8 +36,10 @@ pub struct Entry<F: ?Sized> {
     /// One line for `rlg list`.
     pub description: String,
     /// The settings that it takes.
+    #[doc(hidden)]
     pub catalog: Catalog,
     /// Its plugin, or `None` if it is linked in.
+    #[doc(hidden)]
     pub origin: Option<Origin>,
     factory: Arc<F>,
 }
@@ -53,6 +56,7 @@ pub type AlgorithmEntry = Entry<dyn Fn(&Value) -> Result<Box<dyn AlgorithmConfig
 
 impl<F: ?Sized> Entry<F> {
     /// An entry whose factory takes resolved settings as JSON, as a plugin's does.
+    #[doc(hidden)]
     pub fn untyped(name: &str, description: &str, catalog: Catalog, factory: Arc<F>) -> Self {
         let (name, description) = (name.to_owned(), description.to_owned());
         Self { name, description, catalog, origin: None, factory }
@@ -199,6 +203,7 @@ where
     Self: Kind,
 {
     /// How messages name it: its kind, its name, and its plugin if it has one.
+    #[doc(hidden)]
     pub fn title(&self) -> String {
         match &self.origin {
             Some(plugin) => format!("{} `{}` of plugin `{}`", Self::NOUN, self.name, plugin.name),
@@ -261,6 +266,7 @@ impl Registry {
     }
 
     /// Gives the advice that [`get`](Self::get) repeats if this build has no such entry.
+    #[doc(hidden)]
     pub fn explain_absence<K: Kind>(&mut self, name: &str, advice: &str) {
         self.absences.insert((K::NOUN, name.to_owned()), advice.to_owned());
     }

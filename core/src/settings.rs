@@ -52,6 +52,7 @@ impl JsonSchema for FilePath {
 /// One line of `rlg describe`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Setting {
     /// Its dotted key.
     pub key: String,
@@ -67,6 +68,7 @@ pub struct Setting {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Catalog {
     /// A table with every default.
     pub defaults: Value,
@@ -116,6 +118,7 @@ impl Catalog {
 }
 
 /// Lays `overrides` over `base`: tables merge, anything else replaces, and null changes nothing.
+#[doc(hidden)]
 pub fn merge(base: &mut Value, overrides: &Value) {
     match (base, overrides) {
         (_, Value::Null) => {}
@@ -129,6 +132,7 @@ pub fn merge(base: &mut Value, overrides: &Value) {
 }
 
 /// Reads settings into their type. An error names the setting, after `section`.
+#[doc(hidden)]
 pub fn parse<S: DeserializeOwned>(section: &str, settings: &Value) -> Result<S> {
     serde_path_to_error::deserialize(settings).map_err(|error| {
         let path = error.path().to_string();

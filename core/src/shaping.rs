@@ -51,6 +51,7 @@ impl<'a> Wiring<'a> {
     }
 
     /// The signals asked for so far.
+    #[doc(hidden)]
     pub fn wanted(&self) -> &[Signal] {
         &self.wanted
     }

@@ -93,6 +93,7 @@ impl Task {
     }
 
     /// Sets the discount per tick behind [`Outcome::discounted_reward`]; it starts at 1.
+    #[doc(hidden)]
     pub fn set_gamma(&mut self, gamma: f64) {
         self.gamma = gamma;
     }
@@ -123,6 +124,7 @@ impl Task {
     }
 
     /// Like [`step`](Task::step), and shows `watch` the task after every tick.
+    #[doc(hidden)]
     pub fn step_watched(&mut self, action: &[f64], watch: impl FnMut(&Self)) -> Result<Outcome> {
         let action = self.spec.env.actions.action(action)?;
         self.decide(|env, frame| env.step(action, frame), watch)
@@ -134,6 +136,7 @@ impl Task {
     }
 
     /// Like [`play`](Task::play), and shows `watch` the task after every tick.
+    #[doc(hidden)]
     pub fn play_watched(&mut self, baseline: &str, watch: impl FnMut(&Self)) -> Result<Outcome> {
         self.decide(|env, frame| env.play(baseline, frame), watch)
     }

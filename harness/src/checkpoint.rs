@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use rlgrid_core::{Archive, Error, Result, require};
 
 use crate::container::{self, Unreadable};
-use crate::{RunFolder, SavedPolicy, files};
+use crate::folder::RunFolder;
+use crate::{SavedPolicy, files};
 
 pub(crate) struct Checkpoint {
     pub policy: SavedPolicy,

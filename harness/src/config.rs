@@ -85,6 +85,7 @@ impl Default for RunConfig {
 
 impl RunConfig {
     /// The settings outside the four tables, with their defaults and descriptions.
+    #[doc(hidden)]
     pub fn catalog() -> Catalog {
         Catalog::of(&Self::default())
     }

@@ -1,14 +1,14 @@
 //! The file format of policies and checkpoints: safetensors, with a version, a checksum and a JSON
 //! header in its metadata.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
 use rlgrid_core::{Archive, Error, Result, Tensor};
-use safetensors::{Dtype, SafeTensors, View};
+use safetensors::tensor::{Metadata, TensorInfo};
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -44,32 +44,10 @@ impl From<Unreadable> for Error {
     }
 }
 
-struct Viewed<'a>(&'a Tensor, Vec<usize>);
-
-impl<'a> Viewed<'a> {
-    fn of(tensor: &'a Tensor) -> Self {
-        match tensor {
-            Tensor::F32(shape, _) => Self(tensor, shape.clone()),
-            _ => Self(tensor, vec![tensor.as_bytes().len()]),
-        }
-    }
-}
-
-impl View for Viewed<'_> {
-    fn dtype(&self) -> Dtype {
-        if matches!(self.0, Tensor::F32(..)) { Dtype::F32 } else { Dtype::U8 }
-    }
-
-    fn shape(&self) -> &[usize] {
-        &self.1
-    }
-
-    fn data(&self) -> Cow<'_, [u8]> {
-        self.0.as_bytes().into()
-    }
-
-    fn data_len(&self) -> usize {
-        self.0.as_bytes().len()
+fn form(tensor: &Tensor) -> (Dtype, Vec<usize>) {
+    match tensor {
+        Tensor::F32(shape, _) => (Dtype::F32, shape.clone()),
+        _ => (Dtype::U8, vec![tensor.as_bytes().len()]),
     }
 }
 
@@ -77,7 +55,7 @@ impl View for Viewed<'_> {
 pub(crate) fn digest(archive: &Archive, mut take: impl FnMut(&[u8])) {
     for (name, tensor) in archive.entries() {
         take(name.as_bytes());
-        Viewed::of(tensor).1.iter().for_each(|&size| take(&(size as u64).to_le_bytes()));
+        form(tensor).1.iter().for_each(|&size| take(&(size as u64).to_le_bytes()));
         take(tensor.as_bytes());
     }
 }
@@ -94,12 +72,36 @@ pub(crate) fn write(path: &Path, header: &impl Serialize, archive: &Archive) -> 
         let envelope = Envelope { version: VERSION, crc32c: checksum(&header, archive), header };
         let metadata =
             HashMap::from([(METADATA_KEY.to_owned(), serde_json::to_string(&envelope)?)]);
-        let tensors = archive.entries().map(|(name, tensor)| (name, Viewed::of(tensor)));
-        std::fs::write(
-            partial,
-            safetensors::serialize(tensors, Some(metadata)).map_err(io::Error::other)?,
-        )
+        let table = table_of(archive, metadata).map_err(io::Error::other)?;
+        let mut table = serde_json::to_vec(&table)?;
+        table.resize(table.len().next_multiple_of(8), b' ');
+        // The library would copy a whole replay into memory, or leave a stray file if killed.
+        let mut file = BufWriter::new(File::create(partial)?);
+        file.write_all(&(table.len() as u64).to_le_bytes())?;
+        file.write_all(&table)?;
+        in_file_order(archive).try_for_each(|(_, tensor)| file.write_all(tensor.as_bytes()))?;
+        file.flush()
     })
+}
+
+/// Floats come first, so that they are aligned.
+fn in_file_order(archive: &Archive) -> impl Iterator<Item = (&str, &Tensor)> {
+    let of = |dtype| archive.entries().filter(move |(_, tensor)| form(tensor).0 == dtype);
+    of(Dtype::F32).chain(of(Dtype::U8))
+}
+
+/// Safetensors' table of contents.
+fn table_of(
+    archive: &Archive,
+    metadata: HashMap<String, String>,
+) -> Result<Metadata, SafeTensorError> {
+    let mut end = 0;
+    let places = in_file_order(archive).map(|(name, tensor)| {
+        let ((dtype, shape), start) = (form(tensor), end);
+        end += tensor.as_bytes().len();
+        (name.to_owned(), TensorInfo { dtype, shape, data_offsets: (start, end) })
+    });
+    Metadata::new(Some(metadata), places.collect())
 }
 
 pub(crate) fn read<H: DeserializeOwned>(path: &Path) -> Result<(H, Archive), Unreadable> {

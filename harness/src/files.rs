@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
-use rlgrid_core::{Error, Result, require};
+use rlgrid_core::{Error, Result, read_file};
 
 const PARTIAL: &str = "partial";
 
@@ -50,15 +50,7 @@ pub fn read_text(path: &Path, limit_mib: u64) -> Result<String> {
 }
 
 fn decode(path: &Path, limit_mib: u64) -> Result<String> {
-    let limit = limit_mib << 20;
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(limit + 1).read_to_end(&mut bytes));
-    read.map_err(|error| Error::reading(path, error))?;
-    require!(
-        bytes.len() as u64 <= limit,
-        "{} is over the limit of {limit_mib} MiB",
-        path.display()
-    );
+    let bytes = read_file(path, limit_mib)?;
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
         String::from_utf16(&units).map_err(|error| Error::reading(path, error))

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use rlgrid_core::{EpisodeRecord, Measure, Pool, Result, Scalars, TaskSpec};
 use serde::{Deserialize, Serialize};
 
-use crate::RunFolder;
 use crate::csv_log::{CsvLog, Extent};
+use crate::folder::RunFolder;
 use crate::tensorboard::EventFile;
 
 /// Running means cover this many episodes, as in Stable-Baselines3.

@@ -1,7 +1,7 @@
 //! One run: its configuration, training loop, checkpoints, logs and evaluation.
 //!
 //! A [`Request`] gathers the user's files and flags and resolves them into a [`Plan`]. A [`Run`]
-//! trains a plan in a [`RunFolder`] and leaves a [`SavedPolicy`]. A [`Player`] plays that policy,
+//! trains a plan in a folder and leaves a [`SavedPolicy`]. A [`Player`] plays that policy,
 //! or a baseline, on held-out episodes. Nothing here knows any env or algorithm by name.
 
 mod check;
@@ -9,7 +9,7 @@ mod checkpoint;
 mod config;
 mod container;
 mod csv_log;
-pub mod files;
+mod files;
 mod folder;
 mod journal;
 mod plan;
@@ -23,11 +23,18 @@ mod tensorboard;
 mod trainer;
 
 pub use check::{Finding, Verdict, check};
-pub use config::{RunConfig, table_to_toml};
-pub use folder::{RunFolder, RunState, RunStatus};
+pub use config::RunConfig;
 pub use plan::Plan;
 pub use player::{Game, Player};
 pub use quantity::{Interval, Steps};
 pub use request::Request;
 pub use run::{Progress, Run, Trained};
 pub use saved_policy::SavedPolicy;
+
+/// For rlg's other crates, and no part of the API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::config::table_to_toml;
+    pub use crate::files::{read_text, spreadsheet_text, write_whole};
+    pub use crate::folder::{RunFolder, RunState, RunStatus};
+}

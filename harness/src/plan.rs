@@ -43,6 +43,7 @@ impl Plan {
     }
 
     /// Builds the learner once, to refuse settings that cannot work before anything is started.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<()> {
         match crate::team::members(self)?.as_slice() {
             [] => self.learner().map(drop),

@@ -56,6 +56,7 @@ impl Player {
     }
 
     /// Like [`load`](Self::load), for a policy that has been read already.
+    #[doc(hidden)]
     pub fn saved(registry: &Registry, saved: SavedPolicy, changes: &Request) -> Result<Self> {
         check_plugins(registry, &saved.header.plugins)?;
         let plan = changes.clone().over(saved.config()).plan(registry)?;
@@ -63,6 +64,7 @@ impl Player {
     }
 
     /// A saved policy on the task and backend of `plan`.
+    #[doc(hidden)]
     pub fn learned(plan: &Plan, saved: SavedPolicy) -> Result<Self> {
         let (registry, backend) = (Arc::clone(&plan.registry), plan.config.backend.clone());
         let name = saved.config().algo.name().to_owned();
@@ -116,6 +118,7 @@ impl Player {
     }
 
     /// Like [`evaluate`](Self::evaluate), and calls `played` after each episode.
+    #[doc(hidden)]
     pub fn evaluate_counting(
         &self,
         split: Split,

@@ -160,6 +160,7 @@ impl Request {
 
     /// Adds settings laid out like a configuration file.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_table(mut self, table: Value) -> Self {
         self.layers.push(Layer::new(table));
         self
@@ -167,22 +168,26 @@ impl Request {
 
     /// Puts an earlier run's configuration underneath, in place of the env's presets.
     #[must_use]
+    #[doc(hidden)]
     pub fn over(mut self, stored: &RunConfig) -> Self {
         self.stored = Some(Layer { advisory: true, ..Layer::new(stored.to_table()) });
         self
     }
 
     /// The name that it picks for `env`, `algo`, `obs` or `reward`.
+    #[doc(hidden)]
     pub fn picked(&self, section: &str) -> Option<&str> {
         pick(&self.layers, section).or_else(|| self.stored.as_ref()?.pick(section))
     }
 
     /// The last value given for a key outside the four tables, such as `seed`.
+    #[doc(hidden)]
     pub fn given(&self, key: &str) -> Option<&Value> {
         self.layers.iter().rev().find_map(|layer| layer.table.get(key))
     }
 
     /// The plugin libraries that it names under `plugins`. An earlier run never names any.
+    #[doc(hidden)]
     pub fn plugins(&self) -> Result<Vec<PathBuf>> {
         let mut all = Vec::new();
         for layer in &self.layers {

@@ -10,9 +10,9 @@ use rlgrid_core::{Agent, Error, Registry, Result};
 use serde::Serialize;
 
 use crate::checkpoint::Checkpoint;
-use crate::folder::check_plugins;
+use crate::folder::{RunFolder, RunState, RunStatus, check_plugins};
 use crate::trainer::Trainer;
-use crate::{Plan, Request, RunFolder, RunState, RunStatus, team};
+use crate::{Plan, Request, team};
 
 const STATUS_PERIOD: Duration = Duration::from_secs(5);
 
@@ -82,6 +82,7 @@ impl Run {
     }
 
     /// Starts a run in a new folder inside `parent`, named after its env, algorithm and seed.
+    #[doc(hidden)]
     pub fn create_under(plan: &Plan, parent: &Path) -> Result<Self> {
         let work = Work::start(plan)?;
         fs::create_dir_all(parent).map_err(|error| Error::writing(parent, error))?;
@@ -114,6 +115,7 @@ impl Run {
     }
 
     /// Continues the run of this plan in `folder`, or starts it if there is none yet.
+    #[doc(hidden)]
     pub fn open(plan: &Plan, folder: &Path) -> Result<Self> {
         let folder = RunFolder::new(folder);
         if !folder.holds_run() {
@@ -187,6 +189,7 @@ impl Run {
     }
 
     /// Where it trains.
+    #[doc(hidden)]
     pub fn folder(&self) -> &RunFolder {
         &self.folder
     }

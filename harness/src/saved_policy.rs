@@ -9,7 +9,8 @@ use rlgrid_core::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Plan, RunConfig, RunFolder, container};
+use crate::folder::RunFolder;
+use crate::{Plan, RunConfig, container};
 
 /// The prefix of a policy's tensors in its file. A checkpoint has other parts beside it.
 const WEIGHTS: &str = "policy";

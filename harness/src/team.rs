@@ -8,7 +8,8 @@ use rlgrid_core::{
     TaskSpec, Tick, Wiring, require,
 };
 
-use crate::{Plan, Progress, Request, Run, RunFolder, SavedPolicy};
+use crate::folder::RunFolder;
+use crate::{Plan, Progress, Request, Run, SavedPolicy};
 
 /// Each agent with the plan that trains it alone; none if the env has one shared policy.
 pub(crate) fn members(plan: &Plan) -> Result<Vec<(Agent, Plan)>> {

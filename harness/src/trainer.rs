@@ -10,8 +10,9 @@ use rlgrid_core::{
 use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::Checkpoint;
+use crate::folder::RunFolder;
 use crate::journal::{Journal, Mark};
-use crate::{Interval, Plan, Player, Progress, RunFolder, SavedPolicy};
+use crate::{Interval, Plan, Player, Progress, SavedPolicy};
 
 const PROGRESS_PERIOD: Duration = Duration::from_millis(100);
 

@@ -1,11 +1,9 @@
 //! From a file's bytes to clean text.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use rlgrid_core::{Error, Result, require};
+use rlgrid_core::{Error, Result, read_file, require};
 
 /// A decoded file, with the name by which errors call it. Its lines end in `\n`, and it has no
 /// byte-order marks, NULs or terminal colour codes.
@@ -16,33 +14,14 @@ pub struct Text {
 }
 
 impl Text {
-    /// The most bytes that [`Text::read`] takes.
-    pub const MAX_BYTES: u64 = 256 << 20;
-
-    /// Reads a file of up to [`Text::MAX_BYTES`].
+    /// Reads a file of at most 256 MiB.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::read_at_most(path, Self::MAX_BYTES)
+        Self::read_at_most(path, 256)
     }
 
-    /// Reads a file, and refuses one of more than `max_bytes`.
-    pub fn read_at_most(path: &Path, max_bytes: u64) -> Result<Self> {
-        let failed = |cause| Error::reading(path, cause);
-        let too_large = || {
-            Error::reading(path, format!("it is larger than the limit of {} MiB", max_bytes >> 20))
-        };
-        let file = File::open(path).map_err(failed)?;
-        let size = file.metadata().map_err(failed)?.len();
-        if size > max_bytes {
-            return Err(too_large());
-        }
-        // A pipe has no size, so the limit also holds while reading.
-        let mut bytes = Vec::new();
-        bytes.try_reserve_exact(size as usize).map_err(|cause| Error::reading(path, cause))?;
-        file.take(max_bytes.saturating_add(1)).read_to_end(&mut bytes).map_err(failed)?;
-        if bytes.len() as u64 > max_bytes {
-            return Err(too_large());
-        }
-        Self::decode(path.display(), bytes)
+    /// Reads a file of at most `limit_mib` MiB.
+    pub fn read_at_most(path: &Path, limit_mib: u64) -> Result<Self> {
+        Self::decode(path.display(), read_file(path, limit_mib)?)
     }
 
     /// Decodes UTF-8, UTF-16 or, failing those, Windows-1252.

@@ -2,7 +2,7 @@
 //!
 //! Linking this crate registers `ppo`, `dqn` and `sac-discrete`; build them by name through the
 //! [`Registry`]. Each algorithm's update rule is its `update.rs`. They learn through the
-//! [`network`] interface, and all yield a [`GreedyPolicy`].
+//! [`network`] interface.
 
 pub mod network;
 
@@ -36,9 +36,13 @@ pub mod sac;
 
 use rlgrid_core::{Entry, Registry, Result};
 
-pub use layout::Head;
-pub use normalizer::Scaling;
-pub use policy::GreedyPolicy;
+/// For the ONNX export, and no part of the API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::layout::Head;
+    pub use crate::normalizer::Scaling;
+    pub use crate::policy::GreedyPolicy;
+}
 
 rlgrid_core::register!(register);
 

@@ -1,4 +1,5 @@
 //! Exports a policy of PPO, DQN or SAC-discrete as one ONNX model, normaliser included.
+//! This is the inside of `rlg export`, and has no API of its own.
 //!
 //! | | name | type and shape |
 //! |---|---|---|
@@ -10,8 +11,8 @@ mod builder;
 mod proto;
 
 use prost::Message;
+use rlgrid_algorithms::internal::{GreedyPolicy, Head};
 use rlgrid_algorithms::network::Activation;
-use rlgrid_algorithms::{GreedyPolicy, Head};
 use rlgrid_core::{EnvSpec, Error, Result, Space, require};
 
 use crate::builder::Builder;
@@ -20,6 +21,7 @@ const IR_VERSION: i64 = 8;
 const OPERATOR_SET: i64 = 17;
 
 /// The bytes of an `.onnx` file that acts as `policy` does on the env that it was trained on.
+#[doc(hidden)]
 pub fn export(policy: &GreedyPolicy, env: &EnvSpec) -> Result<Vec<u8>> {
     let mut graph = Builder::default();
     graph.0.name = "policy".to_owned();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rlgrid_harness::RunFolder;
+use rlgrid_harness::internal::RunFolder;
 
 use crate::results::{Curve, VALIDATION, curve};
 

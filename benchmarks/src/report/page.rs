@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rlgrid_core::Result;
-use rlgrid_harness::table_to_toml;
+use rlgrid_harness::internal::table_to_toml;
 
 use super::across::Across;
 use super::exhibit::{Exhibit, View};

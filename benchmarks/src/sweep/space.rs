@@ -39,6 +39,7 @@ enum Values {
 struct Sum(Vec<usize>, f64);
 
 impl Space {
+    /// Reads its `vary` and `sums`.
     pub fn new(search: &Search) -> Result<Self> {
         require!(
             !search.vary.is_empty(),
@@ -65,7 +66,7 @@ impl Space {
         Ok(Self { dimensions, sums, samples: search.samples })
     }
 
-    pub fn keys(&self) -> Vec<String> {
+    pub(super) fn keys(&self) -> Vec<String> {
         self.dimensions.iter().map(|dimension| dimension.key.clone()).collect()
     }
 

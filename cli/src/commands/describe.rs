@@ -209,5 +209,5 @@ fn task_text(blueprint: &Blueprint) -> String {
 }
 
 fn to_toml(table: Value) -> String {
-    rlgrid_harness::table_to_toml(table).unwrap_or_else(|error| format!("# {error}\n"))
+    rlgrid_harness::internal::table_to_toml(table).unwrap_or_else(|error| format!("# {error}\n"))
 }

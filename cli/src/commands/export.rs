@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use rlgrid_algorithms::GreedyPolicy;
+use rlgrid_algorithms::internal::GreedyPolicy;
 use rlgrid_core::{AlgorithmEntry, Result, Setup, require};
-use rlgrid_harness::{SavedPolicy, files};
+use rlgrid_harness::SavedPolicy;
+use rlgrid_harness::internal::write_whole;
 use serde_json::json;
 
 use crate::options::Globals;
@@ -49,7 +50,7 @@ impl Export {
         let is_ours =
             out.exists() && out.extension().is_some_and(|extension| extension == "safetensors");
         require!(!is_ours && out != self.path, "--out would overwrite {}", out.display());
-        files::write_whole(&out, model)?;
+        write_whole(&out, model)?;
         if globals.json {
             output::json(&json!({ "onnx": out }))
         } else {

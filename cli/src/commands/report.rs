@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
 use clap::Args;
-use rlgrid_benchmarks::{Lineup, Results};
+use rlgrid_benchmarks::Results;
+use rlgrid_benchmarks::internal::Lineup;
 use rlgrid_core::{Error, Result, require};
-use rlgrid_harness::{Player, Request, RunFolder};
+use rlgrid_harness::internal::RunFolder;
+use rlgrid_harness::{Player, Request};
 
 use crate::options::Globals;
 use crate::study::{self, Bars, ExamFlags};

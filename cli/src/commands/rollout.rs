@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{ArgGroup, Args};
 use rlgrid_core::random::derive_seed;
 use rlgrid_core::{Episode, Error, Outcome, Result, Space, Split, Status, Task, require};
-use rlgrid_harness::files;
+use rlgrid_harness::internal::{read_text, write_whole};
 use serde_json::{Value, json};
 
 use crate::options::{self, Globals, Settings};
@@ -99,7 +99,7 @@ impl Rollout {
         let picture = task(&game)
             .render()?
             .ok_or_else(|| Error::input("--render: this env draws no picture"))?;
-        files::write_whole(path, picture)
+        write_whole(path, picture)
     }
 }
 
@@ -150,7 +150,7 @@ fn read_actions(path: &Path, space: &Space) -> Result<Vec<Vec<f64>>> {
         space.action(&numbers)?;
         Ok(numbers)
     };
-    let text = files::read_text(path, ACTIONS_LIMIT_MIB)?;
+    let text = read_text(path, ACTIONS_LIMIT_MIB)?;
     require!(!text.trim().is_empty(), "{} holds no action", path.display());
     let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
     lines

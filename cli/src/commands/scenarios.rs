@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use rlgrid_core::{Error, Result, require};
-use rlgrid_grid::{Library, Screener, Screening};
-use rlgrid_harness::files::write_whole;
+use rlgrid_grid::internal::{Library, Screener, Screening};
+use rlgrid_harness::internal::write_whole;
 use serde_json::{Map, Value, json};
 
 use crate::options::{self, Globals, Settings};

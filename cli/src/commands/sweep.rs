@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use clap::Args;
-use rlgrid_benchmarks::text::shell_word;
-use rlgrid_benchmarks::{RunId, Search, Slurm, Sweep as Study};
+use rlgrid_benchmarks::internal::{RunId, Search, Slurm, Sweep as Study, shell_word};
 use rlgrid_core::{Registry, Result, require};
 
 use self::slurm::SlurmFlags;

@@ -5,8 +5,7 @@
 //! sizes to hold every monitored node inside its band.
 //!
 //! Linking this crate registers the envs `grid`, `grid-ieee13`, `grid-ieee34` and `grid-ieee123`,
-//! with their observers and reward. Its own API builds and reads scenario libraries: see
-//! [`Screener`] and [`Library`].
+//! with their observers and reward.
 
 mod actions;
 mod baselines;
@@ -34,8 +33,12 @@ mod violation;
 
 use rlgrid_core::{Entry, Error, Preset, Registry, Result};
 
-pub use library::{Library, Record, Trial};
-pub use screening::{Candidate, Replay, Screener, Screening, Verdict};
+/// Scenario libraries, for the command line and no part of the API.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::library::{Library, Record, Trial};
+    pub use crate::screening::{Candidate, Replay, Screener, Screening, Verdict};
+}
 
 use crate::env::Grid;
 use crate::settings::GridSettings;

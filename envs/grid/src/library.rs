@@ -4,10 +4,9 @@
 //! name and version, the settings of the system, and the SHA-256 of the records' lines.
 
 use std::collections::hash_map::{Entry, HashMap};
-use std::io::Read;
 use std::path::Path;
 
-use rlgrid_core::{Error, Result, require};
+use rlgrid_core::{Error, Result, read_file, require};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -17,7 +16,7 @@ use crate::system::System;
 
 const FORMAT: &str = "rlg-grid-scenarios";
 const VERSION: u32 = 1;
-const MOST_BYTES: u64 = 1 << 30;
+const LIMIT_MIB: u64 = 1 << 10;
 /// The settings that decide what a scenario's stored results were.
 const PHYSICAL_SETTINGS: [&str; 13] = [
     "feeder",
@@ -214,12 +213,7 @@ impl Library {
     /// Reads a library of at most 1 GiB, from its file or from a folder with [`Library::FILE_NAME`].
     pub fn read(path: &Path) -> Result<Self> {
         let path = &if path.is_dir() { path.join(Self::FILE_NAME) } else { path.to_owned() };
-        let reading = |cause| Error::reading(path, cause);
-        let file = std::fs::File::open(path).map_err(reading)?;
-        let size = file.metadata().map_err(reading)?.len();
-        require!(size <= MOST_BYTES, "{} is over the 1 GiB limit of a library", path.display());
-        let mut bytes = Vec::new();
-        file.take(MOST_BYTES).read_to_end(&mut bytes).map_err(reading)?;
+        let bytes = read_file(path, LIMIT_MIB)?;
         Self::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| error.context(path.display()))
     }
 
@@ -266,7 +260,7 @@ impl Library {
         };
         let header = serde_json::to_string(&header).map_err(Error::failure)?;
         let text: String = std::iter::once(header).chain(lines).map(|line| line + "\n").collect();
-        require!(text.len() as u64 <= MOST_BYTES, "the library would be over the 1 GiB limit");
+        require!(text.len() as u64 <= LIMIT_MIB << 20, "the library would be over the 1 GiB limit");
         Ok(text)
     }
 

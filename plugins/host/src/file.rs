@@ -40,6 +40,8 @@ impl LibraryFile {
         let path = path.canonicalize().map_err(unreadable)?;
         require!(path.is_file(), "it is not a regular file");
         let mut file = fs::File::open(&path).map_err(unreadable)?;
+        let size = file.metadata().map_err(unreadable)?.len();
+        require!(size <= LIMIT_GIB << 30, "it is over the limit of {LIMIT_GIB} GiB");
         let mut bytes = Vec::new();
         file.by_ref().take(4).read_to_end(&mut bytes).map_err(unreadable)?;
         require!(
@@ -53,6 +55,7 @@ impl LibraryFile {
     }
 }
 
+const LIMIT_GIB: u64 = 4;
 const ELF: &[u8] = b"\x7fELF";
 
 /// Whether a 64-bit little-endian ELF file ends before its section table, which linkers put last.

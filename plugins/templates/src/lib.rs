@@ -1,4 +1,4 @@
-//! The projects that `rlg plugin new` writes.
+//! The projects that `rlg plugin new` writes. This crate has no API of its own.
 //!
 //! A Rust project gets its own copy of the SDK and of `rlgrid-core`, from sources that those crates
 //! embed. It therefore builds with no checkout of `rlg` and none of its crates in a registry.
@@ -33,6 +33,7 @@ const SDK_MANIFEST: &str = include_str!("../manifests/sdk.toml");
 /// What a new plugin adds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Part {
     /// A simulator.
     Env,
@@ -45,6 +46,7 @@ pub enum Part {
 /// What a new plugin is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Language {
     /// A Cargo crate.
     Rust,
@@ -54,6 +56,7 @@ pub enum Language {
 
 /// A new plugin, not yet on disk.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Project {
     name: String,
     part: Part,

@@ -10,7 +10,7 @@ use crate::floor_plan;
 use crate::grid::{Cell, DIRTY, Floor, REACH, SIDE};
 use crate::routes::Distances;
 
-const LARGEST_FILE: u64 = 1 << 20;
+const FILE_LIMIT_MIB: u64 = 1;
 const MOST_ROBOTS: usize = 4;
 /// The player starts further than this from every other robot.
 const START_CLEARANCE: i32 = 5;
@@ -33,7 +33,7 @@ impl Map {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&Text::read_at_most(path, LARGEST_FILE)?)
+        Self::parse(&Text::read_at_most(path, FILE_LIMIT_MIB)?)
     }
 
     /// Reads rows of `#` for an obstacle, `.` for floor and `C` for a charger's centre.

@@ -8,7 +8,7 @@ use rlgrid_tables::Text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const LARGEST_FILE: u64 = 1 << 20;
+const FILE_LIMIT_MIB: u64 = 1;
 const MOST_MAPS: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -78,7 +78,7 @@ impl Settings {
     pub fn resolved(mut self) -> Result<Self> {
         self.check("env")?;
         if let Some(path) = self.conf.clone() {
-            let text = Text::read_at_most(&path, LARGEST_FILE)?;
+            let text = Text::read_at_most(&path, FILE_LIMIT_MIB)?;
             self.adopt(text.as_str()).map_err(|error| error.context(Path::display(&path)))?;
         }
         Ok(self)

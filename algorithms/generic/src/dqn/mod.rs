@@ -5,12 +5,12 @@ pub mod update;
 
 use rlgrid_core::{Algorithm, AlgorithmConfig, Archive, Policy, Result, Setup, require};
 
-use crate::GreedyPolicy;
 use crate::collector::Epsilon;
 use crate::config::{MultiDiscrete, positive, within};
 use crate::layout::Layout;
 use crate::network::Activation;
 use crate::off_policy::{discrete_layout, off_policy_config};
+use crate::policy::GreedyPolicy;
 use crate::schedule::Schedule;
 use learner::Dqn;
 

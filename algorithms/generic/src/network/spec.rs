@@ -56,6 +56,7 @@ pub struct Layer {
 
 impl Layer {
     /// Its weight, `[outputs][inputs]`, and its bias in an archive.
+    #[doc(hidden)]
     pub fn read(self, archive: &Archive) -> Result<(&[f32], &[f32])> {
         let weight =
             archive.f32(&format!("{}.weight", self.index), &[self.outputs, self.inputs])?;
@@ -63,6 +64,7 @@ impl Layer {
     }
 
     /// Stores what [`read`](Layer::read) finds.
+    #[doc(hidden)]
     pub fn write(self, archive: &mut Archive, weight: Vec<f32>, bias: Vec<f32>) {
         archive.put_f32(&format!("{}.weight", self.index), &[self.outputs, self.inputs], weight);
         archive.put_f32(&format!("{}.bias", self.index), &[self.outputs], bias);
@@ -130,6 +132,7 @@ impl NetworkSpec {
     /// # Panics
     /// Unless both slices hold that many whole rows.
     #[track_caller]
+    #[doc(hidden)]
     pub fn rows(&self, inputs: &[f32], outputs: &[f32]) -> usize {
         let rows = inputs.len() / self.inputs;
         let expected = (rows * self.inputs, rows * self.outputs);
@@ -138,6 +141,7 @@ impl NetworkSpec {
     }
 
     /// Refuses an archive that does not hold exactly this perceptron's layers.
+    #[doc(hidden)]
     pub fn check_layout(&self, archive: &Archive) -> Result<()> {
         self.layers().try_for_each(|layer| layer.read(archive).map(drop))?;
         let layers = self.hidden.len() + 1;

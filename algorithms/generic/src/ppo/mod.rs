@@ -6,11 +6,11 @@ pub mod update;
 
 use rlgrid_core::{Algorithm, AlgorithmConfig, Archive, Policy, Result, Setup};
 
-use crate::GreedyPolicy;
 use crate::collector::Exploration;
 use crate::config::{MultiDiscrete, config, positive, scheduled, within};
 use crate::layout::Layout;
 use crate::network::Activation;
+use crate::policy::GreedyPolicy;
 use crate::schedule::Schedule;
 use crate::trainer::Trainer;
 use learner::Ppo;

@@ -8,7 +8,7 @@ mod priorities;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use rlgrid_core::random::{RngExt, Stream};
-use rlgrid_core::{Archive, Result, Status, Tensor, require};
+use rlgrid_core::{Archive, Error, Result, Status, Tensor, require};
 
 use crate::config::{fits_in_memory, reserved};
 use crate::experience::Experience;
@@ -282,11 +282,13 @@ impl Replay {
     pub fn save(&self) -> Result<Archive> {
         let mut state = Archive::new();
         state.put("shape", &(self.rings.len(), self.slots, self.width))?;
+        // One block, which the allocator gives back to the system. It would keep one for each ring.
+        let rings: Vec<&[u8]> = self.rings.iter().map(|ring| cast_slice(&ring.words)).collect();
+        state.insert("slots", Tensor::Bytes(rings.concat()));
         for (env, ring) in self.rings.iter().enumerate() {
-            state.insert(format!("{env}.slots"), Tensor::Bytes(cast_slice(&ring.words).to_vec()));
-            state.put(&format!("{env}.head"), &(ring.head, ring.open))?;
+            let filled = ring.words.len() / self.width;
+            state.put(&format!("{env}.ring"), &(filled, ring.head, ring.open))?;
             if let Some(priorities) = &self.priorities {
-                let filled = ring.words.len() / self.width;
                 let leaves = (0..filled).map(|slot| priorities.get(env * self.slots + slot));
                 state.put_f32(&format!("{env}.priorities"), &[filled], leaves.collect::<Vec<_>>());
             }
@@ -302,12 +304,14 @@ impl Replay {
             "the saved replay is for another task, `algo.buffer_size` or `algo.n_envs`"
         );
         (self.longest, self.transitions) = (0, 0);
+        let mut slots = state.tensor("slots")?.as_bytes();
         for env in 0..self.rings.len() {
-            let bytes = state.tensor(&format!("{env}.slots"))?.as_bytes();
-            let (ring, filled) = (&mut self.rings[env], bytes.len() / (4 * self.width));
-            (ring.head, ring.open) = state.get(&format!("{env}.head"))?;
-            let whole = filled * 4 * self.width == bytes.len() && filled <= self.slots;
-            require!(whole && ring.head < self.slots, "the saved replay is damaged");
+            let (filled, head, open): (usize, _, _) = state.get(&format!("{env}.ring"))?;
+            let ring = &mut self.rings[env];
+            (ring.head, ring.open) = (head, open);
+            let fits = filled <= self.slots && ring.head < self.slots;
+            let bytes = fits.then(|| slots.split_off(..4 * self.width * filled)).flatten();
+            let bytes = bytes.ok_or_else(|| Error::input("the saved replay is damaged"))?;
             ring.words.resize(filled * self.width, 0);
             cast_slice_mut(&mut ring.words).copy_from_slice(bytes);
             let sound = ring.head + usize::from(ring.open) <= filled

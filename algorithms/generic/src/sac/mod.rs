@@ -6,11 +6,11 @@ pub mod update;
 
 use rlgrid_core::{Algorithm, AlgorithmConfig, Archive, Policy, Result, Setup, require};
 
-use crate::GreedyPolicy;
 use crate::config::{MultiDiscrete, learning_rate, positive, within};
 use crate::layout::Layout;
 use crate::network::Activation;
 use crate::off_policy::{discrete_layout, off_policy_config};
+use crate::policy::GreedyPolicy;
 use crate::schedule::Schedule;
 use learner::Sac;
 use temperature::Temperature;

@@ -1,7 +1,7 @@
 //! Learning on envs whose answers are known.
 
+use rlgrid_algorithms::internal::{GreedyPolicy, Head};
 use rlgrid_algorithms::network::{Activation, NetworkSpec};
-use rlgrid_algorithms::{GreedyPolicy, Head};
 use rlgrid_core::*;
 use serde_json::{Value, json};
 

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use rlgrid_benchmarks::chart::{Axes, Chart, Mark};
+use rlgrid_benchmarks::internal::{Axes, Chart, Mark};
 use rlgrid_core::Result;
-use rlgrid_grid::{Candidate, Replay, Screener, Verdict};
+use rlgrid_grid::internal::{Candidate, Replay, Screener, Verdict};
 
 /// Draws all candidates' integrals, and the course of the first `shown` that were accepted.
 pub(super) fn save(

@@ -1,6 +1,6 @@
 //! Scenarios as rows of text, CSV and JSON.
 
-use rlgrid_grid::{Candidate, Record};
+use rlgrid_grid::internal::{Candidate, Record};
 use serde_json::{Value, json};
 
 use crate::output;

@@ -1,8 +1,7 @@
 //! `rlg sweep --slurm`
 
 use clap::Args;
-use rlgrid_benchmarks::text::{count, shell_word};
-use rlgrid_benchmarks::{Slurm, Sweep};
+use rlgrid_benchmarks::internal::{Slurm, Sweep, count, shell_word};
 use rlgrid_core::Result;
 
 use crate::options::Globals;

@@ -13,7 +13,7 @@ use crate::settings::{MAX_JOB_HOURS, Replay, Settings};
 use crate::simulator::Job;
 use crate::{MAX_HOURS, Remarks};
 
-const MAX_BYTES: u64 = 2 << 30;
+const LIMIT_MIB: u64 = 2 << 10;
 const MAX_JOBS: usize = 20_000_000;
 
 /// A job as a file gives it.
@@ -80,7 +80,7 @@ pub(crate) struct Log {
 impl Log {
     pub fn read(path: &Path, settings: &Settings, remarks: &mut Remarks) -> Result<Self> {
         let name = path.display();
-        let mut records = read_records(&Text::read_at_most(path, MAX_BYTES)?, settings)?;
+        let mut records = read_records(&Text::read_at_most(path, LIMIT_MIB)?, settings)?;
         let Records { is_script, utc, .. } = records;
         let skipped = &records.skipped;
         require!(

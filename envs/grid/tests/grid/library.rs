@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rlgrid_core::{Episode, Split};
-use rlgrid_grid::{Candidate, Library, Screener, Screening, Verdict};
+use rlgrid_grid::internal::{Candidate, Library, Screener, Screening, Verdict};
 use serde_json::{Value, json};
 use tempfile::tempdir;
 

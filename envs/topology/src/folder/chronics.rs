@@ -8,7 +8,7 @@ use rlgrid_tables::Text;
 
 use super::config::Feed;
 use super::series::{Content, Elements, SeriesFile};
-use super::{MAX_SMALL_BYTES, maintenance};
+use super::{MAX_SMALL_MIB, maintenance};
 use crate::chronic::{Chronic, Outages, Series};
 use crate::grid::Grid;
 use crate::library::Source;
@@ -256,6 +256,6 @@ fn info<T>(path: &Path, expected: &str, parse: impl Fn(&str) -> Option<T>) -> Re
     if !path.exists() {
         return Ok(None);
     }
-    let value = parse(Text::read_at_most(path, MAX_SMALL_BYTES)?.as_str().trim());
+    let value = parse(Text::read_at_most(path, MAX_SMALL_MIB)?.as_str().trim());
     value.map(Some).ok_or_else(|| Error::reading(path, format!("it must hold {expected}")))
 }

@@ -8,7 +8,7 @@ use rlgrid_tables::Text;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{MAX_SMALL_BYTES, python, read_object, set_thermal_limits};
+use super::{MAX_SMALL_MIB, python, read_object, set_thermal_limits};
 use crate::nameplate::Nameplate;
 use crate::rewards;
 
@@ -157,7 +157,7 @@ impl Config {
 fn entries(folder: &Path) -> Result<Vec<Entry>> {
     let (script, facts) = (folder.join("config.py"), folder.join("config.json"));
     if script.exists() {
-        let entries = python::dict(&Text::read_at_most(&script, MAX_SMALL_BYTES)?, "config")?;
+        let entries = python::dict(&Text::read_at_most(&script, MAX_SMALL_MIB)?, "config")?;
         let place = |line| format!("{}, line {line}", script.display());
         let entry = |(key, line, value)| Entry { key, place: place(line), value };
         return Ok(entries.into_iter().map(entry).collect());

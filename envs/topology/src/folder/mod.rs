@@ -24,8 +24,8 @@ use crate::settings::FolderSettings;
 use crate::world::{Case, World};
 
 /// The limit for `grid.json`, and for every other file but a chronic's series.
-const MAX_GRID_BYTES: u64 = 32 << 20;
-const MAX_SMALL_BYTES: u64 = 4 << 20;
+const MAX_GRID_MIB: u64 = 32;
+const MAX_SMALL_MIB: u64 = 4;
 
 /// Parameters that matter only to redispatching, storage, alarms and other absent features.
 const IDLE_PARAMETERS: [&str; 12] = [
@@ -53,7 +53,7 @@ pub(crate) fn open(settings: FolderSettings) -> Result<World> {
     let mut warnings = Vec::new();
     let config = Config::read(folder, &mut warnings)?;
     let in_grid = |error: Error| error.context(grid_file.display());
-    let mut plate = pandapower::read(&read_json(&grid_file, MAX_GRID_BYTES)?).map_err(in_grid)?;
+    let mut plate = pandapower::read(&read_json(&grid_file, MAX_GRID_MIB)?).map_err(in_grid)?;
     if !plate.storage.is_empty() {
         let count = plate.storage.len();
         warnings.push(format!("storage is not modelled: the {count} units of grid.json stay idle"));
@@ -94,13 +94,13 @@ fn no_environment(folder: &Path) -> Error {
     Error::input(format!("{} has no grid.json{}", folder.display(), hint.unwrap_or_default()))
 }
 
-fn read_json(path: &Path, max_bytes: u64) -> Result<Value> {
-    let text = Text::read_at_most(path, max_bytes)?;
+fn read_json(path: &Path, limit_mib: u64) -> Result<Value> {
+    let text = Text::read_at_most(path, limit_mib)?;
     serde_json::from_str(text.as_str()).map_err(|cause| Error::reading(path, cause))
 }
 
 fn read_object(path: &Path) -> Result<Map<String, Value>> {
-    match read_json(path, MAX_SMALL_BYTES)? {
+    match read_json(path, MAX_SMALL_MIB)? {
         Value::Object(object) => Ok(object),
         _ => Err(Error::reading(path, "it must hold a JSON object")),
     }
@@ -122,7 +122,7 @@ fn read_generators(path: &Path, plate: &mut Nameplate, warnings: &mut Vec<String
         plate.generators.iter_mut().for_each(|unit| unit.marginal_cost = 1.0);
         return Ok(());
     }
-    let text = Text::read_at_most(path, MAX_SMALL_BYTES)?;
+    let text = Text::read_at_most(path, MAX_SMALL_MIB)?;
     let table = text.table(&["name", "Pmax", "marginal_cost"])?;
     let (name, max_mw) = (table.column("name")?, table.column("Pmax")?);
     let (cost, source) = (table.column("marginal_cost")?, table.find("type")?);

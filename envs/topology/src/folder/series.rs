@@ -10,7 +10,7 @@ use rlgrid_core::{Error, Result};
 use rlgrid_tables::{Column, Heading, Table, Text};
 
 /// After decompression.
-const MAX_BYTES: u64 = 128 << 20;
+const MAX_MIB: u64 = 128;
 const MAX_ROWS: usize = 2_000_000;
 const MAX_VALUES: usize = 32_000_000;
 const MAX_MAGNITUDE: f64 = 1e7;
@@ -55,16 +55,16 @@ impl SeriesFile {
     pub fn text(&self) -> Result<Text> {
         let path = &self.0;
         if path.extension().is_none_or(|ending| ending != "bz2") {
-            return Text::read_at_most(path, MAX_BYTES);
+            return Text::read_at_most(path, MAX_MIB);
         }
         let file = File::open(path).map_err(|cause| Error::reading(path, cause))?;
         let mut bytes = Vec::new();
-        let unpacked = MultiBzDecoder::new(file).take(MAX_BYTES + 1).read_to_end(&mut bytes);
+        let unpacked = MultiBzDecoder::new(file).take((MAX_MIB << 20) + 1).read_to_end(&mut bytes);
         unpacked.map_err(|cause| {
             Error::reading(path, format!("it is not a whole bzip2 file ({cause})"))
         })?;
-        if bytes.len() as u64 > MAX_BYTES {
-            let cause = format!("it unpacks to more than the limit of {} MiB", MAX_BYTES >> 20);
+        if bytes.len() as u64 > MAX_MIB << 20 {
+            let cause = format!("it unpacks to more than the limit of {MAX_MIB} MiB");
             return Err(Error::reading(path, cause));
         }
         Text::decode(path.display(), bytes)
