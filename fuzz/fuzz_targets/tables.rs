@@ -2,17 +2,12 @@
 
 #![no_main]
 
-use std::sync::LazyLock;
-
-use rlgrid_fuzz::play;
+use rlgrid_fuzz::{play, scratch_file};
 use serde_json::json;
-use tempfile::NamedTempFile;
-
-static FILE: LazyLock<NamedTempFile> = LazyLock::new(|| NamedTempFile::new().unwrap());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let (Some((kind, text)), path) = (bytes.split_first(), FILE.path()) else { return };
-    std::fs::write(path, text).unwrap();
+    let Some((kind, text)) = bytes.split_first() else { return };
+    let path = scratch_file(text);
     let cluster = |key: &str| {
         let settings =
             json!({ key: path, "builtin_prices": "sine", "nodes": 16, "queue_slots": 16 });
