@@ -7,9 +7,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def build(package: str, kind: str, name: str) -> str:
+def build(package: str, kind: str, name: str, features: str = "") -> str:
     """The path of an optimised `bin` or `bench` target."""
     command = ["cargo", "build", "--release", "-p", package, f"--{kind}", name]
+    command += ["--features", features]
     printed = subprocess.check_output([*command, "--message-format=json"], cwd=ROOT, text=True)
     built = (
         message for message in map(json.loads, printed.splitlines()) if message.get("executable")

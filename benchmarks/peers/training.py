@@ -24,6 +24,8 @@ import cargo
 
 HERE = Path(__file__).resolve().parent
 PACKAGES = ["stable-baselines3==2.9.2", "sbx-rl==0.28.0", "rltools==2.2.1"]
+# Burn's backends, and how many times fewer steps each is given.
+BURN = {"flex": 5, "ndarray": 10, "wgpu": 10}
 ONE_THREAD = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -62,6 +64,7 @@ DQN = {
     "exploration_final_eps": 0.05,
 }
 MATCHED = PPO | {"n_envs": 8, "n_steps": 256, "batch_size": 128, "hidden": [128, 128]}
+WIDE = MATCHED | {"batch_size": 512, "hidden": [1024, 1024], "n_epochs": 4}
 GRID = PPO | {"n_steps": 3600, "batch_size": 128, "hidden": [128, 128]}
 # What the peers do without having a setting for it.
 PLAIN: dict[str, dict[str, Any]] = {
@@ -85,6 +88,7 @@ CASES = {
     "ieee34": Case("grid-ieee34", "ppo", GRID, 36_000, {"SB3": 3600}),
     "cartpole-matched": Case("cartpole", "ppo", MATCHED, 61_440, {"SB3": 4096, "SBX": 6144}),
     "cartpole-default": Case("cartpole", "ppo", PPO, 204_800, {"SB3": 2048, "SBX": 2048}),
+    "cartpole-wide": Case("cartpole", "ppo", WIDE, 8192, {"SB3": 4096, "SBX": 4096}),
     "cartpole-dqn": Case("cartpole", "dqn", DQN, 200_000, {"SB3": 2000, "SBX": 2000}),
     "pendulum-matched": Case("pendulum", "ppo", MATCHED, 61_440, {"RLtools": 40_960}),
     "pendulum-default": Case("pendulum", "ppo", PPO, 204_800, {"RLtools": 61_440}),
@@ -115,11 +119,16 @@ def timed(command: list[str], variables: dict[str, str]) -> Timing:
     return Timing(result["steps"] / seconds, usage.ru_maxrss * 1024 / 1e6)
 
 
-def time_rlg(rlg: str, case: Case, level: str) -> Timing:
+def time_rlg(rlg: str, case: Case, runner: str) -> Timing:
+    """`runner` is a Burn backend, a SIMD level of the fused one, or "fused" for its best level."""
+    on_burn = runner in BURN
+    steps = case.steps // BURN[runner] if on_burn else case.steps
     command = [rlg, "train", "--json", "--threads", "1", "--env", case.env, "--algo", case.algo]
-    command += ["--steps", str(case.steps), "--validate-every", "never"]
+    command += ["--steps", str(steps), "--validate-every", "never"]
+    command += ["--backend", runner if on_burn else "fused"]
     for key, value in (case.settings | PLAIN[case.algo]).items():
         command += ["--set", f"algo.{key}={json.dumps(value)}"]
+    level = "" if on_burn or runner == "fused" else runner
     with tempfile.TemporaryDirectory() as folder:
         return timed([*command, "--out", folder], {"RLG_SIMD": level})
 
@@ -160,12 +169,12 @@ def rltools_peer(venv: Path, case: Case) -> list[str]:
     return [str(program), str(case.peer_steps["RLtools"])]
 
 
-def compare(name: str, rlg: str, venv: Path, levels: list[str], rounds: int) -> None:
-    """Prints a row per peer and level. A ratio is the median of those within each round."""
+def compare(name: str, rlg: str, venv: Path, runners: list[str], rounds: int) -> None:
+    """Prints a row per peer and runner. A ratio is the median of those within each round."""
     case = CASES[name]
     sides: dict[str, Callable[[], Timing]] = {}
-    for level in levels:
-        sides[level] = partial(time_rlg, rlg, case, level)
+    for runner in runners:
+        sides[runner] = partial(time_rlg, rlg, case, runner)
     for peer in case.peer_steps:
         if peer == "RLtools":
             sides[peer] = partial(timed, rltools_peer(venv, case), {})
@@ -178,10 +187,10 @@ def compare(name: str, rlg: str, venv: Path, levels: list[str], rounds: int) -> 
         return f"{rate:,.0f} | {max(result[side].megabytes for result in results):.0f}"
 
     for peer in case.peer_steps:
-        for level in levels:
-            ratios = [result[level].rate / result[peer].rate for result in results]
+        for runner in runners:
+            ratios = [result[runner].rate / result[peer].rate for result in results]
             ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
-            row = [name, level or "best", figures(level), peer, figures(peer), ratio]
+            row = [name, runner, figures(runner), peer, figures(peer), ratio]
             print(f"| {' | '.join(row)} |", flush=True)
 
 
@@ -193,6 +202,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; all by default")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--simd", action="append", help="a value of RLG_SIMD; may be repeated")
+    parser.add_argument("--backend", action="append", choices=BURN, help="also time this one")
     parser.add_argument("--rlg", help="a binary to time, in place of building one")
     parser.add_argument("--venv", type=Path, default=cache / "rlg-peers", help="for the peers")
     options = parser.parse_args()
@@ -201,15 +211,16 @@ def main() -> None:
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    rlg, venv = options.rlg or cargo.build("rlgrid", "bin", "rlg"), options.venv.resolve()
+    backends, venv = options.backend or [], options.venv.resolve()
+    rlg = options.rlg or cargo.build("rlgrid", "bin", "rlg", ",".join(backends))
     if not (venv / "bin/python").exists():
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     subprocess.run([venv / "bin/python", "-m", "pip", "install", "-q", *PACKAGES], check=True)
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    print("| case | SIMD | rlg steps/s | MB | peer | steps/s | MB | ratio (range) |")
+    print("| case | on | rlg steps/s | MB | peer | steps/s | MB | ratio (range) |")
     print("|---|---|--:|--:|---|--:|--:|--:|")
     for name in options.cases or CASES:
-        compare(name, rlg, venv, options.simd or [""], options.rounds)
+        compare(name, rlg, venv, (options.simd or ["fused"]) + backends, options.rounds)
 
 
 if __name__ == "__main__":

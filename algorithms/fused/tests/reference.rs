@@ -110,15 +110,19 @@ fn the_reference_gradient_matches_finite_differences() {
 
 #[test]
 fn outputs_and_gradients_match_for_any_shape() {
-    for seed in 0..60 {
+    for seed in 0..=60 {
         let stream = &mut stream(seed, "shape", 0);
         let mut size = || [1, 2, 4, 6, 7, 15, 16, 17, 40, 64, 100, 130][stream.random_range(0..12)];
         let hidden: Vec<usize> = (0..seed % 4).map(|_| size()).collect();
         let activation = [Activation::Tanh, Activation::Relu][(seed / 4 % 2) as usize];
-        let spec = NetworkSpec::new(size(), &hidden, size()).activation(activation);
+        // The last is large enough to be taken in several stages and blocks.
+        let (spec, most_rows) = match seed {
+            60 => (NetworkSpec::new(5, &[210, 300], 9), 200),
+            _ => (NetworkSpec::new(size(), &hidden, size()).activation(activation), size()),
+        };
         let mut networks: Vec<_> = networks(&spec, seed).collect();
         let parameters = flat(&spec, &networks[0].1.weights());
-        for rows in [size(), 0, 1, size() % 14] {
+        for rows in [most_rows, 0, 1, size() % 14] {
             let stream = &mut rlgrid_core::random::stream(seed, "batch", rows as u64);
             let (inputs, seeds) =
                 (draw(rows * spec.inputs, stream), draw(rows * spec.outputs, stream));

@@ -1,7 +1,7 @@
 //! The matrix product behind the forward and backward passes.
 //!
 //! A tile of the result stays in registers while numbers of the left matrix are broadcast against
-//! vectors of the right one. Nothing is packed, as these matrices fit in the cache. Each element
+//! vectors of the right one. Nothing is packed, which was measured to gain nothing. Each element
 //! is summed in order, so a row's result does not depend on the batch around it.
 
 use rlgrid_algorithms::network::Activation;
@@ -11,6 +11,10 @@ use crate::matrix::{Matrix, View};
 
 /// Longer sums are taken in stages, so that a panel of the right matrix stays in the first cache.
 const STAGE: usize = 128;
+/// About this much of the left matrix is taken at a time, so that it stays in the second cache.
+const BLOCK_FLOATS: usize = 24 << 10;
+/// A multiple of every tile's height.
+const WHOLE_TILES: usize = 48;
 
 /// What happens to each sum.
 #[derive(Clone, Copy, PartialEq)]
@@ -73,14 +77,14 @@ impl<'a> Product<'a> {
         while stage.depth > STAGE && !matches!(finish, Finish::TanhSlope | Finish::ReluSlope) {
             let partial = Cursor { depth: STAGE, finish: Finish::Store, ..stage };
             // SAFETY: these are `STAGE` of the terms whose bounds were asserted above.
-            unsafe { partial.panels(in_vectors(right.columns())) };
+            unsafe { partial.blocks(in_vectors(right.columns())) };
             stage.depth -= STAGE;
             stage.left = stage.left.wrapping_add(STAGE * left.column_step);
             stage.right = stage.right.wrapping_add(STAGE * stage.right_step);
             stage.start = Some((stage.result.cast_const(), stage.result_step));
         }
         // SAFETY: these are the rest of those terms. A `Matrix` is aligned for any vector.
-        unsafe { stage.panels(in_vectors(right.columns())) };
+        unsafe { stage.blocks(in_vectors(right.columns())) };
         if finish == Finish::Tanh {
             super::elementwise::tanh(simd, result);
         }
@@ -108,6 +112,24 @@ struct Cursor<S: Lanes> {
 }
 
 impl<S: Lanes> Cursor<S> {
+    /// Writes `vectors` vectors of every row, a block of rows at a time.
+    ///
+    /// # Safety
+    /// As for [`panels`](Self::panels).
+    unsafe fn blocks(mut self, vectors: usize) {
+        let height = (BLOCK_FLOATS / self.depth.max(1)).next_multiple_of(WHOLE_TILES);
+        while self.rows > height {
+            // SAFETY: these are the first `height` rows.
+            unsafe { Self { rows: height, ..self }.panels(vectors) };
+            self.rows -= height;
+            self.left = self.left.wrapping_add(height * self.left_steps[0]);
+            self.result = self.result.wrapping_add(height * self.result_step);
+            self.start = self.start.map(|(start, step)| (start.wrapping_add(height * step), step));
+        }
+        // SAFETY: these are the rest.
+        unsafe { self.panels(vectors) };
+    }
+
     /// Writes `vectors` vectors of every row.
     ///
     /// # Safety

@@ -45,19 +45,36 @@ impl Init {
     }
 }
 
+/// Vectors that are orthogonalised side by side, since each one's sums are a chain of slow steps.
+const TOGETHER: usize = 8;
+
 /// Gram-Schmidt on normal draws, which is the Q of a QR factorisation with a positive diagonal.
 fn orthonormal(count: usize, length: usize, stream: &mut Stream) -> Vec<Vec<f64>> {
-    let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
     let mut basis: Vec<Vec<f64>> = Vec::with_capacity(count);
-    for _ in 0..count {
-        let mut vector: Vec<f64> = (0..length).map(|_| stream.sample(StandardNormal)).collect();
-        for earlier in &basis {
-            let overlap = dot(&vector, earlier);
-            vector.iter_mut().zip(earlier).for_each(|(v, e)| *v -= overlap * e);
+    while basis.len() < count {
+        let lanes = 0..TOGETHER.min(count - basis.len());
+        let mut vectors = vec![[0.0; TOGETHER]; length];
+        for lane in lanes.clone() {
+            vectors.iter_mut().for_each(|entries| entries[lane] = stream.sample(StandardNormal));
         }
-        let norm = dot(&vector, &vector).sqrt();
-        vector.iter_mut().for_each(|v| *v /= norm);
-        basis.push(vector);
+        basis.iter().for_each(|earlier| remove_overlap(&mut vectors, earlier));
+        for lane in lanes {
+            let vector = vectors.iter().map(|entries| entries[lane]);
+            let norm = vector.clone().map(|entry| entry * entry).sum::<f64>().sqrt();
+            let unit: Vec<f64> = vector.map(|entry| entry / norm).collect();
+            remove_overlap(&mut vectors, &unit);
+            basis.push(unit);
+        }
     }
     basis
+}
+
+fn remove_overlap(vectors: &mut [[f64; TOGETHER]], unit: &[f64]) {
+    let mut overlaps = [0.0; TOGETHER];
+    for (entries, along) in vectors.iter().zip(unit) {
+        overlaps.iter_mut().zip(entries).for_each(|(overlap, entry)| *overlap += entry * along);
+    }
+    for (entries, along) in vectors.iter_mut().zip(unit) {
+        entries.iter_mut().zip(overlaps).for_each(|(entry, overlap)| *entry -= overlap * along);
+    }
 }
