@@ -248,6 +248,7 @@ fn a_branch_continues_a_checkpoint_and_leaves_its_run_alone() {
     assert_ne!(slower["weights_sha256"], whole["weights_sha256"]);
     assert_eq!(sandbox.read("run/episodes.csv"), before);
     sandbox.refuses(branch, &["--out"]);
+    assert!(sandbox.exits(0, "train --resume run --out spent").1.contains("`--steps` above 2560"));
     sandbox.refuses(&format!("{branch} --out wider --set algo.hidden=[32]"), &["shape"]);
     sandbox.refuses(
         "train --resume run --set algo.learning_rate=1e-4",

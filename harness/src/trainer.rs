@@ -89,6 +89,10 @@ impl Trainer {
 
     /// Makes a restored trainer the start of a new run in `folder`.
     pub fn branch_into(&mut self, folder: &RunFolder) -> Result<()> {
+        if self.budget().is_spent() {
+            let steps = self.envs.steps();
+            tracing::warn!("the branch has no steps left to train; give `--steps` above {steps}");
+        }
         self.counters.journal.forget_files();
         self.checkpoint(folder)
     }
