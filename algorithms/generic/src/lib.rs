@@ -12,6 +12,7 @@ mod gaussian;
 mod math;
 mod off_policy;
 mod optimize;
+mod pair;
 mod policy;
 mod schedule;
 mod trainer;

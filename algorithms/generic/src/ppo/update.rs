@@ -17,6 +17,7 @@ use crate::layout::{Layout, gather};
 use crate::math::exp;
 use crate::network::{AdamStep, Network};
 use crate::optimize::{Parameters, clip_factor, require_finite};
+use crate::pair::side_by_side;
 
 /// A rollout, with what was estimated from it before the first step.
 #[derive(Clone, Copy)]
@@ -148,7 +149,7 @@ impl Update {
                     gather(critic_inputs);
                     run_critic(critic_inputs)
                 };
-                rayon::join(|| run_actor(inputs), gather_and_run_critic)
+                side_by_side(|| run_actor(inputs), gather_and_run_critic)
             } else {
                 (run_actor(inputs), run_critic(inputs))
             };
