@@ -110,14 +110,17 @@ fn the_reference_gradient_matches_finite_differences() {
 
 #[test]
 fn outputs_and_gradients_match_for_any_shape() {
-    for seed in 0..=60 {
+    for seed in 0..64 {
         let stream = &mut stream(seed, "shape", 0);
         let mut size = || [1, 2, 4, 6, 7, 15, 16, 17, 40, 64, 100, 130][stream.random_range(0..12)];
         let hidden: Vec<usize> = (0..seed % 4).map(|_| size()).collect();
         let activation = [Activation::Tanh, Activation::Relu][(seed / 4 % 2) as usize];
-        // The last is large enough to be taken in several stages and blocks.
+        // The last few take several stages and blocks, and have each size in turn past a block.
         let (spec, most_rows) = match seed {
             60 => (NetworkSpec::new(5, &[210, 300], 9), 200),
+            61 => (NetworkSpec::new(2, &[3], 25_000), 2),
+            62 => (NetworkSpec::new(25_000, &[3], 7), 2),
+            63 => (NetworkSpec::new(2, &[3], 7), 25_000),
             _ => (NetworkSpec::new(size(), &hidden, size()).activation(activation), size()),
         };
         let mut networks: Vec<_> = networks(&spec, seed).collect();

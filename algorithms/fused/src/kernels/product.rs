@@ -1,7 +1,7 @@
 //! The matrix product behind the forward and backward passes.
 //!
 //! A tile of the result stays in registers while numbers of the left matrix are broadcast against
-//! vectors of the right one. Nothing is packed, which was measured to gain nothing. Each element
+//! vectors of the right one. Nothing is packed, as that gains nothing at these sizes. Each element
 //! is summed in order, so a row's result does not depend on the batch around it.
 
 use rlgrid_algorithms::network::Activation;
@@ -117,7 +117,7 @@ impl<S: Lanes> Cursor<S> {
     /// # Safety
     /// As for [`panels`](Self::panels).
     unsafe fn blocks(mut self, vectors: usize) {
-        let height = (BLOCK_FLOATS / self.depth.max(1)).next_multiple_of(WHOLE_TILES);
+        let height = BLOCK_FLOATS.div_ceil(self.depth.max(1)).next_multiple_of(WHOLE_TILES);
         while self.rows > height {
             // SAFETY: these are the first `height` rows.
             unsafe { Self { rows: height, ..self }.panels(vectors) };
