@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::{Archive, Policy, Result, TaskSpec, VecEnv};
+use crate::{Archive, Policy, Result, TaskSpec, VecEnv, require};
 
 /// What an algorithm or a policy is built for.
 #[derive(Clone, Copy, Debug)]
@@ -98,6 +98,23 @@ pub trait AlgorithmConfig: Any + Send + Sync {
         Vec::new()
     }
 
+    /// Metrics, each with a limit in its own unit: a floor if higher is better, and else a ceiling.
+    /// [`VecEnv::costs`] follows this order, and validation prefers a policy that meets them all.
+    fn limits(&self) -> Vec<(String, f64)> {
+        Vec::new()
+    }
+
+    /// Refuses a run so short that it would make no update, and names the setting at fault.
+    fn learns_within(&self, steps: u64) -> Result<()> {
+        require!(steps > 0, "with `steps` = 0 it makes no update");
+        Ok(())
+    }
+
+    /// The backend that really runs its networks when this one is asked for.
+    fn backend(&self, requested: &str) -> Result<String> {
+        Ok(requested.to_owned())
+    }
+
     /// A fresh learner. This is where settings that cannot work are refused.
     fn build(&self, setup: &Setup) -> Result<Box<dyn Algorithm>>;
 
@@ -111,6 +128,17 @@ pub trait Algorithm: Send {
     /// off-policy loop. Threads come from the surrounding `rayon` pool, and must not change a bit
     /// of the result.
     fn iterate(&mut self, envs: &mut VecEnv, budget: Budget, log: &mut Scalars) -> Result<()>;
+
+    /// Whether its next iteration comes before the run proper, as imitation does. Such steps do not
+    /// count towards the budget, and their episodes are not logged.
+    fn is_pretraining(&self) -> bool {
+        false
+    }
+
+    /// The device that runs its networks, if that is not the processor.
+    fn device(&self) -> Option<String> {
+        None
+    }
 
     /// All that [`AlgorithmConfig::policy`] needs to act, the normaliser included.
     fn weights(&self) -> Result<Archive>;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::cost::Cost;
 use crate::spec::distinct;
 use crate::{
     Better, Env, EnvEntry, EnvSpec, EpisodeRecord, Error, Metric, Observer, ObserverEntry, Origin,
@@ -110,6 +111,7 @@ pub struct Blueprint {
     pub(crate) spec: Arc<TaskSpec>,
     pub(crate) titles: Arc<Titles>,
     extra_signals: Vec<Signal>,
+    pub(crate) costs: Vec<Cost>,
 }
 
 struct Source {
@@ -218,7 +220,7 @@ impl Blueprint {
 
         let spec = Arc::new(TaskSpec::new(env.clone(), observations, terms));
         let (shaping, titles) = (Arc::new(shaping), Arc::new(titles));
-        Ok(Self { source, shaping, spec, titles, extra_signals: Vec::new() })
+        Ok(Self { source, shaping, spec, titles, extra_signals: Vec::new(), costs: Vec::new() })
     }
 
     /// Has its tasks publish these signals too, beyond those that the observer and reward read.
@@ -231,6 +233,24 @@ impl Blueprint {
             self.extra_signals.push(found.map_err(|error| error.context(&self.titles.env))?.0);
         }
         Ok(self)
+    }
+
+    /// Has its tasks report these metrics as [`Task::costs`].
+    pub fn with_costs(
+        mut self,
+        metrics: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Self> {
+        let costs = metrics.into_iter().map(|name| Cost::new(&self.spec, name.as_ref()));
+        self.costs = costs.collect::<Result<_>>()?;
+        self.extra_signals.extend(self.costs.iter().flat_map(Cost::signals));
+        Ok(self)
+    }
+
+    /// Overrides [`EnvSpec::max_episode_ticks`].
+    #[must_use]
+    pub fn with_max_episode_ticks(mut self, ticks: u64) -> Self {
+        Arc::make_mut(&mut self.spec).env.max_episode_ticks = ticks;
+        self
     }
 
     /// Has its tasks publish every signal.

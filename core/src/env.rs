@@ -105,6 +105,19 @@ pub trait Env: Send {
         Err(Error::input(format!("the env declares the baseline `{baseline}` but has no `play`")))
     }
 
+    /// Writes the action that a baseline which [`teaches`](crate::Baseline::teaches) would take
+    /// now, without playing it. If it acts outside the action space, this is the nearest allowed
+    /// action. It is called once before each decision, so a baseline may keep state between calls.
+    fn suggest(&mut self, baseline: &str, _action: &mut [f64]) -> Result<()> {
+        Err(Error::input(format!("the env says that `{baseline}` teaches but has no `suggest`")))
+    }
+
+    /// Tries an action on the env's forecast, without playing it, and scores the outcome: higher is
+    /// better. It must not show the true future or change what follows. See [`EnvSpec::lookahead`].
+    fn simulate(&mut self, _action: Action) -> Result<f64> {
+        Err(Error::input("the env declares `lookahead` but has no `simulate`"))
+    }
+
     /// Reports [`EnvSpec::metrics`] for the episode that has just ended.
     fn summarize(&mut self, _summary: &mut Summary) -> Result<()> {
         Ok(())

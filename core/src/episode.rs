@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::random::{self, Stream};
 use crate::{Error, Measure, Period};
 
-/// A part of an env's scenarios. The parts are disjoint where the data allows.
+/// A part of an env's scenarios. The parts are disjoint, unless the env declares an
+/// [`overlap`](crate::EnvSpec::overlap).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Split {
@@ -101,6 +102,9 @@ pub struct EpisodeRecord {
     pub scenario: Option<String>,
     /// The env's name for why the episode ended, if it has one.
     pub cause: Option<String>,
+    /// Whether the host cut it at [`EnvSpec::max_episode_ticks`](crate::EnvSpec::max_episode_ticks).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cut: bool,
     /// The env's metrics over parts of the episode, if it reports any.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub periods: Vec<Period>,

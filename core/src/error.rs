@@ -16,6 +16,8 @@ pub enum ErrorKind {
     NonFinite,
     /// Anything else. When an env reports it during training, the env is rebuilt.
     Failure,
+    /// The process was asked to stop before the work was done. Exit status 130.
+    Interrupted,
 }
 
 /// A message for the user, and its [`ErrorKind`].
@@ -45,6 +47,11 @@ impl Error {
     /// See [`ErrorKind::Failure`].
     pub fn failure(message: impl Display) -> Self {
         Self::new(ErrorKind::Failure, message)
+    }
+
+    /// See [`ErrorKind::Interrupted`].
+    pub fn interrupted() -> Self {
+        Self::new(ErrorKind::Interrupted, "interrupted")
     }
 
     /// A file that the user named could not be read.

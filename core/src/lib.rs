@@ -56,6 +56,7 @@
 mod algorithm;
 mod archive;
 mod blueprint;
+mod cost;
 mod env;
 mod episode;
 mod error;
@@ -65,6 +66,7 @@ mod passthrough;
 mod period;
 pub mod plot;
 mod policy;
+mod portion;
 mod preset;
 pub mod random;
 mod registry;
@@ -73,6 +75,8 @@ mod shaping;
 mod signal;
 mod space;
 mod spec;
+#[doc(hidden)]
+pub mod stop;
 mod task;
 mod vector;
 
@@ -83,9 +87,10 @@ pub use env::{Env, Frame, Tick};
 pub use episode::{Episode, EpisodeRecord, Split};
 pub use error::{Error, ErrorKind, Result};
 pub use file::read_file;
-pub use metric::{Better, Caution, Measure, Metric, Pool, Summary};
+pub use metric::{Better, Caution, Measure, Metric, Pool, Summary, Sums};
 pub use period::Period;
 pub use policy::{Percept, Policy, RandomPolicy};
+pub use portion::Portion;
 pub use preset::Preset;
 pub use registry::{
     AlgorithmEntry, Entry, EnvEntry, Kind, ObserverEntry, Origin, Registry, RewardEntry,

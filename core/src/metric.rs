@@ -64,6 +64,8 @@ impl Pool {
 pub struct Metric {
     /// Its key in JSON and its column in CSV.
     pub name: String,
+    /// What tables and figures call it, in words; if empty, its name with spaces.
+    pub label: String,
     /// Its unit; empty if there is none.
     pub unit: String,
     /// One line for `rlg describe`.
@@ -76,6 +78,26 @@ pub struct Metric {
     pub detail: bool,
     /// Values at which a policy's other results must be read with care.
     pub caution: Option<Caution>,
+    /// The signals that add up to it. A learner that must keep it within a limit then hears its
+    /// cost at every decision, and otherwise only at the episode's end.
+    pub sums: Option<Sums>,
+}
+
+/// Signals whose totals, over all their elements and an episode's ticks, make up a metric.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Sums {
+    /// The signal whose total is the metric, or its numerator.
+    pub numerator: String,
+    /// The signal whose total is its denominator, if it is a ratio or a mean over time.
+    pub denominator: Option<String>,
+}
+
+impl Sums {
+    pub(crate) fn signals(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(self.numerator.as_str()).chain(self.denominator.as_deref())
+    }
 }
 
 /// What tables say of a policy whose pooled metric is out of bounds, such as that it did less work
@@ -113,6 +135,25 @@ impl Metric {
     /// A headline metric, pooled by the mean.
     pub fn new(name: impl Into<String>, better: Better) -> Self {
         Self { name: name.into(), better, ..Self::default() }
+    }
+
+    /// Sets what tables and figures call it.
+    #[must_use]
+    pub fn label(self, label: impl Into<String>) -> Self {
+        Self { label: label.into(), ..self }
+    }
+
+    /// Declares that it is the total of a signal.
+    #[must_use]
+    pub fn sum_of(self, signal: impl Into<String>) -> Self {
+        Self { sums: Some(Sums { numerator: signal.into(), denominator: None }), ..self }
+    }
+
+    /// Declares that it is the total of one signal over that of another.
+    #[must_use]
+    pub fn ratio_of(self, numerator: impl Into<String>, denominator: impl Into<String>) -> Self {
+        let sums = Sums { numerator: numerator.into(), denominator: Some(denominator.into()) };
+        Self { sums: Some(sums), ..self }
     }
 
     /// Sets the unit.

@@ -28,6 +28,12 @@ pub trait Policy: Send {
     /// Writes its action, one number per branch or element. A learned policy writes its best one.
     fn act(&mut self, percept: Percept, action: &mut [f64]) -> Result<()>;
 
+    /// Writes its best actions, a row of `width` numbers each and the best first, and says how
+    /// many it wrote. It is called in place of [`act`](Policy::act).
+    fn rank(&mut self, percept: Percept, width: usize, actions: &mut [f64]) -> Result<usize> {
+        self.act(percept, &mut actions[..width]).map(|()| 1)
+    }
+
     /// Hears that an episode starts.
     fn reset(&mut self, _episode: &Episode) {}
 }

@@ -2,12 +2,13 @@
 //! one `bench` and one report serve every env.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::plot::Plot;
-use crate::{Metric, Preset, Result, Schema, Space, Split, passthrough, require};
+use crate::{Metric, Portion, Preset, Result, Schema, Space, Split, passthrough, require};
 
 /// Everything that the host knows of an env. Start from [`EnvSpec::new`] and set fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,9 +41,22 @@ pub struct EnvSpec {
     pub test_episodes: u64,
     /// What `rlg eval` plays besides the test episodes.
     pub review: Option<Review>,
+    /// Whether it has [`Env::simulate`](crate::Env::simulate).
+    pub lookahead: bool,
+    /// The host cuts an episode that has not ended after this many ticks, and results say so.
+    pub max_episode_ticks: u64,
+    /// Every file that it reads, now or later, besides those that its
+    /// [`FilePath`](crate::FilePath) settings name. Their contents are part of a run's identity.
+    pub files: Vec<PathBuf>,
+    /// The data that each split draws on. An env that generates every episode has none.
+    pub portions: Vec<Portion>,
+    /// Why the test shares data with training or validation under these settings, if it does. It
+    /// names the setting or the file at fault. The host then refuses to test what was trained or
+    /// tuned, unless the user allows an in-sample result.
+    pub overlap: Option<String>,
     /// Facts that the user should see once, such as the offered load.
     pub notes: Vec<String>,
-    /// Doubts that the user should see once, such as splits that overlap.
+    /// Doubts that the user should see once. They qualify a result, and never excuse a wrong one.
     pub warnings: Vec<String>,
 }
 
@@ -69,6 +83,11 @@ impl EnvSpec {
             validation_episodes: 10,
             test_episodes: 50,
             review: None,
+            lookahead: false,
+            max_episode_ticks: 1_000_000,
+            files: Vec::new(),
+            portions: Vec::new(),
+            overlap: None,
             notes: Vec::new(),
             warnings: Vec::new(),
         }
@@ -97,6 +116,14 @@ impl EnvSpec {
             let whole = info.labels.values().all(|labels| labels.len() == signal.width());
             require!(whole, "signal `{}` needs one label per element", info.name);
         }
+        for metric in &self.metrics {
+            for signal in metric.sums.iter().flat_map(|sums| sums.signals()) {
+                self.schema
+                    .find(signal)
+                    .map_err(|e| e.context(format!("metric `{}`", metric.name)))?;
+            }
+        }
+        require!(self.max_episode_ticks > 0, "its `max_episode_ticks` must be at least 1");
         let mut driven: Vec<usize> = self.agents.iter().flat_map(|a| a.branches.clone()).collect();
         driven.sort_unstable();
         require!(
@@ -125,6 +152,17 @@ pub struct Baseline {
     pub name: String,
     /// One line for `rlg describe`.
     pub description: String,
+    /// Whether [`Env::suggest`](crate::Env::suggest) gives its actions, so that it can teach.
+    pub teaches: bool,
+    /// The env settings that it alone reads, as keys or tables such as `ofo`. Other policies play
+    /// the same task whatever these are.
+    pub settings: Vec<String>,
+    /// Keys of env settings, each with the values among which a study chooses on validation
+    /// episodes. The env leaves out those that the user has set.
+    pub tunable: Vec<(String, Vec<Value>)>,
+    /// Whether its defaults were already tuned for these very env settings and the env's own
+    /// reward. A study then tunes it only for another reward.
+    pub tuned: bool,
 }
 
 impl Baseline {
@@ -133,7 +171,27 @@ impl Baseline {
 
     /// Declares a baseline.
     pub fn new(name: impl Into<String>, description: impl Into<String>) -> Self {
-        Self { name: name.into(), description: description.into() }
+        Self { name: name.into(), description: description.into(), ..Self::default() }
+    }
+
+    /// Declares that it [`teaches`](Self::teaches).
+    #[must_use]
+    pub fn teaching(self) -> Self {
+        Self { teaches: true, ..self }
+    }
+
+    /// Adds to the [`settings`](Self::settings) that it alone reads.
+    #[must_use]
+    pub fn reading(mut self, key: impl Into<String>) -> Self {
+        self.settings.push(key.into());
+        self
+    }
+
+    /// Adds a [`tunable`](Self::tunable) setting.
+    #[must_use]
+    pub fn tuning(mut self, key: &str, values: impl IntoIterator<Item = impl Into<Value>>) -> Self {
+        self.tunable.push((key.to_owned(), values.into_iter().map(Into::into).collect()));
+        self
     }
 }
 

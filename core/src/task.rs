@@ -1,14 +1,20 @@
 //! A simulator, an observer and a reward, stepped from one decision to the next.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
 use crate::blueprint::Titles;
+use crate::cost::Cost;
 use crate::{
     Archive, Blueprint, Env, Episode, EpisodeRecord, Error, Frame, Measure, Observer, Percept,
-    Result, Reward, Signals, Snapshot, Summary, TaskSpec, Tensor, Tick, require,
+    Result, Reward, Signals, Snapshot, Summary, TaskSpec, Tensor, Tick, require, stop,
 };
+
+/// How long a decision may go on after an interrupt. One that ends in time keeps the run exact.
+const PATIENCE: Duration = Duration::from_secs(1);
+const NO_COST: Measure = Measure::ratio(0.0, 0.0);
 
 /// Where a decision left the episode.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +59,8 @@ struct Progress {
     episode_reward: f64,
     ticks: u64,
     decisions: u64,
+    #[serde(default)]
+    cut: bool,
 }
 
 /// One copy of a learning problem, made by a [`Blueprint`].
@@ -66,6 +74,8 @@ pub struct Task {
     now: Progress,
     tick_terms: Vec<f64>,
     step_terms: Vec<f64>,
+    costs: Vec<Cost>,
+    step_costs: Vec<Measure>,
 }
 
 impl Task {
@@ -87,9 +97,21 @@ impl Task {
             episode_reward: 0.0,
             ticks: 0,
             decisions: 0,
+            cut: false,
         };
-        let (tick_terms, step_terms) = (terms.clone(), terms);
-        Self { spec, titles, env, observer, reward, gamma: 1.0, now, tick_terms, step_terms }
+        Self {
+            spec,
+            titles,
+            env,
+            observer,
+            reward,
+            gamma: 1.0,
+            now,
+            tick_terms: terms.clone(),
+            step_terms: terms,
+            costs: blueprint.costs.clone(),
+            step_costs: vec![NO_COST; blueprint.costs.len()],
+        }
     }
 
     /// Sets the discount per tick behind [`Outcome::discounted_reward`]; it starts at 1.
@@ -101,7 +123,7 @@ impl Task {
     /// Starts an episode.
     pub fn reset(&mut self, episode: Episode) -> Result<()> {
         let Self { now, titles, .. } = self;
-        now.episode = None;
+        (now.episode, now.cut) = (None, false);
         now.signals.fill(0.0);
         now.mask.fill(true);
         now.episode_terms.fill(0.0);
@@ -141,22 +163,49 @@ impl Task {
         self.decide(|env, frame| env.play(baseline, frame), watch)
     }
 
+    /// Writes the action that a baseline would take now, without playing it.
+    pub fn suggest(&mut self, baseline: &str, action: &mut [f64]) -> Result<()> {
+        self.require_running()?;
+        let suggested = self.env.suggest(baseline, action);
+        let checked = suggested.and_then(|()| self.spec.env.actions.action(action).map(drop));
+        checked.map_err(|error| error.context(&self.titles.env))
+    }
+
+    /// Tries an action on the env's forecast without playing it. A higher score is better.
+    pub fn simulate(&mut self, action: &[f64]) -> Result<f64> {
+        self.require_running()?;
+        let action = self.spec.env.actions.action(action)?;
+        self.env.simulate(action).map_err(|error| error.context(&self.titles.env))
+    }
+
+    fn require_running(&self) -> Result<()> {
+        require!(
+            self.now.episode.is_some() && self.now.status == Status::Running,
+            "no episode is running; reset first"
+        );
+        Ok(())
+    }
+
     fn decide(
         &mut self,
         first_tick: impl FnOnce(&mut dyn Env, &mut Frame) -> Result<Tick>,
         mut watch: impl FnMut(&Self),
     ) -> Result<Outcome> {
-        require!(
-            self.now.episode.is_some() && self.now.status == Status::Running,
-            "no episode is running; reset first"
-        );
+        self.require_running()?;
         self.step_terms.fill(0.0);
+        self.step_costs.fill(NO_COST);
+        let mut interrupted = None;
         self.now.decisions += 1;
         let mut outcome = Outcome { discount: 1.0, ..Outcome::default() };
         let mut ran =
             first_tick(&mut *self.env, &mut Frame::new(&mut self.now.signals, &mut self.now.mask));
         loop {
-            let tick = ran.map_err(|error| error.context(&self.titles.env))?;
+            let mut tick = ran.map_err(|error| error.context(&self.titles.env))?;
+            if self.now.ticks + 1 >= self.spec.env.max_episode_ticks
+                && matches!(tick, Tick::Decide | Tick::Wait)
+            {
+                (tick, self.now.cut) = (Tick::Truncated, true);
+            }
             let reward = self.shape(tick)?;
             outcome.reward += reward;
             outcome.discounted_reward += outcome.discount * reward;
@@ -168,6 +217,11 @@ impl Task {
                 Tick::Terminated => Status::Terminated,
                 Tick::Truncated => Status::Truncated,
                 Tick::Wait => {
+                    if stop::requested()
+                        && interrupted.get_or_insert_with(Instant::now).elapsed() > PATIENCE
+                    {
+                        return Err(Error::interrupted());
+                    }
                     ran = self
                         .env
                         .advance(&mut Frame::new(&mut self.now.signals, &mut self.now.mask));
@@ -191,6 +245,9 @@ impl Task {
             .map_err(|e| e.context(&titles.reward))?;
         let observed = self.observer.observe(signals, tick, &mut now.observation);
         observed.map_err(|error| error.context(&titles.observer))?;
+        for (cost, so_far) in self.costs.iter().zip(&mut self.step_costs) {
+            *so_far = cost.after_tick(*so_far, signals);
+        }
         let mut reward = 0.0;
         for (at, &term) in self.tick_terms.iter().enumerate() {
             if !term.is_finite() {
@@ -259,7 +316,7 @@ impl Task {
             metrics[2 + declared().position(|known| *known == name).ok_or_else(undeclared)?] =
                 measure;
         }
-        Ok(EpisodeRecord {
+        let record = EpisodeRecord {
             episode,
             terminated: now.status == Status::Terminated,
             decisions: now.decisions,
@@ -267,8 +324,13 @@ impl Task {
             metrics,
             scenario: summary.scenario,
             cause: summary.cause,
+            cut: now.cut,
             periods: summary.periods,
-        })
+        };
+        for (cost, so_far) in self.costs.iter().zip(&mut self.step_costs) {
+            *so_far = cost.after_episode(*so_far, &record);
+        }
+        Ok(record)
     }
 
     /// Its shape.
@@ -286,6 +348,13 @@ impl Task {
     /// Each reward term, summed over the last decision's ticks.
     pub fn terms(&self) -> &[f64] {
         &self.step_terms
+    }
+
+    /// What the last decision added to the numerator and the denominator of each metric given to
+    /// [`Blueprint::with_costs`]. Over an episode they add up to its measure. What no signal tells
+    /// of falls on the last decision, once [`record`](Task::record) has been called.
+    pub fn costs(&self) -> &[Measure] {
+        &self.step_costs
     }
 
     /// Each reward term in the last tick alone.
@@ -312,6 +381,7 @@ impl Task {
             archive.insert(name, Tensor::Bytes(snapshot.bytes().to_vec()));
         }
         archive.put("progress", &self.now)?;
+        archive.put("tick_terms", &self.tick_terms)?;
         Ok(Some(archive))
     }
 
@@ -327,5 +397,31 @@ impl Task {
         self.env.restore(&part("env")?).map_err(|e| e.context(&self.titles.env))?;
         self.observer.restore(&part("observer")?).map_err(|e| e.context(&self.titles.observer))?;
         self.reward.restore(&part("reward")?).map_err(|e| e.context(&self.titles.reward))
+    }
+
+    /// After a [`restore`](Task::restore), whether a part that saved nothing has state after all:
+    /// shown the last tick again, it answers differently.
+    pub(crate) fn has_lost_state(&mut self, archive: &Archive) -> bool {
+        let Self { now, observer, reward, tick_terms, .. } = self;
+        let saved_nothing = |part| archive.tensor(part).is_ok_and(|t| t.as_bytes().is_empty());
+        let (signals, mut observation) = (Signals::new(&now.signals), now.observation.clone());
+        if saved_nothing("observer") {
+            let observed = match now.ticks {
+                0 => observer.reset(signals, &mut observation),
+                _ => observer.observe(signals, Tick::Decide, &mut observation),
+            };
+            if observed.is_err() || observation != now.observation {
+                return true;
+            }
+        }
+        match archive.get::<Vec<f64>>("tick_terms") {
+            _ if !saved_nothing("reward") => false,
+            _ if now.ticks == 0 => reward.reset(signals).is_err(),
+            Ok(saved) => {
+                tick_terms.fill(0.0);
+                reward.score(signals, Tick::Decide, tick_terms).is_err() || *tick_terms != saved
+            }
+            Err(_) => false,
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use crate::{
-    Archive, Blueprint, Episode, EpisodeRecord, Error, ErrorKind, Outcome, Percept, Result, Status,
-    Task, TaskSpec, require,
+    Archive, Blueprint, Episode, EpisodeRecord, Error, ErrorKind, Measure, Outcome, Percept,
+    Result, Status, Task, TaskSpec, require,
 };
 
 /// Handing a vector step to other threads costs a few microseconds, so shorter ones stay put.
@@ -54,6 +54,7 @@ struct Slot {
     next_episode: u64,
     last_observation: Vec<f32>,
     last_mask: Vec<bool>,
+    last_costs: Vec<Measure>,
     outcome: Outcome,
     record: Option<EpisodeRecord>,
     error: Option<Error>,
@@ -80,6 +81,7 @@ impl Slot {
         self.last_observation.copy_from_slice(percept.observation);
         self.last_mask.copy_from_slice(percept.mask);
         self.record = Some(self.task.record()?);
+        self.last_costs.copy_from_slice(self.task.costs());
         self.start_episode(recipe)
     }
 }
@@ -104,6 +106,7 @@ impl VecEnv {
                 next_episode: first_episode,
                 last_observation: vec![0.0; width],
                 last_mask: vec![true; mask_len],
+                last_costs: vec![Measure::UNDEFINED; blueprint.costs.len()],
                 outcome: Outcome::default(),
                 record: None,
                 error: None,
@@ -144,6 +147,14 @@ impl VecEnv {
         }
         self.steps += recipe.n_envs;
         self.gather()
+    }
+
+    /// Writes the action that a baseline would take in every task, a row each, without playing it.
+    pub fn suggest(&mut self, baseline: &str, actions: &mut [f64]) -> Result<()> {
+        let (n_envs, width) = (self.slots.len(), self.spec().env.actions.width());
+        require!(actions.len() == n_envs * width, "expected {n_envs} actions of {width} numbers");
+        let pairs = self.slots.par_iter_mut().zip(actions.par_chunks_mut(width));
+        pairs.try_for_each(|(slot, action)| slot.task.suggest(baseline, action))
     }
 
     /// Repairs failed tasks and copies every slot's news into the flat buffers, in slot order.
@@ -240,6 +251,19 @@ impl VecEnv {
         }
     }
 
+    /// The [`Task::costs`] of the last step in one task. They mean nothing after [`Status::Failed`].
+    pub fn costs(&self, index: usize) -> &[Measure] {
+        let slot = &self.slots[index];
+        if slot.outcome.status == Status::Running { slot.task.costs() } else { &slot.last_costs }
+    }
+
+    /// Forgets the steps taken and the episodes finished so far, which were not of the run proper.
+    #[doc(hidden)]
+    pub fn restart_count(&mut self) {
+        self.steps = 0;
+        self.finished.clear();
+    }
+
     /// Hands over the episodes finished since the last call, each with the step at which it ended.
     pub fn drain_episodes(&mut self) -> impl Iterator<Item = (u64, EpisodeRecord)> {
         self.finished.drain(..)
@@ -271,11 +295,12 @@ impl VecEnv {
         for (index, (slot, next_episode)) in self.slots.iter_mut().zip(next_episodes).enumerate() {
             slot.next_episode = next_episode;
             let saved = archive.take(&index.to_string());
-            if saved.is_empty() {
+            if !saved.is_empty() {
+                slot.task.restore(&saved)?;
+            }
+            if saved.is_empty() || slot.task.has_lost_state(&saved) {
                 exact = false;
                 slot.error = slot.start_episode(&self.recipe).err();
-            } else {
-                slot.task.restore(&saved)?;
             }
         }
         self.gather()?;

@@ -89,6 +89,8 @@ impl Request {
             return Err(error.context("`validation_metric`"));
         }
         let blueprint = blueprint.with_signals(algorithm.signals()).map_err(in_algorithm)?;
+        let limited = algorithm.limits().into_iter().map(|(metric, _)| metric);
+        let blueprint = blueprint.with_costs(limited).map_err(|e| e.context("`algo.limits`"))?;
         Ok(Plan { registry: Arc::new(registry.clone()), config, blueprint, algorithm })
     }
 

@@ -117,6 +117,13 @@ impl Trainer {
         let (mut checkpointed, mut summarised, mut reported) = (started, started, started);
         let (mut logged, mut validated, mut saved) = (true, false, true);
 
+        while self.algorithm.is_pretraining() && !stop.load(Ordering::Relaxed) {
+            let budget = self.budget();
+            self.algorithm.iterate(&mut self.envs, budget, &mut self.scalars)?;
+            self.envs.restart_count();
+            self.counters.seconds = earlier_seconds + started.elapsed().as_secs_f64();
+            saved = false;
+        }
         while !self.budget().is_spent() && !stop.load(Ordering::Relaxed) {
             let before = self.envs.steps();
             self.iterate(&mut journal)
