@@ -26,6 +26,7 @@
 //! ```
 
 mod app;
+pub mod benchmarks;
 mod commands;
 mod interrupt;
 mod options;
@@ -39,7 +40,6 @@ use std::path::PathBuf;
 
 pub use app::{main, main_with};
 pub use rlgrid_algorithms::network;
-pub use rlgrid_benchmarks as benchmarks;
 #[cfg(any(feature = "flex", feature = "ndarray", feature = "wgpu"))]
 pub use rlgrid_burn as autodiff;
 pub use rlgrid_core::*;

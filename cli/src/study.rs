@@ -5,10 +5,10 @@ use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use clap::Args;
-use rlgrid_benchmarks::internal::Terminal;
-use rlgrid_benchmarks::{Exam, Monitor, Report, Results};
 use rlgrid_core::{Error, Result, Split};
 use rlgrid_harness::Progress;
+use rlgrid_report::{Report, Terminal};
+use rlgrid_study::{Exam, Monitor, Results};
 
 use crate::options::Globals;
 use crate::{output, progress};

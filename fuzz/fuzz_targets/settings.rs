@@ -3,7 +3,7 @@
 
 #![no_main]
 
-use rlgrid_benchmarks::internal::{Search, Space};
+use rlgrid_study::sweep::{Search, Space};
 use rlgrid_core::Result;
 use rlgrid_fuzz::{REGISTRY, scratch_file};
 use rlgrid_harness::Request;

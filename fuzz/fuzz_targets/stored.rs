@@ -2,7 +2,8 @@
 
 #![no_main]
 
-use rlgrid_benchmarks::{Report, Results};
+use rlgrid_report::Report;
+use rlgrid_study::Results;
 use rlgrid_fuzz::{REGISTRY, scratch_file};
 use rlgrid_grid::internal::Library;
 use rlgrid_harness::SavedPolicy;

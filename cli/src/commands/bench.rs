@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use rlgrid_benchmarks::Bench as Study;
 use rlgrid_core::Result;
+use rlgrid_study::Bench as Study;
 
 use crate::interrupt;
 use crate::options::{self, Globals, Settings};

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
 use clap::Args;
-use rlgrid_benchmarks::internal::Lineup;
-use rlgrid_benchmarks::{Exam, Report, Results};
 use rlgrid_core::{Error, Registry, Result, Review, Split, require};
 use rlgrid_harness::Player;
 use rlgrid_harness::internal::RunFolder;
+use rlgrid_report::Report;
+use rlgrid_study::lineup::Lineup;
+use rlgrid_study::{Exam, Results};
 use serde_json::json;
 
 use crate::options::{self, Globals, Settings};

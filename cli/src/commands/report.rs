@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 
 use clap::Args;
-use rlgrid_benchmarks::Results;
-use rlgrid_benchmarks::internal::Lineup;
 use rlgrid_core::{Error, Result, require};
 use rlgrid_harness::internal::RunFolder;
 use rlgrid_harness::{Player, Request};
+use rlgrid_study::Results;
+use rlgrid_study::lineup::Lineup;
 
 use crate::options::Globals;
 use crate::study::{self, Bars, ExamFlags};

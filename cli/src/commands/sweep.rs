@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 
 use clap::Args;
-use rlgrid_benchmarks::internal::{RunId, Search, Slurm, Sweep as Study, shell_word};
 use rlgrid_core::{Registry, Result, require};
+use rlgrid_study::sweep::{RunId, Search, Slurm, Sweep as Study};
+use rlgrid_study::text::shell_word;
 
 use self::slurm::SlurmFlags;
 use crate::options::{Globals, Settings};
@@ -93,7 +94,9 @@ impl Sweep {
         if self.status {
             return match study.status() {
                 status if globals.json => output::json(&status.json()),
-                status => output::line(status.text(study::terminal()).trim_end()),
+                status => {
+                    output::line(rlgrid_report::status_text(&status, study::terminal()).trim_end())
+                }
             };
         }
         if self.slurm.wanted() {

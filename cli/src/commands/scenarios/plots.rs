@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use rlgrid_benchmarks::internal::{Axes, Chart, Mark};
+use rlgrid_chart::{Axes, Chart, Mark};
 use rlgrid_core::Result;
 use rlgrid_grid::internal::{Candidate, Replay, Screener, Verdict};
+use rlgrid_report::save_chart;
+use rlgrid_study::thin::thin;
 
 /// Draws all candidates' integrals, and the course of the first `shown` that were accepted.
 pub(super) fn save(
@@ -21,7 +23,11 @@ pub(super) fn save(
         .mark(Mark::points("rejected", rejected.iter().map(integrals)).faint())
         .log_x()
         .log_y();
-    Chart::new("Violation integral of each candidate").panel(recovery).save(folder, "recovery")?;
+    save_chart(
+        &Chart::new("Violation integral of each candidate").panel(recovery),
+        folder,
+        "recovery",
+    )?;
     if shown == 0 {
         return Ok(());
     }
@@ -35,12 +41,15 @@ pub(super) fn save(
             axes("voltage (pu)").mark(envelope("no control", &none)).mark(envelope("OFO", &ofo));
         envelopes = envelopes.panel(voltages.guides(screener.voltage_limits()));
         let lines = ofo.batches.iter().map(|(model, sizes)| {
-            Mark::line(model, sizes.iter().zip(0u32..).map(|(&size, t)| [t.into(), size]))
+            Mark::line(
+                model,
+                thin(sizes.iter().zip(0u32..).map(|(&size, t)| [t.into(), size]).collect()),
+            )
         });
         batches = batches.panel(axes("batch size").marks(lines).log_y());
     }
-    envelopes.save(folder, "envelopes")?;
-    batches.save(folder, "batches")
+    save_chart(&envelopes, folder, "envelopes")?;
+    save_chart(&batches, folder, "batches")
 }
 
 fn envelope(label: &str, replay: &Replay) -> Mark {

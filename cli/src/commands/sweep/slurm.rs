@@ -1,8 +1,9 @@
 //! `rlg sweep --slurm`
 
 use clap::Args;
-use rlgrid_benchmarks::internal::{Slurm, Sweep, count, shell_word};
 use rlgrid_core::Result;
+use rlgrid_study::sweep::{Slurm, Sweep};
+use rlgrid_study::text::{count, shell_word};
 
 use crate::options::Globals;
 use crate::output;

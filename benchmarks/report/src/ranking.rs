@@ -1,0 +1,86 @@
+//! A sweep's ranking as a table.
+
+use rlgrid_core::Metric;
+use rlgrid_study::ranking::{Ranking, Standing};
+use rlgrid_study::results::extend_distinct;
+
+use crate::comparison::{CAUTION, too_few_seeds};
+use crate::table::{Cell, Table, Terminal};
+use crate::text::{Digits, count};
+
+/// How many trials a terminal shows.
+const MOST_PRINTED: usize = 12;
+
+/// The first `most` trials, with the ranking metric before the other headline metrics.
+pub fn table(ranking: &Ranking, most: usize) -> Table {
+    let shown = &ranking.standings[..most.min(ranking.standings.len())];
+    let name = |standing: &Standing| {
+        let mark = ranking.cautions(standing).next().map(|_| format!(" {CAUTION}"));
+        let mut cell = Cell::text(format!("{}{}", standing.trial, mark.unwrap_or_default()));
+        if standing.seeds.len() < ranking.seeds {
+            cell.aside = count(standing.seeds.len(), "seed");
+        }
+        cell
+    };
+    let row = |s: &Standing| [name(s)].into_iter().chain(s.values.iter().map(Cell::text)).collect();
+    let mut rows: Vec<Vec<Cell>> = shown.iter().map(row).collect();
+    let mut header = vec![Cell::text("trial")];
+    header.extend(ranking.keys.iter().map(Cell::text));
+
+    let compares = |metric: &Metric| !(ranking.rewards_differ && metric.name == "return");
+    let others =
+        ranking.metrics.iter().filter(|m| !m.detail && m.name != ranking.metric && compares(m));
+    let mut estimates = ranking.estimates(most).into_iter();
+    for metric in ranking.ranked().into_iter().chain(others) {
+        let digits = Digits::fitting(shown.iter().map(|standing| standing.mean(&metric.name)));
+        header.push(Cell::heading(metric));
+        for (row, standing) in rows.iter_mut().zip(shown) {
+            // The ranking metric's column uses up the intervals.
+            let interval = estimates.next().and_then(|estimate| estimate.ci);
+            row.push(Cell::number(standing.mean(&metric.name), interval, digits));
+        }
+    }
+    Table { header, rows, divider: None }
+}
+
+/// Such as `the best 12 of 40 trials by return on 20 validation episodes, 3 seeds`.
+pub fn scope(ranking: &Ranking, most: usize) -> String {
+    let trials = count(ranking.trials, "trial");
+    let trials = match ranking.standings.len() {
+        ranked if ranked > most => format!("the best {most} of {trials}"),
+        ranked if ranked < ranking.trials => format!("{ranked} of {trials}"),
+        _ => trials,
+    };
+    let episodes = count(ranking.episodes as usize, "validation episode");
+    format!("{trials} by {} on {episodes}, {}", ranking.metric, count(ranking.seeds, "seed"))
+}
+
+/// What a reader must know before taking the first trial for the best.
+pub fn caveats(ranking: &Ranking, most: usize) -> Vec<String> {
+    let mut cautions = Vec::new();
+    extend_distinct(
+        &mut cautions,
+        ranking.standings.iter().take(most).flat_map(|s| ranking.cautions(s)),
+    );
+    let mut caveats: Vec<_> = cautions
+        .iter()
+        .map(|message| format!("{CAUTION} ranks after the rest: {message}"))
+        .collect();
+    if ranking.standings.iter().any(|standing| standing.seeds.len() < ranking.seeds) {
+        caveats.push("A trial that lacks seeds ranks after those with all.".to_owned());
+    }
+    if ranking.rewards_differ {
+        caveats.push(format!(
+                "The rewards differ, so returns do not compare. {} alone ranks; --metric picks another.",
+                ranking.metric
+            ));
+    }
+    caveats.extend(too_few_seeds(ranking.seeds).filter(|_| ranking.standings.len() > 1));
+    caveats
+}
+
+pub fn terminal(ranking: &Ranking, terminal: Terminal) -> String {
+    let table = table(ranking, MOST_PRINTED);
+    let footer = table.key("seeds").into_iter().chain(caveats(ranking, MOST_PRINTED));
+    terminal.section(&ranking.env, &scope(ranking, MOST_PRINTED), &table, footer)
+}
