@@ -9,7 +9,7 @@ mod wiring;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use added_load::{AddedLoad, LoadId};
@@ -98,6 +98,7 @@ pub struct Circuit {
     controls_on: bool,
     study: Study,
     warnings: Vec<String>,
+    pub(crate) files: Arc<[PathBuf]>,
 }
 
 impl Circuit {
@@ -126,6 +127,12 @@ impl Circuit {
     /// For any other name.
     pub fn builtin(name: &str) -> Result<Self> {
         script::parse(name, &builtin::script(name)?)
+    }
+
+    /// Every file that the feeder was read from, once each and in the order of reading, as
+    /// absolute paths. The master file comes first. A built-in or parsed feeder has none.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     /// What was read but deserves a look, such as buses that are switched out.

@@ -38,6 +38,7 @@ impl Circuit {
             controls_on: script.controls_on,
             study: script.study,
             warnings: script.warnings.clone(),
+            files: Arc::default(),
         };
 
         let mut placed = Vec::new();

@@ -7,7 +7,7 @@ mod files;
 mod options;
 mod value;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 pub(crate) use value::Value;
@@ -73,7 +73,7 @@ struct Interpreter {
     open_files: Vec<PathBuf>,
     /// An error that a later command may yet withdraw.
     refusal: Option<Error>,
-    files_read: usize,
+    files_read: Vec<PathBuf>,
     bytes_left: u64,
     work: usize,
 }
@@ -92,7 +92,7 @@ impl Interpreter {
             folder,
             open_files: Vec::new(),
             refusal: None,
-            files_read: 0,
+            files_read: Vec::new(),
             bytes_left: limits::SCRIPT_BYTES,
             work: 0,
         }
@@ -107,8 +107,8 @@ impl Interpreter {
         );
         let depth = limits::REDIRECT_DEPTH;
         ensure!(self.open_files.len() < depth, "files may be nested {depth} deep");
-        self.files_read += 1;
-        ensure!(self.files_read <= limits::FILES, "a feeder may read {} files", limits::FILES);
+        self.files_read.push(identity.clone());
+        ensure!(self.files_read.len() <= limits::FILES, "a feeder may read {} files", limits::FILES);
 
         let text = files::read(path, &mut self.bytes_left)?;
         self.folder = path.parent().map(Path::to_path_buf);
@@ -130,10 +130,14 @@ impl Interpreter {
     }
 
     fn finish(self) -> Result<Circuit> {
-        match self.refusal {
-            Some(refusal) => Err(refusal),
-            None => Circuit::assemble(&self.script).map_err(|e| e.about(&self.location.file)),
+        if let Some(refusal) = self.refusal {
+            return Err(refusal);
         }
+        let mut circuit =
+            Circuit::assemble(&self.script).map_err(|e| e.about(&self.location.file))?;
+        let mut seen = HashSet::new();
+        circuit.files = self.files_read.iter().filter(|&path| seen.insert(path)).cloned().collect();
+        Ok(circuit)
     }
 
     fn warn(&mut self, message: impl std::fmt::Display) {
