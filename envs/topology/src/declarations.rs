@@ -20,6 +20,7 @@ pub(crate) fn spec(world: &World) -> EnvSpec {
     spec.reward = world.reward.to_owned();
     spec.metrics = metrics();
     spec.baselines = baselines::declare();
+    spec.lookahead = true;
     spec.presets =
         [include_str!("../presets.toml"), include_str!("../presets-smaac.toml"), world.presets]
             .into_iter()
@@ -40,21 +41,38 @@ pub(crate) fn spec(world: &World) -> EnvSpec {
 fn metrics() -> Vec<Metric> {
     vec![
         Metric::new("score", Better::Higher)
+            .label("L2RPN score")
             .about("The L2RPN score as published: 0 for doing nothing"),
         Metric::new("score_corrected", Better::Higher)
+            .label("Corrected score")
             .about("The score with a priced best anchor, on the rows that were played"),
-        Metric::new("steps_survived", Better::Higher).about("Steps played, a fatal one included"),
+        Metric::new("steps_survived", Better::Higher)
+            .label("Steps survived")
+            .about("Steps played, a fatal one included"),
         Metric::new("blackout_rate", Better::Lower)
+            .label("Blackout rate")
+            .sum_of("blackout")
             .about("The share of episodes ending in a blackout"),
         Metric::new("losses", Better::Lower)
+            .label("Mean losses")
             .unit("MW")
             .pool(Pool::Ratio)
-            .about("Mean losses")
+            .ratio_of("losses", "supplied")
+            .about("Generation less load, over the steps before any blackout")
             .detail(),
-        Metric::new("switchings", Better::Neither).about("Legal actions that gave orders").detail(),
+        Metric::new("switchings", Better::Neither)
+            .label("Switchings")
+            .sum_of("switched")
+            .about("Legal actions that gave orders")
+            .detail(),
         Metric::new("illegal_actions", Better::Lower)
+            .label("Illegal actions")
+            .sum_of("refused")
             .about("Illegal or ambiguous actions")
             .detail(),
+        Metric::new("simulations", Better::Neither)
+            .label("Simulations")
+            .about("Actions tried on the forecast, by a baseline or by look-ahead"),
     ]
 }
 

@@ -9,6 +9,7 @@ use rlgrid_core::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::baselines::Operator;
 use crate::chronic::{Chronic, Outages};
 use crate::game::{Game, SavedGame, Scene};
 use crate::score::Tally;
@@ -18,7 +19,7 @@ use crate::switching::{Switching, Verdict};
 use crate::unitary::set_layout;
 use crate::windows::{Priorities, Window};
 use crate::world::World;
-use crate::{baselines, declarations, folder, picture};
+use crate::{declarations, folder, picture};
 
 /// A transmission grid whose substations and lines a policy switches.
 pub struct Topology {
@@ -49,6 +50,8 @@ struct Progress {
     losses: f64,
     switchings: u32,
     refused: u32,
+    #[serde(default)]
+    simulations: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -88,10 +91,9 @@ impl Topology {
     /// The step sees forecast injections and announced maintenance, but no hazards. The signal
     /// `blackout` says whether it would end the game; `load_p` and `load_q` are the forecasts.
     pub fn simulate(&mut self, action: Action, frame: &mut Frame) -> Result<()> {
-        self.read(action);
-        let run = self.run.as_ref().filter(|run| run.has_steps_left()).ok_or_else(not_running)?;
+        self.try_out(action)?;
+        let run = self.run.as_ref().ok_or_else(not_running)?;
         let scene = run.scene(&self.world);
-        self.trial.simulate(&self.game, scene, &self.orders);
         let injections = run.chronic.forecast(self.game.state.row);
         self.publisher.publish(&self.world, scene, &self.trial, injections, frame);
         Ok(())
@@ -108,6 +110,21 @@ impl Topology {
         folder::write(&self.world, folder, chronics)
     }
 
+    /// Leaves what `action` is expected to bring in `trial`.
+    fn try_out(&mut self, action: Action) -> Result<()> {
+        self.read(action);
+        let run = self.run.as_mut().filter(|run| run.has_steps_left()).ok_or_else(not_running)?;
+        run.progress.simulations += 1;
+        self.trial.simulate(&self.game, run.scene(&self.world), &self.orders);
+        Ok(())
+    }
+
+    fn operator(&mut self) -> Result<Operator<'_>> {
+        let Self { world, game, trial, orders, run, .. } = self;
+        let scene = run.as_ref().ok_or_else(not_running)?.scene(world);
+        Ok(Operator { world, scene, game, trial, orders, simulations: 0 })
+    }
+
     /// Turns an action into `orders`.
     fn read(&mut self, action: Action) {
         let World { grid, rules, settings, .. } = &*self.world;
@@ -121,8 +138,7 @@ impl Topology {
     }
 
     fn idle(&mut self) {
-        let closable = || self.game.state.closable(&self.world.grid).next();
-        self.orders.set_closing(self.world.settings.reconnect.then(closable).flatten());
+        self.orders.set_closing(self.world.idle_closing(&self.game.state));
     }
 
     /// Plays `orders`.
@@ -133,9 +149,8 @@ impl Topology {
         let progress = &mut run.progress;
         progress.tally.add(game);
         progress.losses += if game.state.blackout.is_some() { 0.0 } else { game.balance.losses() };
-        let legal = game.verdict == Verdict::Legal;
-        progress.switchings += u32::from(legal && !self.orders.is_empty());
-        progress.refused += u32::from(!legal);
+        progress.switchings += u32::from(game.switched);
+        progress.refused += u32::from(game.verdict != Verdict::Legal);
 
         let tick = if game.state.blackout.is_some() {
             Tick::Terminated
@@ -178,8 +193,9 @@ impl Env for Topology {
         let chronic = world.chronic(window.chronic)?;
         let random = chronic.random_maintenance.as_ref();
         let drawn = random.map(|random| random.draw(&chronic, &mut episode.stream("maintenance")));
-        let (tally, losses, switchings, refused) = Default::default();
-        let progress = Progress { window, place, drawn, tally, losses, switchings, refused };
+        let (tally, losses, switchings, refused, simulations) = Default::default();
+        let progress =
+            Progress { window, place, drawn, tally, losses, switchings, refused, simulations };
         let run = Run { chronic, progress };
         window.enter(&mut self.game, run.scene(world));
         if let (Some(cause), 0) = (self.game.state.blackout, self.game.state.row) {
@@ -207,10 +223,23 @@ impl Env for Topology {
     }
 
     fn play(&mut self, baseline: &str, frame: &mut Frame) -> Result<Tick> {
-        let Self { world, game, trial, orders, run, .. } = self;
-        let scene = run.as_ref().ok_or_else(not_running)?.scene(world);
-        baselines::decide(baseline, world, scene, game, trial, orders)?;
+        let mut operator = self.operator()?;
+        operator.decide(baseline)?;
+        let simulations = operator.simulations;
+        self.run.as_mut().ok_or_else(not_running)?.progress.simulations += simulations;
         self.tick(false, frame)
+    }
+
+    fn suggest(&mut self, baseline: &str, action: &mut [f64]) -> Result<()> {
+        self.operator()?.suggest(baseline, action)
+    }
+
+    /// Minus the expected peak loading.
+    fn simulate(&mut self, action: Action) -> Result<f64> {
+        const BLACKOUT: f64 = -1e9;
+        self.try_out(action)?;
+        let state = &self.trial.state;
+        Ok(if state.blackout.is_some() { BLACKOUT } else { -state.peak_rho() })
     }
 
     fn summarize(&mut self, summary: &mut Summary) -> Result<()> {
@@ -229,6 +258,7 @@ impl Env for Topology {
         );
         summary.set("switchings", progress.switchings.into());
         summary.set("illegal_actions", progress.refused.into());
+        summary.set("simulations", progress.simulations as f64);
         summary.scenario = Some(format!("{}/{}", self.world.names()[window.chronic], window.day));
         summary.cause = blackout.map(|cause| cause.name().to_owned());
         Ok(())

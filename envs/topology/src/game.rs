@@ -138,6 +138,8 @@ pub(crate) struct Game {
     pub state: State,
     /// The rest describes the last step, and means nothing after a blackout.
     pub verdict: Verdict,
+    /// Whether there were orders, and they were carried out.
+    pub switched: bool,
     pub solver: Solver,
     pub gen_p: Vec<f64>,
     pub balance: Balance,
@@ -152,6 +154,7 @@ impl Game {
         Self {
             state: State::new(grid),
             verdict: Verdict::Legal,
+            switched: false,
             solver: Solver::default(),
             gen_p: vec![0.0; grid.generator_positions.len()],
             balance: Balance::default(),
@@ -196,7 +199,8 @@ impl Game {
 
     fn obey(&mut self, scene: Scene, orders: &Switching) {
         self.verdict = orders.judge(scene.grid, scene.rules, &self.state, &mut self.impact);
-        if self.verdict == Verdict::Legal {
+        self.switched = self.verdict == Verdict::Legal && !orders.is_empty();
+        if self.switched {
             orders.apply(scene.grid, &mut self.state);
         }
     }

@@ -60,6 +60,10 @@ enum Field {
     Cost,
     Distance,
     RowsLeft,
+    Losses,
+    Supplied,
+    Switched,
+    Refused,
 }
 
 /// How many of [`SIGNALS`] make up Grid2Op's observation, in its order.
@@ -67,7 +71,7 @@ const OBSERVED: usize = 28;
 
 /// Checkpoints hold the whole buffer, so new signals go at the end.
 #[rustfmt::skip]
-const SIGNALS: [(&str, Field, Per, &str, &str); 41] = [
+const SIGNALS: [(&str, Field, Per, &str, &str); 45] = [
     ("year", Field::Year, Per::Grid, "", "The year"),
     ("month", Field::Month, Per::Grid, "", "The month, from 1"),
     ("day", Field::Day, Per::Grid, "", "The day of the month, from 1"),
@@ -109,6 +113,10 @@ const SIGNALS: [(&str, Field, Per, &str, &str); 41] = [
     ("cost", Field::Cost, Per::Grid, "", "Losses times price, as the score counts them; 1 at a blackout"),
     ("topology_distance", Field::Distance, Per::Grid, "", "Elements on busbar 2, plus open lines"),
     ("rows_left", Field::RowsLeft, Per::Grid, "steps", "The rows that remain in the chronic"),
+    ("losses", Field::Losses, Per::Grid, "MW", "Generation less load"),
+    ("supplied", Field::Supplied, Per::Grid, "", "1 unless the game is over"),
+    ("switched", Field::Switched, Per::Grid, "", "1 if the action gave orders, and they were carried out"),
+    ("refused", Field::Refused, Per::Grid, "", "1 if the action was illegal or ambiguous"),
 ];
 
 /// The signals of Grid2Op's observation vector.
@@ -186,7 +194,7 @@ impl Field {
                 None
             }
             Self::Illegal | Self::Ambiguous | Self::Blackout | Self::BlackoutCause => None,
-            Self::Cost | Self::Distance | Self::RowsLeft => None,
+            Self::Cost | Self::Distance | Self::RowsLeft | Self::Switched | Self::Refused => None,
             Self::Topology | Self::NextMaintenance => Some(-1.0),
             _ => Some(0.0),
         }
@@ -256,6 +264,10 @@ impl Field {
                 let open = lines.filter(|line| state.topology[line.positions[0]] == OPEN).count();
                 fill(out, [(moved + open) as f64]);
             }
+            Self::Losses => fill(out, [game.balance.losses()]),
+            Self::Supplied => fill(out, [true]),
+            Self::Switched => fill(out, [game.switched]),
+            Self::Refused => fill(out, [game.verdict != Verdict::Legal]),
             Self::RowsLeft => fill(out, [(chronic.rows - 1 - state.row) as f64]),
         }
     }

@@ -62,6 +62,17 @@ impl Switching {
         self.lines.extend(orders.map(|(line, &choice)| (line, choice == 1.0)));
     }
 
+    /// The inverse of [`set_direct`](Self::set_direct).
+    pub fn write_direct(&self, grid: &Grid, action: &mut [f64]) {
+        action.fill(0.0);
+        for &(position, to) in &self.busbars {
+            action[position] = if to == OPEN { 3.0 } else { to.into() };
+        }
+        for &(line, close) in &self.lines {
+            action[grid.elements.len() + line] = if close { 1.0 } else { 2.0 };
+        }
+    }
+
     /// Becomes the order to close one line, or to do nothing.
     pub fn set_closing(&mut self, line: Option<usize>) {
         self.clear();

@@ -7,7 +7,7 @@ use rlgrid_core::random::RngExt;
 use rlgrid_core::{Episode, Result, Split};
 
 use crate::chronic::{Chronic, Outages};
-use crate::game::Scene;
+use crate::game::{Scene, State};
 use crate::grid::Grid;
 use crate::library::{Library, Source, lock};
 use crate::rules::Rules;
@@ -136,6 +136,16 @@ impl World {
     /// The substation and layout of a unitary action that does something.
     pub fn layout(&self, action: usize) -> Option<(usize, u64)> {
         self.unitary.layout(&self.grid, &self.survey, action)
+    }
+
+    /// The unitary actions that do something and are legal now.
+    pub fn allowed(&self, state: &State) -> impl Iterator<Item = usize> {
+        self.unitary.legality(&self.rules, state).filter(|menu| menu.1).flat_map(|menu| menu.0)
+    }
+
+    /// The line that a step without a unitary action closes.
+    pub fn idle_closing(&self, state: &State) -> Option<usize> {
+        self.settings.reconnect.then(|| state.closable(&self.grid).next()).flatten()
     }
 
     pub fn in_danger(&self, rho: &[f64]) -> bool {

@@ -7,3 +7,4 @@ mod game;
 mod generator;
 mod reference;
 mod shaping;
+mod teaching;
