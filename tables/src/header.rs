@@ -62,7 +62,7 @@ fn bracketed(name: &str) -> &str {
 
 /// The unit that a cell of a row of units names, or `None` if it is not such a cell.
 pub(crate) fn unit_in(cell: &str) -> Option<&str> {
-    const UNITS: &str = "$ € £ % eur usd gbp ct s ms sec seconds min minutes h hours w kw mw gw \
+    const UNITS: &str = "$ € £ ¢ % eur usd gbp ct s ms sec seconds min minutes h hours w kw mw gw \
         kwh mwh kva mva kvar mvar v kv pu p.u. tokens tok count cores nodes utc";
     let known = |part: &str| UNITS.split(' ').any(|unit| unit.eq_ignore_ascii_case(part.trim()));
     let inside = bracketed(cell);
@@ -76,6 +76,8 @@ pub(crate) fn unit_in(cell: &str) -> Option<&str> {
 pub(crate) struct Header {
     pub layout: Layout,
     pub headings: Vec<Heading>,
+    /// Its cells, with any empty ones at the end.
+    pub width: usize,
     /// Where the line starts in the text.
     pub offset: usize,
     pub line: usize,
@@ -106,7 +108,8 @@ pub(crate) fn find(text: &Text, score: &dyn Fn(&[Heading]) -> usize) -> Option<H
             }
             let used = cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1);
             let headings: Vec<Heading> = cells[..used].iter().map(|c| Heading::new(c)).collect();
-            let header = Header { layout, score: score(&headings), headings, offset, line: number };
+            let (score, width) = (score(&headings), cells.len());
+            let header = Header { layout, score, headings, width, offset, line: number };
             if used > 0 && best.as_ref().is_none_or(|best| rank(&header) > rank(best)) {
                 best = Some(header);
             }

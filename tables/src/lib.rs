@@ -1,6 +1,6 @@
 //! A reader for tables as people and spreadsheets really save them.
 //!
-//! [`Text`] undoes encodings and line ends. A [`Table`] is found in it by the names of its columns,
+//! [`Text`] undoes gzip, encodings and line ends. A [`Table`] is found in it by the names of its columns,
 //! whatever the separator and whatever stands above the header. Its [`Row`]s give numbers and times
 //! in any common spelling. Where a spelling could mean two things and the rest of the table does not
 //! settle it, the result is an error that names the file, the line and the value.
@@ -25,6 +25,7 @@ mod table;
 mod tally;
 mod text;
 mod time;
+mod unquoted;
 
 pub use header::Heading;
 pub use row::Row;

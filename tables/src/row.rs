@@ -60,9 +60,9 @@ impl Row<'_, '_> {
         read.map_err(|cause| self.cell_error(column, cause))
     }
 
-    /// A date in one column and its time of day in another.
+    /// A date in one column and its time of day in another. Of `14:00-15:00` it is the start.
     pub fn date_and_time(&self, date: Column, time_of_day: Column) -> Result<Time> {
-        let clock = time::read_clock(self.text(time_of_day));
+        let clock = self.text(time_of_day).split(['-', '–']).next().and_then(time::read_clock);
         let clock = clock.ok_or_else(|| self.cell_error(time_of_day, "is not a time of day"))?;
         Ok(self.time(date)?.at(clock))
     }

@@ -20,8 +20,11 @@ pub struct Column(pub(crate) usize);
 #[derive(Debug)]
 pub struct Table<'a> {
     pub(crate) text: &'a Text,
-    layout: Layout,
+    pub(crate) layout: Layout,
     headings: Vec<Heading>,
+    /// The cells of the header, with any empty ones at the end.
+    pub(crate) width: usize,
+    title: &'a str,
     header_line: usize,
     body: &'a str,
     body_line: usize,
@@ -46,9 +49,9 @@ impl Text {
             ..=MAX_HEADER_BYTES => Error::input(format!("{} is empty", self.name())),
             _ => self.no_start(),
         };
-        let Header { layout, headings, offset, line, .. } =
+        let Header { layout, headings, width, offset, line, .. } =
             header::find(self, &score).ok_or_else(empty)?;
-        let mut table = Table::new(self, layout, headings, offset, line)?;
+        let mut table = Table { width, ..Table::new(self, layout, headings, offset, line)? };
         let mut rows = table.rows();
         rows.next_record();
         (table.body, table.body_line) = (rows.rest, rows.line);
@@ -93,9 +96,24 @@ impl<'a> Table<'a> {
         if headings.len() >= MAX_COLUMNS {
             return Err(text.error(line, format!("a table has fewer than {MAX_COLUMNS} columns")));
         }
-        let (body, orders) = (&text.as_str()[offset..], vec![OnceCell::new(); headings.len()]);
-        let marks = OnceCell::new();
-        Ok(Self { text, layout, headings, header_line: line, body, body_line: line, marks, orders })
+        let (title, body) = text.as_str().split_at(offset);
+        Ok(Self {
+            text,
+            layout,
+            width: headings.len(),
+            title,
+            header_line: line,
+            body,
+            body_line: line,
+            marks: OnceCell::new(),
+            orders: vec![OnceCell::new(); headings.len()],
+            headings,
+        })
+    }
+
+    /// The lines above the header.
+    pub fn title(&self) -> &str {
+        self.title
     }
 
     /// Moves a row of units, if the header has one below it, into the headings.
@@ -158,8 +176,16 @@ impl<'a> Table<'a> {
     /// Says that dates such as `01/02/2024` in a column have the day first, unless the column
     /// itself shows otherwise.
     pub fn expect_day_first(&mut self, column: Column) {
-        let order = self.order(column).unwrap_or(Order::DayFirst);
-        self.orders[column.0] = OnceCell::from(Some(order));
+        self.expect(column, Order::DayFirst);
+    }
+
+    /// Like [`expect_day_first`](Table::expect_day_first), for the month.
+    pub fn expect_month_first(&mut self, column: Column) {
+        self.expect(column, Order::MonthFirst);
+    }
+
+    fn expect(&mut self, column: Column, usual: Order) {
+        self.orders[column.0] = OnceCell::from(Some(self.order(column).unwrap_or(usual)));
     }
 
     /// The rows of data. Blank rows, comments, rules, repeated headers and a closing row of totals
@@ -210,7 +236,7 @@ pub struct Rows<'t, 'a> {
 }
 
 impl<'a> Rows<'_, 'a> {
-    fn next_record(&mut self) -> Option<(usize, &'a str, Option<Cells<'a>>)> {
+    pub(crate) fn next_record(&mut self) -> Option<(usize, &'a str, Option<Cells<'a>>)> {
         if self.rest.is_empty() {
             return None;
         }
@@ -247,32 +273,43 @@ fn is_decoration(record: &str) -> bool {
         || ["```", "# "].iter().any(|s| record.starts_with(s))
 }
 
-impl<'t, 'a> Iterator for Rows<'t, 'a> {
-    type Item = Result<Row<'t, 'a>>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let Table { text, headings, .. } = self.table;
+impl<'t, 'a> Rows<'t, 'a> {
+    /// The next row, however many cells it has.
+    pub(crate) fn next_unchecked(&mut self) -> Option<Result<Row<'t, 'a>>> {
         loop {
             let (line, record, cells) = self.next_record()?;
             if is_decoration(record) {
                 continue;
             }
             let Some(cells) = cells else {
-                return Some(Err(text.error(line, "the row does not line up with the columns")));
+                let misaligned = "the row does not line up with the columns";
+                return Some(Err(self.table.text.error(line, misaligned)));
             };
-            if !self.is_data(record, &cells) {
-                continue;
+            if self.is_data(record, &cells) {
+                return Some(Ok(Row { table: self.table, line, cells }));
             }
-            if let Some(extra) = cells.iter().skip(headings.len()).find(|cell| !cell.is_empty()) {
-                let message = format!(
-                    "{} stands beyond the last of the {} columns; a cell that holds the \
-                     separator, such as a number with a decimal comma, needs quotes",
-                    quote(extra),
-                    headings.len()
-                );
-                return Some(Err(text.error(line, message)));
-            }
-            return Some(Ok(Row { table: self.table, line, cells }));
         }
+    }
+}
+
+impl Row<'_, '_> {
+    pub(crate) fn without_surplus(self) -> Result<Self> {
+        let columns = self.table.headings.len();
+        match self.cells.iter().skip(columns).find(|cell| !cell.is_empty()) {
+            None => Ok(self),
+            Some(extra) => Err(self.error(format!(
+                "{} stands beyond the last of the {columns} columns; a cell that holds the \
+                 separator, such as a number with a decimal comma, needs quotes",
+                quote(extra),
+            ))),
+        }
+    }
+}
+
+impl<'t, 'a> Iterator for Rows<'t, 'a> {
+    type Item = Result<Row<'t, 'a>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        Some(self.next_unchecked()?.and_then(Row::without_surplus))
     }
 }

@@ -1,12 +1,16 @@
 //! From a file's bytes to clean text.
 
+use std::borrow::Cow;
 use std::fmt::Display;
+use std::hint::black_box;
+use std::io::Read;
 use std::path::Path;
 
+use flate2::read::MultiGzDecoder;
 use rlgrid_core::{Error, Result, read_file, require};
 
 /// A decoded file, with the name by which errors call it. Its lines end in `\n`, and it has no
-/// byte-order marks, NULs or terminal colour codes.
+/// byte-order marks or NULs.
 #[derive(Clone, Debug)]
 pub struct Text {
     name: String,
@@ -19,25 +23,31 @@ impl Text {
         Self::read_at_most(path, 256)
     }
 
-    /// Reads a file of at most `limit_mib` MiB.
+    /// Reads a file of at most `limit_mib` MiB. One compressed with gzip is unpacked, and the limit
+    /// holds for the result too.
     pub fn read_at_most(path: &Path, limit_mib: u64) -> Result<Self> {
-        Self::decode(path.display(), read_file(path, limit_mib)?)
+        const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+        let mut bytes = read_file(path, limit_mib)?;
+        if bytes.starts_with(GZIP_MAGIC) {
+            bytes = gunzip(&bytes, limit_mib).map_err(|cause| Error::reading(path, cause))?;
+        }
+        Self::decode(path.display(), bytes)
     }
 
-    /// Decodes UTF-8, UTF-16 or, failing those, Windows-1252.
+    /// Decodes UTF-8, or the UTF-16 that a byte-order mark announces. Other bytes become U+FFFD,
+    /// which a reader must refuse wherever it could change a result.
     pub fn decode(name: impl Display, bytes: Vec<u8>) -> Result<Self> {
         let name = name.to_string();
-        if let Some((_, kind)) = NOT_TEXT.iter().find(|(magic, _)| bytes.starts_with(magic)) {
-            return Err(Error::input(format!("{name} is {kind}")));
-        }
-        let content = match bytes[..] {
-            [0xff, 0xfe, ..] | [1..=255, 0, 1..=255, 0, ..] => utf16(&bytes, u16::from_le_bytes),
-            [0xfe, 0xff, ..] | [0, 1..=255, 0, 1..=255, ..] => utf16(&bytes, u16::from_be_bytes),
-            _ => String::from_utf8(bytes).unwrap_or_else(|error| mixed(error.as_bytes())),
-        };
-        let content = tidy(content);
+        require!(has_room_to_decode(&bytes), "cannot read {name}: it does not fit in memory");
+        let content = tidy(match encoding_rs::UTF_8.decode(&bytes).0 {
+            Cow::Owned(decoded) => decoded,
+            Cow::Borrowed(_) => String::from_utf8(bytes).expect("only UTF-8 is borrowed"),
+        });
         let controls = content.bytes().take(1000).filter(|byte| matches!(byte, 1..=8 | 14..=25));
-        require!(controls.count() < 10, "{name} is not a text file");
+        require!(
+            controls.count() < 10,
+            "{name} is not a text file; unpack an archive, and save a workbook as CSV"
+        );
         Ok(Self { name, content })
     }
 
@@ -62,51 +72,29 @@ impl Text {
     }
 }
 
-const NOT_TEXT: [(&[u8], &str); 7] = [
-    (b"PK\x03\x04", "a workbook or a zip archive; save or unpack it as CSV"),
-    (b"\xd0\xcf\x11\xe0", "an Excel workbook; save it as CSV"),
-    (b"\x1f\x8b", "compressed with gzip; unpack it first"),
-    (b"\xfd7zXZ", "compressed with xz; unpack it first"),
-    (b"\x28\xb5\x2f\xfd", "compressed with zstd; unpack it first"),
-    (b"BZh91AY", "compressed with bzip2; unpack it first"),
-    (b"%PDF-", "a PDF document, not a text file"),
-];
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
-    let units = bytes.as_chunks().0.iter().map(|pair| unit(*pair));
-    char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+fn gunzip(packed: &[u8], limit_mib: u64) -> Result<Vec<u8>, String> {
+    let (mut bytes, limit) = (Vec::new(), limit_mib.saturating_mul(1 << 20));
+    let mut unpacker = MultiGzDecoder::new(packed).take(limit.saturating_add(1));
+    match unpacker.read_to_end(&mut bytes) {
+        Ok(length) if length as u64 <= limit => Ok(bytes),
+        Ok(_) => Err(format!("unpacked, it is over the limit of {limit_mib} MiB")),
+        Err(cause) => Err(format!("unpacking it with gzip failed: {cause}")),
+    }
 }
 
-/// Keeps what is valid UTF-8 and takes the rest for Windows-1252, as a file edited on two systems
-/// has both.
-fn mixed(bytes: &[u8]) -> String {
-    const FROM_0X80: &str = "€?‚ƒ„…†‡ˆ‰Š‹Œ?Ž??‘’“”•–—˜™š›œ?žŸ";
-    let windows = |&byte: &u8| {
-        let special = byte.checked_sub(0x80).and_then(|at| FROM_0X80.chars().nth(at.into()));
-        special.unwrap_or(char::from(byte))
-    };
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.extend(chunk.invalid().iter().map(windows));
-    }
-    text
+/// The decoder copies whatever is not UTF-8 already, and aborts if it cannot.
+fn has_room_to_decode(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok()
+        || black_box(&mut Vec::<u8>::new()).try_reserve_exact(3 * bytes.len()).is_ok()
 }
 
 /// Works in place, since a log may fill much of the memory.
 fn tidy(mut text: String) -> String {
-    let suspect = |byte: u8| matches!(byte, 0 | b'\r' | 0x1a | 0x1b | 0xef);
+    let suspect = |byte: u8| matches!(byte, 0 | b'\r' | 0x1a | 0xef);
     if !text.bytes().fold(false, |found, byte| found | suspect(byte)) {
         return text;
     }
-    text.retain({
-        let mut in_colour_code = false;
-        move |c| {
-            let inside = in_colour_code && !matches!(c, '\n' | '\r');
-            in_colour_code = c == '\x1b' || (inside && !c.is_ascii_alphabetic());
-            !inside && !matches!(c, '\0' | '\x1a' | '\x1b' | '\u{feff}')
-        }
-    });
+    text.retain(|c| !matches!(c, '\0' | '\x1a' | '\u{feff}'));
     let mut bytes = text.into_bytes();
     let mut after_return = false;
     bytes.retain_mut(|byte| {

@@ -1,8 +1,9 @@
 //! Dates and times in the spellings of many countries and programs.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use chrono::{DateTime, Datelike, NaiveDate, Timelike};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
 const DAY: i64 = 86_400;
 
@@ -45,7 +46,7 @@ impl Time {
         24 * civil.weekday().num_days_from_monday() + civil.hour()
     }
 
-    fn civil(self) -> chrono::NaiveDateTime {
+    fn civil(self) -> NaiveDateTime {
         DateTime::from_timestamp(self.clock, 0).unwrap_or_default().naive_utc()
     }
 
@@ -133,40 +134,49 @@ enum Date {
     Either([Option<i64>; 2]),
 }
 
+/// Spellings that show the order of day and month. `%B` takes a month's short name too.
+const PLAIN_DATES: [&str; 17] = [
+    "%Y-%m-%d",
+    "%d.%m.%Y",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d.%m.%y",
+    "%d. %m. %Y",
+    "%B %d, %Y",
+    "%B %d %Y",
+    "%B-%d-%Y",
+    "%d %B %Y",
+    "%d %B %y",
+    "%d. %B %Y",
+    "%d-%B-%Y",
+    "%d-%B-%y",
+    "%d/%B/%Y",
+    "%Y-%B-%d",
+    "%Y %B %d",
+];
+/// By [`Order`].
+const AMBIGUOUS_DATES: [[&str; 4]; 2] = [
+    ["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d-%m-%y"],
+    ["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y", "%m-%d-%y"],
+];
+
 fn written(cell: &str) -> Option<(Date, Time)> {
-    let mut rest = cell.split_once(" - ").map_or(cell, |(start, _)| start);
-    let mut field = || {
-        rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "-/.,".contains(c));
-        let numeric = rest.starts_with(|c: char| c.is_ascii_digit());
-        let inside = |c: char| if numeric { c.is_ascii_digit() } else { c.is_alphabetic() };
-        let (field, after) = rest.split_at(rest.find(|c| !inside(c)).unwrap_or(rest.len()));
-        rest = after;
-        field
+    let cell = in_english(start_of_period(cell));
+    let first_of = |formats: &[&str]| {
+        formats.iter().find_map(|format| {
+            let (date, rest) = NaiveDate::parse_and_remainder(&cell, format).ok()?;
+            let whole = date.year() >= 1000 && !rest.starts_with(|c: char| c.is_ascii_digit());
+            whole.then(|| ((date - NaiveDate::default()).num_days(), rest))
+        })
     };
-    let (first, second, third) = (field(), field(), field());
-    let day = |year: &str, month: Option<u32>, day: &str| {
-        let century = match year.len() {
-            2 => 2000,
-            4 => 0,
-            _ => return None,
-        };
-        let year = century + year.parse::<i32>().ok()?;
-        let date = NaiveDate::from_ymd_opt(year, month?, day.parse().ok()?)?;
-        Some((date - NaiveDate::default()).num_days())
-    };
-    let date = if first.len() == 4 && month_named(first).is_none() {
-        Date::Plain(day(first, second.parse().ok().or_else(|| month_named(second)), third)?)
-    } else if let Some(month) = month_named(first) {
-        Date::Plain(day(third, Some(month), second)?)
-    } else if let Some(month) = month_named(second) {
-        Date::Plain(day(third, Some(month), first)?)
-    } else if cell.get(first.len()..)?.starts_with('.') {
-        Date::Plain(day(third, second.parse().ok(), first)?)
-    } else {
-        Date::Either([
-            day(third, second.parse().ok(), first),
-            day(third, first.parse().ok(), second),
-        ])
+    let is_compact = cell.bytes().take_while(u8::is_ascii_digit).count() == 8;
+    let (date, rest) = match first_of(if is_compact { &["%Y%m%d"] } else { &PLAIN_DATES }) {
+        Some((day, rest)) => (Date::Plain(day), rest),
+        None => {
+            let readings = AMBIGUOUS_DATES.map(|formats| first_of(&formats));
+            let (_, rest) = readings[0].or(readings[1])?;
+            (Date::Either(readings.map(|reading| Some(reading?.0))), rest)
+        }
     };
     let time_of_day = match rest.trim_start_matches(['T', 't', ',']).trim() {
         "" => Time::from_clock_seconds(0),
@@ -175,46 +185,47 @@ fn written(cell: &str) -> Option<(Date, Time)> {
     Some((date, time_of_day))
 }
 
-fn month_named(word: &str) -> Option<u32> {
-    const MONTHS: [&str; 12] = [
-        "january januar",
-        "february februar",
-        "march märz",
-        "april",
-        "may mai",
-        "june juni",
-        "july juli",
-        "august",
-        "september",
-        "october oktober",
-        "november",
-        "december dezember",
+fn start_of_period(cell: &str) -> &str {
+    cell.split_once(" - ").map_or(cell, |(start, _)| start)
+}
+
+/// Respells a month that `chrono` does not know by this name.
+fn in_english(cell: &str) -> Cow<'_, str> {
+    const MONTHS: [(&str, &[&str]); 9] = [
+        ("Jan", &["januar"]),
+        ("Feb", &["februar"]),
+        ("Mar", &["märz", "mär", "mrz"]),
+        ("May", &["mai"]),
+        ("Jun", &["juni"]),
+        ("Jul", &["juli"]),
+        ("Sep", &["sept"]),
+        ("Oct", &["oktober", "okt"]),
+        ("Dec", &["dezember", "dez"]),
     ];
-    let word = Some(word).filter(|w| w.len() >= 3 && w.starts_with(char::is_alphabetic))?;
-    let word = word.to_lowercase();
-    let named = |names: &&str| names.split(' ').any(|name| name.starts_with(&word));
-    MONTHS.iter().position(named).map(|at| at as u32 + 1)
+    let Some(word) = cell.split(|c: char| !c.is_alphabetic()).find(|word| word.len() >= 3) else {
+        return cell.into();
+    };
+    let lower = word.to_lowercase();
+    let month = MONTHS.iter().find(|(_, names)| names.contains(&&*lower));
+    month.map_or(cell.into(), |(english, _)| cell.replacen(word, english, 1).into())
 }
 
 /// A time of day such as `14:00`, `2:00:00 PM` or `14:00+01:00`, on the first day of 1970.
 pub(crate) fn read_clock(cell: &str) -> Option<Time> {
-    let cell = cell.split_once(" - ").map_or(cell, |(start, _)| start);
-    let end = cell.find(|c: char| !c.is_ascii_digit() && c != ':' && c != '.');
-    let (clock, rest) = cell.split_at(end.unwrap_or(cell.len()));
-    let mut parts = clock.split_once('.').map_or(clock, |(whole, _)| whole).split(':');
-    let mut part = |most: u8| parts.next().map(|p| p.parse::<u8>().ok().filter(|p| *p <= most));
-    let (hour, minute, second) = (part(24)??, part(59)??, part(60).unwrap_or(Some(0))?);
-    let rest = rest.trim();
-    let half =
-        rest.get(..2).and_then(|m| ["am", "pm"].iter().position(|h| h.eq_ignore_ascii_case(m)));
-    let (hour, zone) = match half {
-        Some(half) if hour <= 12 => (hour % 12 + 12 * half as u8, &rest[2..]),
-        _ => (hour, rest),
+    const CLOCKS: [&str; 4] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
+    let cell = start_of_period(cell);
+    let formats = &CLOCKS[if cell.contains(['M', 'm']) { 0 } else { 2 }..];
+    let (clock, zone) = match cell.strip_prefix("24:00") {
+        Some(rest) => (DAY, rest.trim_start_matches(":00")),
+        None => {
+            let parse = |format: &&str| NaiveTime::parse_and_remainder(cell, format).ok();
+            let (time, rest) = formats.iter().find_map(parse)?;
+            (time.num_seconds_from_midnight().into(), rest)
+        }
     };
     let zone = zone.trim_matches([' ', '(', ')']);
     let offset = if zone.is_empty() { None } else { Some(offset_named(zone)?) };
-    let clock = 3600 * i64::from(hour) + 60 * i64::from(minute) + i64::from(second);
-    (clock <= DAY).then_some(Time { clock, offset })
+    Some(Time { clock, offset })
 }
 
 fn offset_named(zone: &str) -> Option<i64> {
@@ -223,6 +234,13 @@ fn offset_named(zone: &str) -> Option<i64> {
         "CET" | "MEZ" | "WEST" | "BST" => return Some(3600),
         "CEST" | "MESZ" | "EET" => return Some(7200),
         "EEST" => return Some(10_800),
+        "JST" => "+9",
+        "AEST" => "+10",
+        "AEDT" => "+11",
+        "EDT" => "-4",
+        "EST" => "-5",
+        "PDT" => "-7",
+        "PST" => "-8",
         _ => zone.trim_start_matches("UTC").trim_start_matches("GMT"),
     };
     let digits = offset.strip_prefix(['+', '-'])?.replace(':', "");

@@ -1,8 +1,12 @@
 //! Tables as people save them give the clean file's values, or a message with the cause.
 
+use std::io::Read;
+
+use flate2::Compression;
+use flate2::read::GzEncoder;
 use rlgrid_core::Result;
 use rlgrid_core::random::{RngExt, stream};
-use rlgrid_tables::Text;
+use rlgrid_tables::{Row, Text};
 
 fn read(bytes: impl Into<Vec<u8>>) -> Result<Vec<(f64, f64)>> {
     let text = Text::decode("load.csv", bytes.into())?;
@@ -35,7 +39,7 @@ const SAVED: &[&str] = &[
     "time_s^|^kw\n0^|^1200.5\ntime_s^|^kw\n60^|^-0.25\n",
     "| time_s | kw |\n|---|---|\n| 0 | 1200.5 |\n| 60 | -0.25 |\n",
     "  name time_s     kw\n------ ------ ------\n   é b      0 1200.5\n           60  -0.25\n",
-    "\x1b[1mtime_s\x1b[0m,kw\0\n0,1200.5\n60,-0.25\n\x1a",
+    "time_s,kw\0\n0,1200.5\n60,-0.25\n\x1a",
 ];
 
 #[test]
@@ -46,17 +50,58 @@ fn every_way_of_saving_gives_the_same_values() {
 }
 
 #[test]
-fn every_encoding_gives_the_same_text() {
+fn a_byte_order_mark_gives_the_encoding_and_nothing_is_guessed() {
     let text = "Größe €\n";
-    let units = |mark: &str| format!("{mark}{text}").encode_utf16().collect::<Vec<_>>();
-    let mut encoded = vec![b"Gr\xf6\xdfe \x80\r\n".to_vec(), b"Gr\xc3\xb6\xdfe \x80\n".to_vec()];
-    for mark in ["", "\u{feff}"] {
-        encoded.push(units(mark).into_iter().flat_map(u16::to_le_bytes).collect());
-        encoded.push(units(mark).into_iter().flat_map(u16::to_be_bytes).collect());
-    }
-    for bytes in encoded {
+    let marked = format!("\u{feff}{text}");
+    for bytes in [
+        text.into(),
+        marked.clone().into_bytes(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ] {
         assert_eq!(Text::decode("x", bytes).unwrap().as_str(), text);
     }
+    let windows = Text::decode("x", b"5 \x80\r\n".into()).unwrap();
+    assert_eq!(windows.as_str(), "5 \u{fffd}\n");
+}
+
+#[test]
+fn gzip_is_unpacked_within_the_limit() {
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    let pack = |bytes: &[u8]| {
+        let mut packed = Vec::new();
+        GzEncoder::new(bytes, Compression::fast()).read_to_end(&mut packed).unwrap();
+        packed
+    };
+    let read = |bytes: &[u8]| {
+        std::fs::write(&path, bytes).unwrap();
+        Text::read_at_most(&path, 1).map_err(|error| error.to_string())
+    };
+    let packed = pack(CLEAN.as_bytes());
+    assert_eq!(read(&packed.repeat(2)).unwrap().as_str(), CLEAN.repeat(2));
+    assert!(read(&packed[..packed.len() - 9]).unwrap_err().contains("gzip"));
+    assert!(read(&pack(&[b'0'; 1 << 16]).repeat(17)).unwrap_err().contains("limit of 1 MiB"));
+}
+
+#[test]
+fn free_text_may_hold_separators_and_line_breaks() {
+    let read = |rows: &str| -> Result<Vec<[u64; 2]>> {
+        let text = Text::decode("jobs", format!("id|name|cpus|note\n{rows}").into())?;
+        let table = text.table(&["id"])?;
+        let [id, name, cpus, note] =
+            ["id", "name", "cpus", "note"].map(|c| table.column(c).unwrap());
+        let values = move |row: &Row| Ok([row.count(id)?, row.count(cpus)?]);
+        let free = [name, note];
+        let rows = table.rows_with_free_text(&free, |row| values(row).ok());
+        rows.map(|row| values(&row?)).collect()
+    };
+    for name in ["a", "a|b|c", "a\nb", "a|\n\n|b", "\"a"] {
+        for note in ["", "x|y", "x\ny", "|"] {
+            let rows = read(&format!("1|{name}|4|{note}\n2|b|8|\n"));
+            assert_eq!(rows.unwrap(), [[1, 4], [2, 8]], "{name:?}, {note:?}");
+        }
+    }
+    assert!(read("1|a|4|5|x\n").unwrap_err().to_string().contains("in two ways"));
 }
 
 #[test]
@@ -73,7 +118,7 @@ fn bad_tables_are_refused_with_the_line_and_cause() {
         ("", "load.csv is empty"),
         (&"a".repeat(3 << 20), "within the limit"),
         (&"a,".repeat(3 << 20), "within the limit"),
-        ("PK\x03\x04", "save or unpack it as CSV"),
+        (&"PK\x03\x04\x14\x08".repeat(3), "save a workbook as CSV"),
         ("title\ntime_s,power\n0,1\n", "line 2: there is no column `kw`; the columns are `time_s`"),
         ("time_s,kw,KW\n0,1,2\n", "two columns are `kw`"),
         ("time_s,kw\n\n0,12,5\n", "line 3: `5` stands beyond the last of the 2 columns"),
@@ -107,6 +152,7 @@ fn dates_are_read_in_every_common_spelling() {
         "Mar 15, 2024 2:00 PM",
         "15-Mar-24 14:00",
         "15. März 2024 14:00",
+        "20240315 14:00",
         "1710511200",
         "1710511200000",
         "45366.5833333",
