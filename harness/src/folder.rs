@@ -1,15 +1,15 @@
 //! The layout of a run's folder, its lock and its status file.
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use rlgrid_core::{EnvEntry, Error, ObserverEntry, Origin, Registry, Result, RewardEntry, require};
 use serde::{Deserialize, Serialize};
 
+use crate::lock::FolderLock;
 use crate::{RunConfig, checkpoint, files};
 
 const STATUS_VERSION: u64 = 1;
-const LOCK: &str = ".lock";
 
 /// Where a run stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,8 +88,7 @@ impl RunFolder {
 
     /// Whether a process is training in it now.
     pub fn is_locked(&self) -> bool {
-        let lock = File::open(self.0.join(LOCK));
-        lock.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        FolderLock::is_held(&self.0)
     }
 
     /// The file to evaluate: the best policy if the run validates, else its latest weights.
@@ -158,7 +157,7 @@ impl RunFolder {
     }
 
     /// Makes the folder, which must hold nothing yet, and locks it.
-    pub(crate) fn claim(&self) -> Result<File> {
+    pub(crate) fn claim(&self) -> Result<FolderLock> {
         let shown = self.0.display();
         require!(!self.0.is_file(), "{shown} is a file; a run needs a folder");
         fs::create_dir_all(&self.0).map_err(|error| Error::writing(&self.0, error))?;
@@ -177,34 +176,14 @@ impl RunFolder {
         );
         let mut entries =
             fs::read_dir(&self.0).map_err(|error| Error::reading(&self.0, error))?.flatten();
-        let empty =
-            entries.all(|entry| entry.file_name() == LOCK || files::is_partial(&entry.path()));
+        let empty = entries
+            .all(|entry| FolderLock::owns(&entry.path()) || files::is_partial(&entry.path()));
         require!(empty, "{shown} is not empty; choose another --out");
         Ok(())
     }
 
-    /// The lock lasts while the file is open, so the system frees it however the process ends.
-    pub(crate) fn lock(&self) -> Result<File> {
-        let path = self.0.join(LOCK);
-        let file = File::options().create(true).append(true).open(&path);
-        let file = file.map_err(|error| Error::writing(&path, error))?;
-        // `is_locked` holds the lock for an instant, which must not turn a run away.
-        for _ in 0..10 {
-            match file.try_lock() {
-                Ok(()) => return Ok(file),
-                Err(TryLockError::WouldBlock) => {
-                    std::thread::sleep(std::time::Duration::from_millis(10))
-                }
-                Err(TryLockError::Error(error)) => {
-                    tracing::warn!(
-                        "cannot lock {}: {error}; run only one process there",
-                        path.display()
-                    );
-                    return Ok(file);
-                }
-            }
-        }
-        Err(Error::input(format!("another process is training in {}", self.0.display())))
+    pub(crate) fn lock(&self) -> Result<FolderLock> {
+        FolderLock::take(&self.0)
     }
 }
 

@@ -12,6 +12,7 @@ mod csv_log;
 mod files;
 mod folder;
 mod journal;
+mod lock;
 mod plan;
 mod player;
 mod quantity;
@@ -37,4 +38,5 @@ pub mod internal {
     pub use crate::config::table_to_toml;
     pub use crate::files::{read_text, spreadsheet_text, write_whole};
     pub use crate::folder::{RunFolder, RunState, RunStatus};
+    pub use crate::lock::FolderLock;
 }

@@ -46,10 +46,11 @@ impl FromStr for Steps {
         if text == "endless" {
             return Ok(Self(None));
         }
+        if text == "0" {
+            return Ok(Self(Some(0)));
+        }
         parse_count(text).map(|count| Self(Some(count))).ok_or_else(|| {
-            Error::input(format!(
-                "`{text}` is not a count from 1 (like 20000, 500k or 2M) or `endless`"
-            ))
+            Error::input(format!("`{text}` is not a count (like 20000, 500k or 2M) or `endless`"))
         })
     }
 }
@@ -146,7 +147,7 @@ mod tests {
         for text in ["250000", "250_000", "2.5e5", "250k", "0.25M"] {
             assert_eq!(text.parse::<Steps>().unwrap(), Steps(Some(250_000)), "{text}");
         }
-        for text in ["0", "-5", "1.5", "2m", "nan", "inf", "1e30", ""] {
+        for text in ["-5", "1.5", "2m", "nan", "inf", "1e30", ""] {
             assert!(text.parse::<Steps>().is_err(), "{text}");
         }
     }

@@ -1,6 +1,6 @@
 //! Starting, resuming and branching a run.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::checkpoint::Checkpoint;
 use crate::folder::{RunFolder, RunState, RunStatus, check_plugins};
+use crate::lock::FolderLock;
 use crate::trainer::Trainer;
 use crate::{Plan, Request, team};
 
@@ -71,7 +72,7 @@ pub struct Run {
     plan: Plan,
     folder: RunFolder,
     work: Work,
-    _lock: File,
+    _lock: FolderLock,
 }
 
 impl Run {

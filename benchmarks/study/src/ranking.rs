@@ -13,6 +13,12 @@ use crate::stats::mean;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ranking {
     pub env: String,
+    /// The algorithm or the baseline whose settings vary; empty if it is not known.
+    #[serde(default)]
+    pub policy: String,
+    /// Whether it is a baseline, which trains nothing and so has one score in place of seeds.
+    #[serde(default)]
+    pub baseline: bool,
     /// The settings that vary.
     pub keys: Vec<String>,
     /// How many there are, finished or not.

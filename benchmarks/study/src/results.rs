@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use rlgrid_core::plot::Plot;
 use rlgrid_core::{EpisodeRecord, Error, Measure, Metric, Pool, Result, Split};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::files::{self, Format};
 use crate::ranking::Ranking;
@@ -91,6 +91,30 @@ pub struct Entrant {
     /// What tells it from others with the same policy, such as `trial 3`.
     #[serde(default)]
     pub variant: Option<String>,
+    /// The name of its arm, in a study that has arms.
+    #[serde(default)]
+    pub arm: Option<String>,
+    /// Whether it was trained or tuned on data that it played here.
+    #[serde(default)]
+    pub in_sample: bool,
+    /// Sentences without which its figures would mislead.
+    #[serde(default)]
+    pub qualifiers: Vec<String>,
+    /// The SHA-256 of every file and plugin that it played with, by name.
+    #[serde(default)]
+    pub inputs: BTreeMap<String, String>,
+    /// A hash of the env's settings and data, without those that only a baseline reads.
+    #[serde(default)]
+    pub env_sha256: Option<String>,
+    /// For a baseline, what the study chose for it.
+    #[serde(default)]
+    pub tuning: Option<Tuning>,
+    /// Metrics that it was trained to keep within a limit: a floor if higher is better, else a ceiling.
+    #[serde(default)]
+    pub limits: Vec<(String, f64)>,
+    /// The settings that a shifted test changed, by dotted key.
+    #[serde(default)]
+    pub shift: Map<String, Value>,
     /// Laid out like a configuration file, with every default and without the seed.
     pub config: Value,
     pub metrics: Vec<Metric>,
@@ -101,6 +125,17 @@ pub struct Entrant {
     /// One for each seed; never empty.
     pub trials: Vec<Trial>,
     pub showcase: Showcase,
+}
+
+/// The search that chose a baseline's settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tuning {
+    /// What it chose, by dotted key, such as `env.ofo_tuned.dual_step`.
+    pub settings: Map<String, Value>,
+    /// How many combinations it tried.
+    pub trials: usize,
+    /// How many validation episodes judged each, by their mean return.
+    pub episodes: u64,
 }
 
 /// One policy's episodes.
@@ -240,6 +275,16 @@ impl Entrant {
     /// Entrants with the same contest played the same episodes, and share a table.
     pub fn contest(&self) -> (&str, Split, usize, Option<&str>) {
         (&self.env, self.split, self.trials[0].episodes.len(), self.review.as_deref())
+    }
+
+    /// Whether the two played under the same env settings and data, so that their episodes pair.
+    pub fn shares_env(&self, other: &Self) -> bool {
+        self.contest() == other.contest()
+            && self.shift == other.shift
+            && match (&self.env_sha256, &other.env_sha256) {
+                (Some(ours), Some(theirs)) => ours == theirs,
+                _ => self.config["env"] == other.config["env"],
+            }
     }
 
     /// For each trial, a metric in each episode; `None` if there is no such metric.

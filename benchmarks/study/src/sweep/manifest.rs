@@ -20,6 +20,11 @@ use crate::{Exam, Monitor};
 pub struct Manifest {
     pub origins: Vec<Origin>,
     pub env: String,
+    /// The algorithm or the baseline whose settings vary.
+    #[serde(default)]
+    pub policy: String,
+    #[serde(default)]
+    pub baseline: bool,
     /// The settings that vary.
     pub keys: Vec<String>,
     /// Trial 1 comes first.
@@ -157,6 +162,8 @@ impl Draft {
         let mut manifest = Manifest {
             origins: vec![Origin::of_this_process()],
             env: first.config.env.name().to_owned(),
+            policy: first.config.algo.name().to_owned(),
+            baseline: false,
             keys,
             trials: Vec::new(),
             seeds: (first.config.seed..).take(search.seeds as usize).collect(),

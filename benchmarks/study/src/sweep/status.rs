@@ -120,6 +120,8 @@ impl SweepStatus<'_> {
         };
         let ranking = Ranking {
             env: manifest.env.clone(),
+            policy: manifest.policy.clone(),
+            baseline: manifest.baseline,
             keys: manifest.keys.clone(),
             trials: manifest.trials.len(),
             seeds: manifest.seeds.len(),
