@@ -50,7 +50,11 @@ pub fn main_with(launcher: Vec<OsString>, arguments: Vec<OsString>) -> u8 {
         Ok(()) => 0,
         Err(error) => {
             progress::say(&format!("error: {error}\n"));
-            if error.kind() == ErrorKind::Input { 2 } else { 1 }
+            match error.kind() {
+                ErrorKind::Input => 2,
+                ErrorKind::Interrupted => 130,
+                _ => 1,
+            }
         }
     }
 }

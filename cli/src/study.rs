@@ -20,18 +20,32 @@ pub(crate) struct ExamFlags {
     #[arg(long, value_name = "N")]
     episodes: Option<u64>,
     /// Which scenarios: test, validation (for tuning) or train. Episode k is the same for all
-    #[arg(long, default_value = "test")]
-    split: Split,
+    /// [default: test]
+    #[arg(long)]
+    split: Option<Split>,
     /// The baselines to play too; given alone, none [default: all, wherever there is a report]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', num_args = 0..=1)]
     baselines: Option<Vec<String>>,
+    /// Have each learner try its K best actions in the env's simulator, and play the best
+    #[arg(long, value_name = "K")]
+    lookahead: Option<usize>,
+    /// Allow a test on data that training or tuning used, and label the result in-sample
+    #[arg(long)]
+    in_sample: bool,
 }
 
 impl ExamFlags {
     pub fn exam(&self) -> Exam {
-        let mut exam = Exam::default();
-        (exam.split, exam.episodes, exam.baselines) =
-            (self.split, self.episodes, self.baselines.clone());
+        self.over(Exam::default())
+    }
+
+    /// `exam`, with the flags that were given.
+    pub fn over(&self, mut exam: Exam) -> Exam {
+        exam.split = self.split.unwrap_or(exam.split);
+        exam.episodes = self.episodes.or(exam.episodes);
+        exam.baselines = self.baselines.clone().or(exam.baselines);
+        exam.lookahead = self.lookahead.or(exam.lookahead);
+        exam.in_sample |= self.in_sample;
         exam
     }
 }

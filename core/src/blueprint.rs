@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 use crate::cost::Cost;
 use crate::spec::distinct;
 use crate::{
-    Better, Env, EnvEntry, EnvSpec, EpisodeRecord, Error, Metric, Observer, ObserverEntry, Origin,
-    Registry, Result, Reward, RewardEntry, Signal, Space, Task, Wiring, require,
+    Better, Env, EnvEntry, EnvSpec, EpisodeRecord, Error, Metric, Origin, Perception,
+    PerceptionRecipe, Registry, Result, Reward, RewardEntry, Signal, Space, Task, Wiring,
 };
 
 /// A registry entry's name with settings for it: one table of a configuration file.
@@ -48,6 +48,9 @@ pub struct TaskConfig {
     pub obs: Option<Choice>,
     /// The reward; the env's default if `None`.
     pub reward: Option<Choice>,
+    /// What wraps the observer, the innermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wrappers: Vec<Choice>,
 }
 
 impl TaskConfig {
@@ -58,7 +61,7 @@ impl TaskConfig {
 
     /// An env with these settings, and its default observer and reward.
     pub fn with(env: &str, settings: Value) -> Self {
-        Self { env: Choice::new(env, settings), obs: None, reward: None }
+        Self { env: Choice::new(env, settings), ..Self::default() }
     }
 }
 
@@ -112,6 +115,7 @@ pub struct Blueprint {
     pub(crate) titles: Arc<Titles>,
     extra_signals: Vec<Signal>,
     pub(crate) costs: Vec<Cost>,
+    handicaps: Vec<String>,
 }
 
 struct Source {
@@ -122,20 +126,21 @@ struct Source {
     prototype: Mutex<Box<dyn Env>>,
 }
 
+#[derive(Clone)]
 struct Shaping {
-    observer: (ObserverEntry, Choice),
+    perception: PerceptionRecipe,
     reward: (RewardEntry, Choice),
+    /// The plugins that the reward, or its parts, come from.
+    reward_origins: Vec<Origin>,
 }
 
 impl Shaping {
-    fn build(&self, wiring: &mut Wiring) -> Result<(Box<dyn Observer>, Box<dyn Reward>)> {
-        let (entry, choice) = &self.observer;
-        let observer =
-            entry.build(&choice.settings(), wiring).map_err(|e| e.context(entry.title()))?;
+    fn build(&self, wiring: &mut Wiring) -> Result<(Perception, Box<dyn Reward>)> {
+        let perception = self.perception.build(wiring)?;
         let (entry, choice) = &self.reward;
         let reward =
             entry.build(&choice.settings(), wiring).map_err(|e| e.context(entry.title()))?;
-        Ok((observer, reward))
+        Ok((perception, reward))
     }
 }
 
@@ -191,36 +196,55 @@ impl Blueprint {
     fn shape(source: Arc<Source>, registry: &Registry, config: &TaskConfig) -> Result<Self> {
         let env = &source.spec;
         let obs = config.obs.clone().unwrap_or_else(|| Choice::new(&env.observer, Value::Null));
-        let observer = registry.get::<ObserverEntry>(obs.name())?.clone();
-        let settings = observer.catalog.resolve("obs", &obs.settings());
-        let obs = Choice::new(obs.name(), settings.map_err(|e| e.context(observer.title()))?);
-
+        let perception = PerceptionRecipe::new(registry, &obs, &config.wrappers)?;
         let scoring =
             config.reward.clone().unwrap_or_else(|| Choice::new(&env.reward, Value::Null));
-        let reward = registry.get::<RewardEntry>(scoring.name())?.clone();
-        let settings = reward.catalog.resolve("reward", &scoring.settings());
-        let scoring = Choice::new(scoring.name(), settings.map_err(|e| e.context(reward.title()))?);
+        let reward = registry.reward(scoring.name())?;
+        let parts = registry.reward_parts(scoring.name())?;
+        let shaping = Shaping {
+            perception,
+            reward_origins: parts.into_iter().filter_map(|part| part.origin).collect(),
+            reward: (reward.clone(), reward.resolve(&scoring)?),
+        };
+        Self::assemble(env.clone(), source, shaping)
+    }
 
+    fn assemble(env: EnvSpec, source: Arc<Source>, shaping: Shaping) -> Result<Self> {
         let titles = Titles {
             env: source.entry.title(),
-            observer: observer.title(),
-            reward: reward.title(),
+            observer: shaping.perception.observer.0.title(),
+            reward: shaping.reward.0.title(),
         };
-        let shaping = Shaping { observer: (observer, obs), reward: (reward, scoring) };
-        let (observer, reward) = shaping.build(&mut Wiring::new(env))?;
-        let (observations, terms) = (observer.space(), reward.terms());
-        require!(
-            observations.branches().is_empty(),
-            "{}: its space must be a Box",
-            titles.observer
-        );
-        observations.validate().map_err(|error| error.context(&titles.observer))?;
+        let (perception, reward) = shaping.build(&mut Wiring::new(&env))?;
+        let terms = reward.terms();
         distinct("term", terms.iter().map(String::as_str))
             .map_err(|e| e.context(&titles.reward))?;
+        Ok(Self {
+            source,
+            shaping: Arc::new(shaping),
+            spec: Arc::new(TaskSpec::new(env, perception.space(), terms)),
+            titles: Arc::new(titles),
+            extra_signals: Vec::new(),
+            costs: Vec::new(),
+            handicaps: perception.handicaps(),
+        })
+    }
 
-        let spec = Arc::new(TaskSpec::new(env.clone(), observations, terms));
-        let (shaping, titles) = (Arc::new(shaping), Arc::new(titles));
-        Ok(Self { source, shaping, spec, titles, extra_signals: Vec::new(), costs: Vec::new() })
+    /// The same task with the observer's own observation, and a decision whenever one is due.
+    #[doc(hidden)]
+    pub fn without_wrappers(&self) -> Result<Self> {
+        let mut shaping = Shaping::clone(&self.shaping);
+        if std::mem::take(&mut shaping.perception.wrappers).is_empty() {
+            return Ok(self.clone());
+        }
+        let bare = Self::assemble(self.spec.env.clone(), Arc::clone(&self.source), shaping)?;
+        Ok(Self { extra_signals: self.extra_signals.clone(), ..bare })
+    }
+
+    /// Each [`Wrapper::handicap`](crate::Wrapper::handicap).
+    #[doc(hidden)]
+    pub fn handicaps(&self) -> &[String] {
+        &self.handicaps
     }
 
     /// Has its tasks publish these signals too, beyond those that the observer and reward read.
@@ -269,17 +293,25 @@ impl Blueprint {
     pub fn config(&self) -> TaskConfig {
         TaskConfig {
             env: self.source.choice.clone(),
-            obs: Some(self.shaping.observer.1.clone()),
+            obs: Some(self.shaping.perception.observer.1.clone()),
+            wrappers: self.shaping.perception.wrappers.iter().map(|w| w.1.clone()).collect(),
             reward: Some(self.shaping.reward.1.clone()),
         }
     }
 
-    /// The plugins that its three parts come from.
+    /// The plugin that its env comes from.
+    #[doc(hidden)]
+    pub fn env_origin(&self) -> Option<&Origin> {
+        self.source.entry.origin.as_ref()
+    }
+
+    /// The plugins that its parts come from.
     #[doc(hidden)]
     pub fn origins(&self) -> Vec<Origin> {
-        let Shaping { observer, reward } = &*self.shaping;
-        let all = [&self.source.entry.origin, &observer.0.origin, &reward.0.origin];
-        let mut origins: Vec<Origin> = all.into_iter().flatten().cloned().collect();
+        let Shaping { perception, reward_origins, .. } = &*self.shaping;
+        let own = [&self.source.entry.origin, &perception.observer.0.origin].into_iter();
+        let all = own.chain(perception.wrappers.iter().map(|wrapper| &wrapper.0.origin));
+        let mut origins: Vec<Origin> = all.flatten().chain(reward_origins).cloned().collect();
         origins.sort_by(|a, b| a.name.cmp(&b.name));
         origins.dedup();
         origins
@@ -294,8 +326,8 @@ impl Blueprint {
             None => entry.build(&choice.settings()).map_err(|e| e.context(&self.titles.env))?,
         };
         let mut wiring = Wiring::new(spec);
-        let (observer, reward) = self.shaping.build(&mut wiring)?;
+        let (perception, reward) = self.shaping.build(&mut wiring)?;
         env.request(&[wiring.wanted(), &self.extra_signals].concat());
-        Ok(Task::new(self, env, observer, reward))
+        Ok(Task::new(self, env, perception, reward))
     }
 }

@@ -70,6 +70,7 @@ mod portion;
 mod preset;
 pub mod random;
 mod registry;
+mod reward_sum;
 pub mod settings;
 mod shaping;
 mod signal;
@@ -79,6 +80,7 @@ mod spec;
 pub mod stop;
 mod task;
 mod vector;
+mod wrapper;
 
 pub use algorithm::{Algorithm, AlgorithmConfig, Budget, Scalars, Setup};
 pub use archive::{Archive, Snapshot, Tensor};
@@ -94,6 +96,7 @@ pub use portion::Portion;
 pub use preset::Preset;
 pub use registry::{
     AlgorithmEntry, Entry, EnvEntry, Kind, ObserverEntry, Origin, Registry, RewardEntry,
+    WrapperEntry,
 };
 pub use settings::{FilePath, NoSettings};
 pub use shaping::{Observer, Reward, Wiring};
@@ -102,6 +105,7 @@ pub use space::{Action, Space};
 pub use spec::{Agent, Baseline, EnvSpec, Review};
 pub use task::{Outcome, Status, Task};
 pub use vector::VecEnv;
+pub use wrapper::{Perception, PerceptionRecipe, Wrapper};
 
 #[doc(hidden)]
 pub mod __private {

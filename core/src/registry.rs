@@ -1,4 +1,4 @@
-//! Finds envs, observers, rewards and algorithms by name.
+//! Finds envs, observers, wrappers, rewards and algorithms by name.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::settings::{self, Catalog, Settings};
-use crate::{AlgorithmConfig, Env, Error, Observer, Result, Reward, Wiring, passthrough, require};
+use crate::{
+    AlgorithmConfig, Choice, Env, Error, Observer, Result, Reward, Space, Wiring, Wrapper,
+    passthrough, require,
+};
 
 /// The plugin that an entry came from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +54,8 @@ pub type ObserverEntry =
     Entry<dyn Fn(&Value, &mut Wiring) -> Result<Box<dyn Observer>> + Send + Sync>;
 /// A registered reward.
 pub type RewardEntry = Entry<dyn Fn(&Value, &mut Wiring) -> Result<Box<dyn Reward>> + Send + Sync>;
+/// A registered wrapper.
+pub type WrapperEntry = Entry<dyn Fn(&Value, &Space) -> Result<Box<dyn Wrapper>> + Send + Sync>;
 /// A registered algorithm.
 pub type AlgorithmEntry = Entry<dyn Fn(&Value) -> Result<Box<dyn AlgorithmConfig>> + Send + Sync>;
 
@@ -138,6 +143,25 @@ impl RewardEntry {
     }
 }
 
+impl WrapperEntry {
+    /// A wrapper that `build` makes from its settings and the space of its input.
+    pub fn wrapper<S: Settings, W: Wrapper + 'static>(
+        name: &str,
+        description: &str,
+        build: impl Fn(S, &Space) -> Result<W> + Send + Sync + 'static,
+    ) -> Self {
+        let factory = move |values: &Value, input: &Space| -> Result<Box<dyn Wrapper>> {
+            Ok(Box::new(build(settings::parse(Self::SECTION, values)?, input)?))
+        };
+        Self::typed::<S>(name, description, Arc::new(factory))
+    }
+
+    /// Builds the wrapper, with `overrides` laid over the defaults.
+    pub fn build(&self, overrides: &Value, input: &Space) -> Result<Box<dyn Wrapper>> {
+        (self.factory)(&self.catalog.resolve(Self::SECTION, overrides)?, input)
+    }
+}
+
 impl AlgorithmEntry {
     /// The algorithm that `C` configures, under its `typetag` name.
     pub fn algorithm<C: AlgorithmConfig + Settings>(description: &str) -> Self {
@@ -157,7 +181,7 @@ impl AlgorithmEntry {
     }
 }
 
-/// One of the four kinds of [`Entry`].
+/// One of the kinds of [`Entry`].
 pub trait Kind: shelf::Shelved {
     /// What messages call it.
     const NOUN: &str;
@@ -196,12 +220,20 @@ macro_rules! kind {
 kind!(EnvEntry, envs, "env", "env");
 kind!(ObserverEntry, observers, "observer", "obs");
 kind!(RewardEntry, rewards, "reward", "reward");
+kind!(WrapperEntry, wrappers, "wrapper", "wrappers");
 kind!(AlgorithmEntry, algorithms, "algorithm", "algo");
 
 impl<F: ?Sized> Entry<F>
 where
     Self: Kind,
 {
+    /// `choice` with every default filled in.
+    #[doc(hidden)]
+    pub fn resolve(&self, choice: &Choice) -> Result<Choice> {
+        let settings = self.catalog.resolve(Self::SECTION, &choice.settings());
+        Ok(Choice::new(&self.name, settings.map_err(|error| error.context(self.title()))?))
+    }
+
     /// How messages name it: its kind, its name, and its plugin if it has one.
     #[doc(hidden)]
     pub fn title(&self) -> String {
@@ -218,6 +250,7 @@ pub struct Registry {
     envs: BTreeMap<String, EnvEntry>,
     observers: BTreeMap<String, ObserverEntry>,
     rewards: BTreeMap<String, RewardEntry>,
+    wrappers: BTreeMap<String, WrapperEntry>,
     algorithms: BTreeMap<String, AlgorithmEntry>,
     absences: BTreeMap<(&'static str, String), String>,
 }

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator, json_schema};
@@ -113,8 +113,28 @@ impl Catalog {
 
     /// Makes every [`FilePath`] in `settings` absolute, relative to `folder`.
     pub fn anchor_paths(&self, settings: &mut Value, folder: &Path) {
-        anchor(&self.schema, settings, folder);
+        self.visit_paths(settings, &mut |_, text| {
+            *text = absolute(&folder.join(&*text)).to_string_lossy().into_owned();
+        });
     }
+
+    /// Shows `visit` the dotted key and the text of every [`FilePath`] in `settings`.
+    pub fn visit_paths(&self, settings: &mut Value, visit: &mut dyn FnMut(&str, &mut String)) {
+        visit_paths("", &self.schema, settings, visit);
+    }
+}
+
+/// The same place, from any working directory and without `..`. Only the system knows where `..`
+/// leads from a link, so it is asked about that much of the path.
+#[doc(hidden)]
+pub fn absolute(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let climbs = |part: &&Path| part.components().next_back() == Some(Component::ParentDir);
+    let resolved = path
+        .ancestors()
+        .find(climbs)
+        .and_then(|climb| Some(climb.canonicalize().ok()?.join(path.strip_prefix(climb).ok()?)));
+    resolved.unwrap_or(path)
 }
 
 /// Lays `overrides` over `base`: tables merge, anything else replaces, and null changes nothing.
@@ -219,21 +239,26 @@ fn check_keys(path: &str, schema: &Value, value: &Value) -> Result<()> {
     }
 }
 
-fn anchor(schema: &Value, value: &mut Value, folder: &Path) {
+fn visit_paths(
+    key: &str,
+    schema: &Value,
+    value: &mut Value,
+    visit: &mut dyn FnMut(&str, &mut String),
+) {
     match value {
         Value::String(text) if !text.is_empty() && forms(schema).any(|f| f["format"] == "path") => {
-            let path = folder.join(&*text);
-            *text = std::path::absolute(&path).unwrap_or(path).to_string_lossy().into_owned();
+            visit(key, text);
         }
         Value::Array(items) => {
-            if let Some(schema) = item(schema) {
-                items.iter_mut().for_each(|value| anchor(schema, value, folder));
+            let Some(schema) = item(schema) else { return };
+            for (at, value) in items.iter_mut().enumerate() {
+                visit_paths(&format!("{key}[{at}]"), schema, value, visit);
             }
         }
         Value::Object(table) => {
-            for (key, value) in table {
-                if let Some(schema) = property(schema, key) {
-                    anchor(schema, value, folder);
+            for (name, value) in table {
+                if let Some(schema) = property(schema, name) {
+                    visit_paths(&join(key, name), schema, value, visit);
                 }
             }
         }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::blueprint::Titles;
 use crate::cost::Cost;
 use crate::{
-    Archive, Blueprint, Env, Episode, EpisodeRecord, Error, Frame, Measure, Observer, Percept,
-    Result, Reward, Signals, Snapshot, Summary, TaskSpec, Tensor, Tick, require, stop,
+    Action, Archive, Blueprint, Env, Episode, EpisodeRecord, Error, Frame, Measure, Percept,
+    Perception, Result, Reward, Signals, Snapshot, Summary, TaskSpec, Tensor, Tick, require, stop,
 };
 
 /// How long a decision may go on after an interrupt. One that ends in time keeps the run exact.
@@ -68,7 +68,7 @@ pub struct Task {
     spec: Arc<TaskSpec>,
     titles: Arc<Titles>,
     env: Box<dyn Env>,
-    observer: Box<dyn Observer>,
+    perception: Perception,
     reward: Box<dyn Reward>,
     gamma: f64,
     now: Progress,
@@ -82,7 +82,7 @@ impl Task {
     pub(crate) fn new(
         blueprint: &Blueprint,
         env: Box<dyn Env>,
-        observer: Box<dyn Observer>,
+        perception: Perception,
         reward: Box<dyn Reward>,
     ) -> Self {
         let (spec, titles) = (Arc::clone(&blueprint.spec), Arc::clone(&blueprint.titles));
@@ -103,7 +103,7 @@ impl Task {
             spec,
             titles,
             env,
-            observer,
+            perception,
             reward,
             gamma: 1.0,
             now,
@@ -133,8 +133,8 @@ impl Task {
         self.env.reset(&episode, &mut frame).map_err(|e| e.context(&titles.env))?;
         let signals = Signals::new(&now.signals);
         self.reward.reset(signals).map_err(|e| e.context(&titles.reward))?;
-        self.observer
-            .reset(signals, &mut now.observation)
+        self.perception
+            .reset(&episode, signals, &mut now.observation)
             .map_err(|e| e.context(&titles.observer))?;
         now.episode = Some(episode);
         self.check_percept()
@@ -149,7 +149,7 @@ impl Task {
     #[doc(hidden)]
     pub fn step_watched(&mut self, action: &[f64], watch: impl FnMut(&Self)) -> Result<Outcome> {
         let action = self.spec.env.actions.action(action)?;
-        self.decide(|env, frame| env.step(action, frame), watch)
+        self.decide(Some(action), |env, frame| env.step(action, frame), watch)
     }
 
     /// Like [`step`](Task::step), but one of the env's own baselines decides.
@@ -160,7 +160,7 @@ impl Task {
     /// Like [`play`](Task::play), and shows `watch` the task after every tick.
     #[doc(hidden)]
     pub fn play_watched(&mut self, baseline: &str, watch: impl FnMut(&Self)) -> Result<Outcome> {
-        self.decide(|env, frame| env.play(baseline, frame), watch)
+        self.decide(None, |env, frame| env.play(baseline, frame), watch)
     }
 
     /// Writes the action that a baseline would take now, without playing it.
@@ -188,7 +188,8 @@ impl Task {
 
     fn decide(
         &mut self,
-        first_tick: impl FnOnce(&mut dyn Env, &mut Frame) -> Result<Tick>,
+        action: Option<Action>,
+        first_tick: impl Fn(&mut dyn Env, &mut Frame) -> Result<Tick>,
         mut watch: impl FnMut(&Self),
     ) -> Result<Outcome> {
         self.require_running()?;
@@ -206,13 +207,21 @@ impl Task {
             {
                 (tick, self.now.cut) = (Tick::Truncated, true);
             }
-            let reward = self.shape(tick)?;
+            let can_repeat = self.perception.is_wrapped()
+                && tick == Tick::Decide
+                && action.is_some_and(|action| self.allows(action));
+            let (reward, repeats) = self.shape(tick, can_repeat)?;
             outcome.reward += reward;
             outcome.discounted_reward += outcome.discount * reward;
             outcome.discount *= self.gamma;
             outcome.ticks += 1;
             watch(self);
             outcome.status = match tick {
+                Tick::Decide if repeats => {
+                    let mut frame = Frame::new(&mut self.now.signals, &mut self.now.mask);
+                    ran = first_tick(&mut *self.env, &mut frame);
+                    continue;
+                }
                 Tick::Decide => Status::Running,
                 Tick::Terminated => Status::Terminated,
                 Tick::Truncated => Status::Truncated,
@@ -234,8 +243,17 @@ impl Task {
         }
     }
 
-    /// Runs the reward and the observer on one tick, and returns its reward.
-    fn shape(&mut self, tick: Tick) -> Result<f64> {
+    fn allows(&self, action: Action) -> bool {
+        let mut start = 0;
+        self.spec.env.actions.branches().iter().enumerate().all(|(branch, size)| {
+            start += size;
+            self.now.mask.get(start - size + action.branch(branch)) != Some(&false)
+        })
+    }
+
+    /// Runs the reward and the observer on one tick. It gives the tick's reward, and whether a
+    /// wrapper repeats the action.
+    fn shape(&mut self, tick: Tick, can_repeat: bool) -> Result<(f64, bool)> {
         let Self { now, titles, .. } = self;
         let signals = Signals::new(&now.signals);
         now.ticks += 1;
@@ -243,8 +261,8 @@ impl Task {
         self.reward
             .score(signals, tick, &mut self.tick_terms)
             .map_err(|e| e.context(&titles.reward))?;
-        let observed = self.observer.observe(signals, tick, &mut now.observation);
-        observed.map_err(|error| error.context(&titles.observer))?;
+        let observed = self.perception.observe(signals, tick, can_repeat, &mut now.observation);
+        let repeats = observed.map_err(|error| error.context(&titles.observer))?;
         for (cost, so_far) in self.costs.iter().zip(&mut self.step_costs) {
             *so_far = cost.after_tick(*so_far, signals);
         }
@@ -259,7 +277,7 @@ impl Task {
             now.episode_terms[at] += term;
         }
         now.episode_reward += reward;
-        Ok(reward)
+        Ok((reward, repeats))
     }
 
     fn check_percept(&self) -> Result<()> {
@@ -372,7 +390,7 @@ impl Task {
         let mut archive = Archive::new();
         for (name, title, saved) in [
             ("env", &self.titles.env, self.env.save()),
-            ("observer", &self.titles.observer, self.observer.save()),
+            ("observer", &self.titles.observer, self.perception.observer.save()),
             ("reward", &self.titles.reward, self.reward.save()),
         ] {
             let Some(snapshot) = saved.map_err(|error| error.context(title))? else {
@@ -381,6 +399,9 @@ impl Task {
             archive.insert(name, Tensor::Bytes(snapshot.bytes().to_vec()));
         }
         archive.put("progress", &self.now)?;
+        if self.perception.is_wrapped() {
+            archive.put("wrappers", &self.perception.save_wrappers()?)?;
+        }
         archive.put("tick_terms", &self.tick_terms)?;
         Ok(Some(archive))
     }
@@ -395,22 +416,27 @@ impl Task {
         self.now = saved;
         let part = |name| archive.tensor(name).map(|t| Snapshot::from_bytes(t.as_bytes().to_vec()));
         self.env.restore(&part("env")?).map_err(|e| e.context(&self.titles.env))?;
-        self.observer.restore(&part("observer")?).map_err(|e| e.context(&self.titles.observer))?;
+        let restored = self.perception.observer.restore(&part("observer")?);
+        restored.map_err(|error| error.context(&self.titles.observer))?;
+        let wrappers = archive.contains("wrappers").then(|| archive.get("wrappers"));
+        self.perception.restore_wrappers(wrappers.transpose()?.unwrap_or_default())?;
         self.reward.restore(&part("reward")?).map_err(|e| e.context(&self.titles.reward))
     }
 
     /// After a [`restore`](Task::restore), whether a part that saved nothing has state after all:
     /// shown the last tick again, it answers differently.
     pub(crate) fn has_lost_state(&mut self, archive: &Archive) -> bool {
-        let Self { now, observer, reward, tick_terms, .. } = self;
+        let Self { now, perception, reward, tick_terms, .. } = self;
         let saved_nothing = |part| archive.tensor(part).is_ok_and(|t| t.as_bytes().is_empty());
-        let (signals, mut observation) = (Signals::new(&now.signals), now.observation.clone());
+        let signals = Signals::new(&now.signals);
         if saved_nothing("observer") {
+            let mut observation = perception.unwrapped(&now.observation).to_vec();
+            let observer = &mut perception.observer;
             let observed = match now.ticks {
                 0 => observer.reset(signals, &mut observation),
                 _ => observer.observe(signals, Tick::Decide, &mut observation),
             };
-            if observed.is_err() || observation != now.observation {
+            if observed.is_err() || observation != perception.unwrapped(&now.observation) {
                 return true;
             }
         }

@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Interval, Steps, files};
+use crate::table::normalised;
+use crate::{Interval, Steps, files, relocation};
 
 const VERSION: u64 = 1;
 const FILE_LIMIT_MIB: u64 = 16;
@@ -45,6 +46,13 @@ pub struct RunConfig {
     pub summary_every: Interval,
     /// How many failed resets and steps to survive by rebuilding the env.
     pub max_env_failures: u64,
+    /// After how many ticks to cut an episode that has not ended; by default, the env's limit.
+    pub max_episode_ticks: Option<u64>,
+    /// Allows a test on data that training or tuning used. The result is labelled in-sample.
+    pub in_sample: bool,
+    /// What wraps the observer, in order: a table for each, with its `name` and its settings.
+    #[schemars(with = "Vec<Value>")]
+    pub wrappers: Vec<Choice>,
     /// The simulator.
     #[schemars(skip)]
     pub env: Choice,
@@ -75,6 +83,9 @@ impl Default for RunConfig {
             log_every: Interval::Steps(1000),
             summary_every: Interval::Time(Duration::from_secs(60)),
             max_env_failures: 100,
+            max_episode_ticks: None,
+            in_sample: false,
+            wrappers: Vec::new(),
             env: Choice::default(),
             algo: Choice::default(),
             obs: Choice::default(),
@@ -106,27 +117,14 @@ impl RunConfig {
         task.env = self.env.clone();
         task.obs = Some(self.obs.clone());
         task.reward = Some(self.reward.clone());
+        task.wrappers.clone_from(&self.wrappers);
         task
     }
 
     /// As a configuration file holds it: TOML has no null, so unset settings are left out.
-    pub(crate) fn to_table(&self) -> Value {
-        let mut table = serde_json::to_value(self).unwrap_or_default();
-        drop_nulls(&mut table);
-        table
-    }
-
-    /// The first setting that would make `other` learn differently from the same saved state.
-    pub(crate) fn first_conflict(&self, other: &Self) -> Option<String> {
-        let (ours, theirs) = (self.to_table(), other.to_table());
-        ["seed", "backend", "env", "algo", "obs", "reward"].into_iter().find_map(|key| {
-            let Some(table) = ours[key].as_object() else {
-                return (ours[key] != theirs[key]).then(|| key.to_owned());
-            };
-            // Settings that only `other` has were added by a later version, and take their defaults.
-            let changed = table.iter().find(|(name, value)| !agrees(value, &theirs[key][name]));
-            changed.map(|(name, _)| format!("{key}.{name}"))
-        })
+    #[doc(hidden)]
+    pub fn to_table(&self) -> Value {
+        normalised(&serde_json::to_value(self).unwrap_or_default())
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
@@ -140,46 +138,25 @@ impl RunConfig {
             );
         }
         require!(self.validation_episodes != Some(0), "`validation_episodes` must be at least 1");
+        require!(self.max_episode_ticks != Some(0), "`max_episode_ticks` must be at least 1");
         Ok(())
     }
 }
 
 /// Writes settings as a configuration file, leaving out those that are unset.
-pub fn table_to_toml(mut table: Value) -> Result<String> {
-    drop_nulls(&mut table);
-    toml::to_string(&table)
+pub fn table_to_toml(table: Value) -> Result<String> {
+    toml::to_string(&normalised(&table))
         .map_err(|error| Error::input(format!("the settings do not fit in TOML: {error}")))
 }
 
-/// Whether `new` holds all that `old` does.
-fn agrees(old: &Value, new: &Value) -> bool {
-    match (old, new) {
-        (Value::Object(old), Value::Object(_)) => {
-            old.iter().all(|(key, old)| agrees(old, &new[key]))
-        }
-        (Value::Array(old), Value::Array(new)) => {
-            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| agrees(old, new))
-        }
-        (Value::Number(old), Value::Number(new)) if old.is_f64() != new.is_f64() => {
-            old.as_f64() == new.as_f64()
-        }
-        _ => old == new,
-    }
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(table) => {
-            table.retain(|_, value| !value.is_null());
-            table.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
+/// Writes a configuration file, whose paths follow it if it is moved along with their files.
+pub fn write_table(path: &Path, mut table: Value) -> Result<()> {
+    relocation::stamp(&mut table, path);
+    files::write_whole(path, table_to_toml(table)?)
 }
 
 /// Reads a configuration file of a version that this program knows.
-pub(crate) fn read_table(path: &Path) -> Result<Value> {
+pub fn read_table(path: &Path) -> Result<Value> {
     let text = files::read_text(path, FILE_LIMIT_MIB)?;
     let table: toml::Table = toml::from_str(&text).map_err(|error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
@@ -187,7 +164,8 @@ pub(crate) fn read_table(path: &Path) -> Result<Value> {
         let hint = text.lines().nth(line - 1).and_then(lookalike).unwrap_or_default();
         Error::input(format!("{}:{line}: {}{hint}", path.display(), error.message().trim_end()))
     })?;
-    let table = from_toml("", table.into()).map_err(|error| error.context(path.display()))?;
+    let mut table = from_toml("", table.into()).map_err(|error| error.context(path.display()))?;
+    relocation::follow(&mut table, path);
     let version = table["version"].as_u64().unwrap_or(VERSION);
     require!(
         (1..=VERSION).contains(&version),
@@ -213,7 +191,13 @@ fn lookalike(line: &str) -> Option<&'static str> {
 /// refused.
 pub(crate) fn from_toml(key: &str, value: toml::Value) -> Result<Value> {
     Ok(match value {
-        toml::Value::String(text) => text.into(),
+        toml::Value::String(text) => {
+            require!(
+                !text.contains(char::REPLACEMENT_CHARACTER),
+                "setting `{key}` is not UTF-8; save the file as UTF-8 text"
+            );
+            text.into()
+        }
         toml::Value::Integer(number) => number.into(),
         toml::Value::Boolean(flag) => flag.into(),
         toml::Value::Datetime(date) => date.to_string().into(),

@@ -12,7 +12,7 @@ use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::files;
+use crate::{files, relocation};
 
 const VERSION: u64 = 1;
 /// All our metadata is under one key, since the order of several would vary from run to run.
@@ -68,7 +68,10 @@ fn checksum(header: &str, archive: &Archive) -> u32 {
 
 pub(crate) fn write(path: &Path, header: &impl Serialize, archive: &Archive) -> Result<()> {
     files::write_whole_with(path, |partial| {
-        let header = serde_json::to_string(header)?;
+        // Through text, so that an `f32` keeps its short form.
+        let mut header: serde_json::Value = serde_json::from_str(&serde_json::to_string(header)?)?;
+        relocation::stamp(&mut header, path);
+        let header = header.to_string();
         let envelope = Envelope { version: VERSION, crc32c: checksum(&header, archive), header };
         let metadata =
             HashMap::from([(METADATA_KEY.to_owned(), serde_json::to_string(&envelope)?)]);
@@ -136,6 +139,10 @@ pub(crate) fn read<H: DeserializeOwned>(path: &Path) -> Result<(H, Archive), Unr
         return Err(damaged("it is corrupted: its checksum does not match"));
     }
     let header = serde_json::from_str(&envelope.header)
+        .and_then(|mut header| {
+            relocation::follow(&mut header, path);
+            serde_json::from_value(header)
+        })
         .map_err(|error| refused(format!("its header is not one that this rlg knows: {error}")))?;
     Ok((header, archive))
 }

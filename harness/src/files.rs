@@ -5,7 +5,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rlgrid_core::{Error, Result, read_file};
+use rlgrid_core::{Error, Result};
+use rlgrid_tables::Text;
 
 const PARTIAL: &str = "partial";
 
@@ -42,28 +43,9 @@ pub(crate) fn folder_of(path: &Path) -> PathBuf {
     path.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new(".")).to_owned()
 }
 
-/// Reads a text file of at most `limit_mib` MiB, in UTF-8 or, with a byte order mark, UTF-16. Every
-/// kind of line ending becomes `\n`.
+/// Reads a text file of at most `limit_mib` MiB.
 pub fn read_text(path: &Path, limit_mib: u64) -> Result<String> {
-    let text = decode(path, limit_mib)?;
-    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
-}
-
-fn decode(path: &Path, limit_mib: u64) -> Result<String> {
-    let bytes = read_file(path, limit_mib)?;
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16(&units).map_err(|error| Error::reading(path, error))
-    };
-    let utf8 = match bytes.as_slice() {
-        [0xff, 0xfe, rest @ ..] => return utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => return utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => rest,
-    };
-    str::from_utf8(utf8).map(str::to_owned).map_err(|error| {
-        let line = 1 + utf8[..error.valid_up_to()].iter().filter(|&&byte| byte == b'\n').count();
-        Error::reading(path, format!("line {line} is not UTF-8; save the file as UTF-8 text"))
-    })
+    Ok(Text::read_at_most(path, limit_mib)?.as_str().to_owned())
 }
 
 /// Text for a CSV cell, with a quote in front if a spreadsheet would run it as a formula.

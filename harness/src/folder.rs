@@ -1,13 +1,15 @@
 //! The layout of a run's folder, its lock and its status file.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use rlgrid_core::{EnvEntry, Error, ObserverEntry, Origin, Registry, Result, RewardEntry, require};
 use serde::{Deserialize, Serialize};
 
+use crate::identity::Identity;
 use crate::lock::FolderLock;
-use crate::{RunConfig, checkpoint, files};
+use crate::{RunConfig, SavedPolicy, checkpoint, config, files};
 
 const STATUS_VERSION: u64 = 1;
 
@@ -47,6 +49,14 @@ pub struct RunStatus {
     pub error: Option<String>,
     /// The plugins that it uses.
     pub plugins: Vec<Origin>,
+    /// The SHA-256 of each of its files and plugins, by name.
+    pub inputs: BTreeMap<String, String>,
+    /// What runs its networks.
+    pub backend: String,
+    /// The device on which it last trained, if that is not the processor.
+    pub device: Option<String>,
+    /// The ways in which it has departed from an unbroken run.
+    pub caveats: Vec<String>,
 }
 
 /// A folder that holds, or will hold, one run.
@@ -81,9 +91,38 @@ impl RunFolder {
 
     /// What it last said of itself.
     pub fn status(&self) -> Result<RunStatus> {
+        self.read_status()?
+    }
+
+    /// The same, or `None` if the file is missing or damaged. One of a later version is refused.
+    pub fn status_if_any(&self) -> Result<Option<RunStatus>> {
+        self.read_status().map(Result::ok)
+    }
+
+    fn read_status(&self) -> Result<Result<RunStatus>> {
         let path = self.0.join("status.json");
-        serde_json::from_str(&files::read_text(&path, 1)?)
-            .map_err(|error| Error::reading(&path, error))
+        let unreadable = |error: serde_json::Error| Error::reading(&path, error);
+        let file: Result<serde_json::Value> = files::read_text(&path, 16)
+            .and_then(|text| serde_json::from_str(&text).map_err(unreadable));
+        let version = file.as_ref().ok().and_then(|file| file["version"].as_u64()).unwrap_or(0);
+        require!(
+            version <= STATUS_VERSION,
+            "{} has format version {version}, but this rlg reads up to {STATUS_VERSION}",
+            path.display()
+        );
+        Ok(file.and_then(|file| RunStatus::deserialize(file).map_err(unreadable)))
+    }
+
+    /// The settings, files and plugins that it has trained with so far.
+    pub fn identity(&self, registry: &Registry) -> Result<Identity> {
+        self.status_if_any()?;
+        Ok(match self.policy().and_then(|file| SavedPolicy::load(&file)) {
+            Ok(saved) => {
+                let stored = Identity::of_config(registry, &self.config()?);
+                stored.with_hashes_of(Identity::of_saved(registry, &saved))
+            }
+            Err(_) => Identity::of_config(registry, &self.config()?),
+        })
     }
 
     /// Whether a process is training in it now.
@@ -94,8 +133,8 @@ impl RunFolder {
     /// The file to evaluate: the best policy if the run validates, else its latest weights.
     pub fn policy(&self) -> Result<PathBuf> {
         let stopped = self
-            .status()
-            .is_ok_and(|s| matches!(s.state, RunState::Finished | RunState::Interrupted));
+            .status_if_any()?
+            .is_some_and(|s| matches!(s.state, RunState::Finished | RunState::Interrupted));
         let latest = checkpoint::list(self).pop().filter(|_| !stopped);
         let candidates = [Some(self.best_policy_file()), latest, Some(self.policy_file())];
         candidates.into_iter().flatten().find(|path| path.is_file()).ok_or_else(|| {
@@ -141,12 +180,13 @@ impl RunFolder {
         self.0.join("policy.safetensors")
     }
 
-    pub(crate) fn best_policy_file(&self) -> PathBuf {
+    /// `best.safetensors`: the best policy by validation, if the run validates.
+    pub fn best_policy_file(&self) -> PathBuf {
         self.0.join("best.safetensors")
     }
 
     pub(crate) fn write_config(&self, config: &RunConfig) -> Result<()> {
-        files::write_whole(&self.config_file(), config.to_toml()?)
+        config::write_table(&self.config_file(), config.to_table())
     }
 
     pub(crate) fn write_status(&self, status: &RunStatus) -> Result<()> {
@@ -187,27 +227,18 @@ impl RunFolder {
     }
 }
 
-/// Refuses if a plugin that a run used is not loaded, and warns if it has changed.
+/// Refuses if a plugin that a run used is not loaded.
 pub(crate) fn check_plugins(registry: &Registry, used: &[Origin]) -> Result<()> {
     let loaded: Vec<&Origin> = (registry.all::<EnvEntry>().map(|entry| &entry.origin))
         .chain(registry.all::<ObserverEntry>().map(|entry| &entry.origin))
         .chain(registry.all::<RewardEntry>().map(|entry| &entry.origin))
         .flatten()
         .collect();
-    for Origin { name, version, sha256, .. } in used {
-        match loaded.iter().find(|origin| origin.name == *name) {
-            None => {
-                return Err(Error::input(format!(
-                    "this run needs the plugin `{name}` {version}; load it with --plugin or RLG_PLUGIN_PATH"
-                )));
-            }
-            Some(now) if now.sha256 != *sha256 => tracing::warn!(
-                "the plugin `{name}` has changed since this run: it was {version} ({sha256:.12}), and is {} ({:.12})",
-                now.version,
-                now.sha256
-            ),
-            Some(_) => {}
-        }
+    for Origin { name, version, .. } in used {
+        require!(
+            loaded.iter().any(|origin| origin.name == *name),
+            "this run needs the plugin `{name}` {version}; load it with --plugin or RLG_PLUGIN_PATH"
+        );
     }
     Ok(())
 }

@@ -91,6 +91,7 @@ impl Journal {
 
     pub fn episode(&mut self, step: u64, record: EpisodeRecord) -> Result<()> {
         let ending = if record.terminated { "terminated" } else { "truncated" };
+        let ending = if record.cut { "cut" } else { ending };
         let ending = record.cause.as_deref().unwrap_or(ending);
         let (index, length, total) = (record.episode.index, record.length(), record.total_reward());
         tracing::debug!("episode {index} {ending} after {length} ticks with return {total:.4}");

@@ -11,17 +11,24 @@ mod container;
 mod csv_log;
 mod files;
 mod folder;
+mod identity;
+mod inputs;
 mod journal;
 mod lock;
 mod plan;
 mod player;
+mod provenance;
 mod quantity;
+mod relocation;
 mod request;
+mod resume;
 mod run;
 mod saved_policy;
+mod table;
 mod team;
 mod tensorboard;
 mod trainer;
+mod wrappers;
 
 pub use check::{Finding, Verdict, check};
 pub use config::RunConfig;
@@ -35,8 +42,13 @@ pub use saved_policy::SavedPolicy;
 /// For rlg's other crates, and no part of the API.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::config::table_to_toml;
+    pub use crate::config::{read_table, table_to_toml, write_table};
     pub use crate::files::{read_text, spreadsheet_text, write_whole};
     pub use crate::folder::{RunFolder, RunState, RunStatus};
+    pub use crate::identity::Identity;
+    pub use crate::inputs::{Inputs, hash_text};
     pub use crate::lock::FolderLock;
+    pub use crate::player::Played;
+    pub use crate::provenance::{overlap, refuse_in_sample};
+    pub use crate::table::{differences, flatten, is_within, nested, normalised, show};
 }

@@ -1,15 +1,16 @@
 //! Resolves a request against the registry: defaults, then the env's presets, then the user.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rlgrid_core::settings::{self, Catalog};
 use rlgrid_core::{
     AlgorithmConfig, AlgorithmEntry, Blueprint, Choice, Entry, EnvEntry, Error, Kind,
-    ObserverEntry, Origin, Preset, Registry, Result, RewardEntry, Setup, TaskConfig, require,
+    ObserverEntry, Origin, Preset, Registry, Result, Setup, TaskConfig, require,
 };
 use serde_json::Value;
 
-use crate::request::{self, Layer, SECTIONS};
+use crate::identity::Identity;
+use crate::request::{self, DIRECTIVES, Layer, SECTIONS};
 use crate::{Request, RunConfig};
 
 const MOST_ENVS: usize = 16_384;
@@ -21,6 +22,8 @@ pub struct Plan {
     pub(crate) config: RunConfig,
     pub(crate) blueprint: Blueprint,
     pub(crate) algorithm: Arc<dyn AlgorithmConfig>,
+    /// Worked out when it is first needed, since that reads every file.
+    pub(crate) identity: Arc<OnceLock<Result<Identity>>>,
 }
 
 impl Plan {
@@ -40,6 +43,25 @@ impl Plan {
         plan.config.seed = seed;
         plan.config.validate()?;
         Ok(plan)
+    }
+
+    /// Its settings, files and plugins.
+    #[doc(hidden)]
+    pub fn identity(&self) -> Result<&Identity> {
+        let read = || Identity::of_config(&self.registry, &self.config).reading(&self.blueprint);
+        self.identity.get_or_init(read).as_ref().map_err(Error::clone)
+    }
+
+    /// Refuses a run of this many steps if it would leave the weights as they were drawn.
+    #[doc(hidden)]
+    pub fn learns_within(&self, steps: u64) -> Result<()> {
+        if self.config.init_from.is_some() { Ok(()) } else { self.algorithm.learns_within(steps) }
+    }
+
+    /// The limits that its algorithm is to keep metrics within.
+    #[doc(hidden)]
+    pub fn limits(&self) -> Vec<(String, f64)> {
+        self.algorithm.limits()
     }
 
     /// Builds the learner once, to refuse settings that cannot work before anything is started.
@@ -80,8 +102,9 @@ impl Request {
         );
 
         let mut config = run_settings(&layers)?;
-        let TaskConfig { env, obs, reward, .. } = blueprint.config();
-        (config.env, config.algo) = (env, Choice::new(name, resolved));
+        config.backend = algorithm.backend(&config.backend).map_err(in_algorithm)?;
+        let TaskConfig { env, obs, reward, wrappers, .. } = blueprint.config();
+        (config.env, config.algo, config.wrappers) = (env, Choice::new(name, resolved), wrappers);
         (config.obs, config.reward) = (obs.unwrap_or_default(), reward.unwrap_or_default());
         let metrics = || blueprint.spec().metrics.iter().map(|metric| &metric.name);
         if !metrics().any(|metric| *metric == config.validation_metric) {
@@ -91,19 +114,31 @@ impl Request {
         let blueprint = blueprint.with_signals(algorithm.signals()).map_err(in_algorithm)?;
         let limited = algorithm.limits().into_iter().map(|(metric, _)| metric);
         let blueprint = blueprint.with_costs(limited).map_err(|e| e.context("`algo.limits`"))?;
-        Ok(Plan { registry: Arc::new(registry.clone()), config, blueprint, algorithm })
+        Ok(Plan {
+            registry: Arc::new(registry.clone()),
+            config,
+            blueprint,
+            algorithm,
+            identity: Arc::default(),
+        })
     }
 
     /// Resolves only the env, observer and reward, as a baseline needs. If it picks an algorithm,
     /// that algorithm's presets apply.
     pub fn blueprint(&self, registry: &Registry) -> Result<Blueprint> {
-        let (layers, blueprint) = self.resolve_task(registry)?;
-        run_settings(&layers)?;
-        Ok(blueprint)
+        Ok(self.resolve_task(registry)?.1)
+    }
+
+    /// Whether it allows a test on data that training or tuning used.
+    #[doc(hidden)]
+    pub fn allows_in_sample(&self) -> Result<bool> {
+        let layers: Vec<Layer> = self.stored.iter().chain(&self.layers).cloned().collect();
+        Ok(run_settings(&layers)?.in_sample)
     }
 
     /// The env declares its presets, and they may change it, so it is built before and after them.
     fn resolve_task(&self, registry: &Registry) -> Result<(Vec<Layer>, Blueprint)> {
+        require!(self.given("arms").is_none(), "only `rlg bench` takes a file with `arms`");
         let name = self.picked("env").ok_or_else(|| missing::<_>(registry.all::<EnvEntry>()))?;
         let catalog = &registry.get::<EnvEntry>(name)?.catalog;
         let env_of = |layers: &[Layer]| {
@@ -118,11 +153,15 @@ impl Request {
 
         let mut task = env_of(&layers)?;
         let env = bare.reconfigured(&task.env)?;
-        let observer = |name: &str| registry.get::<ObserverEntry>(name).map(|entry| &entry.catalog);
+        let observer = |name: &str| Ok(registry.get::<ObserverEntry>(name)?.catalog.clone());
         task.obs = Some(choose(&layers, "obs", &env.spec().observer, observer)?);
-        let reward = |name: &str| registry.get::<RewardEntry>(name).map(|entry| &entry.catalog);
+        let reward = |name: &str| Ok(registry.reward(name)?.catalog);
         task.reward = Some(choose(&layers, "reward", &env.spec().reward, reward)?);
-        Ok((layers, env.blueprint(registry, &task)?))
+        let RunConfig { wrappers, max_episode_ticks, .. } = run_settings(&layers)?;
+        task.wrappers = wrappers;
+        let blueprint = env.blueprint(registry, &task)?;
+        let limit = max_episode_ticks.unwrap_or(env.spec().max_episode_ticks);
+        Ok((layers, blueprint.with_max_episode_ticks(limit)))
     }
 
     fn under_presets(&self, env: &str, presets: &[Preset]) -> Result<Vec<Layer>> {
@@ -149,7 +188,9 @@ impl Request {
             }
             let named = called(Some(&name));
             if let (Some(algorithm), true) = (algorithm, named.is_empty()) {
-                tracing::warn!("the preset `{name}` has no settings for `{algorithm}`");
+                return Err(Error::input(format!(
+                    "the preset `{name}` has no settings for `{algorithm}`"
+                )));
             }
             layers.extend(named);
         }
@@ -158,21 +199,22 @@ impl Request {
     }
 }
 
-fn choose<'a>(
+fn choose(
     layers: &[Layer],
     section: &str,
     default: &str,
-    catalog_of: impl Fn(&str) -> Result<&'a Catalog>,
+    catalog_of: impl Fn(&str) -> Result<Catalog>,
 ) -> Result<Choice> {
     let name = request::pick(layers, section).unwrap_or(default);
-    Ok(Choice::new(name, request::gather(layers, section, (default, name), catalog_of(name)?)?))
+    Ok(Choice::new(name, request::gather(layers, section, (default, name), &catalog_of(name)?)?))
 }
 
 fn run_settings(layers: &[Layer]) -> Result<RunConfig> {
     let catalog = RunConfig::catalog();
-    let given = request::gather(layers, "", ("", ""), &catalog)?;
+    let mut given = request::gather(layers, "", ("", ""), &catalog)?;
+    given["wrappers"] = request::wrappers(layers)?;
     let mut known: Vec<String> = catalog.list().into_iter().map(|setting| setting.key).collect();
-    known.extend(SECTIONS.iter().chain(&["preset", "plugins"]).map(ToString::to_string));
+    known.extend(SECTIONS.iter().chain(&DIRECTIVES).map(ToString::to_string));
     if let Some((key, value)) =
         given.as_object().into_iter().flatten().find(|(key, _)| !known.contains(key))
     {

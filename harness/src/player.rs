@@ -1,7 +1,9 @@
 //! Playing episodes with a learned policy or a baseline.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 use rlgrid_core::{
@@ -10,10 +12,12 @@ use rlgrid_core::{
 };
 
 use crate::folder::check_plugins;
+use crate::provenance::{leak, refuse_in_sample};
 use crate::team::Team;
 use crate::{Plan, Request, SavedPolicy};
 
-const MOST_EPISODES: u64 = 1_000_000;
+const MAX_EPISODES: u64 = 1_000_000;
+const MAX_LOOKAHEAD: usize = 10_000;
 /// How often an evaluation episode is tried on a rebuilt env before its failure counts.
 const TRIES: usize = 3;
 
@@ -26,6 +30,19 @@ pub struct Player {
     blueprint: Blueprint,
     /// `None` for a baseline that the env plays itself.
     policy: Option<Arc<PolicyFactory>>,
+    /// For a learned policy: what it plays under, and where it came from.
+    learned: Option<(Plan, Arc<SavedPolicy>)>,
+    /// How many of the policy's best actions to try in the env's simulator.
+    lookahead: Option<usize>,
+}
+
+/// One evaluation episode.
+#[derive(Clone, Debug)]
+pub struct Played {
+    /// Its totals.
+    pub record: EpisodeRecord,
+    /// A hash of its first and last signals, by which a repeat of it can be told.
+    pub fingerprint: u64,
 }
 
 impl Player {
@@ -45,7 +62,13 @@ impl Player {
         let random: Arc<PolicyFactory> =
             Arc::new(move || Ok(Box::new(RandomPolicy::new(actions.clone()))));
         let policy = (name == Baseline::RANDOM).then_some(random);
-        Ok(Self { name: name.to_owned(), blueprint: blueprint.clone(), policy })
+        Ok(Self {
+            name: name.to_owned(),
+            blueprint: blueprint.clone(),
+            policy,
+            learned: None,
+            lookahead: None,
+        })
     }
 
     /// The policy in a policy file, checkpoint or run folder, on the task that it was trained on as
@@ -68,16 +91,50 @@ impl Player {
     pub fn learned(plan: &Plan, saved: SavedPolicy) -> Result<Self> {
         let (registry, backend) = (Arc::clone(&plan.registry), plan.config.backend.clone());
         let name = saved.config().algo.name().to_owned();
-        let mut blueprint = plan.blueprint.clone();
+        let (mut blueprint, saved) = (plan.blueprint.clone(), Arc::new(saved));
+        let learned = Some((plan.clone(), Arc::clone(&saved)));
         let policy: Arc<PolicyFactory> = if saved.header.members.is_empty() {
             saved.check_fit(blueprint.spec())?;
             Arc::new(move || saved.policy_on(&registry, &backend))
         } else {
-            blueprint = blueprint.with_all_signals();
-            let task = blueprint.spec().clone();
-            Arc::new(move || Ok(Box::new(Team::new(&registry, &saved, &task, &backend)?)))
+            blueprint = blueprint.without_wrappers()?.with_all_signals();
+            let (task, wrappers) = (blueprint.spec().clone(), plan.config.wrappers.clone());
+            Arc::new(move || {
+                Ok(Box::new(Team::new(&registry, &saved, &task, &wrappers, &backend)?))
+            })
         };
-        Ok(Self { name, blueprint, policy: Some(policy) })
+        Ok(Self { name, blueprint, policy: Some(policy), learned, lookahead: None })
+    }
+
+    /// For a learned policy, what it plays under and the policy as it is stored.
+    #[doc(hidden)]
+    pub fn source(&self) -> Option<(&Plan, &SavedPolicy)> {
+        self.learned.as_ref().map(|(plan, saved)| (plan, &**saved))
+    }
+
+    /// Has a learned policy try its `actions` best actions in the env's simulator at each decision,
+    /// and play the one that scores best there.
+    pub fn with_lookahead(self, actions: usize) -> Result<Self> {
+        require!(
+            (1..=MAX_LOOKAHEAD).contains(&actions),
+            "--lookahead must be from 1 to {MAX_LOOKAHEAD}"
+        );
+        require!(
+            self.learned.is_some(),
+            "--lookahead is for learned policies, not for `{}`",
+            self.name
+        );
+        require!(
+            self.blueprint.spec().env.lookahead,
+            "--lookahead needs an env that can try an action, and `{}` cannot",
+            self.blueprint.config().env.name()
+        );
+        Ok(Self { lookahead: Some(actions), ..self })
+    }
+
+    /// Why its test episodes share data with what it was trained on, if they do.
+    pub fn in_sample(&self) -> Result<Option<String>> {
+        self.source().map_or(Ok(None), |(plan, saved)| leak(saved, plan))
     }
 
     /// The name of its algorithm or baseline.
@@ -104,44 +161,67 @@ impl Player {
     }
 
     fn unstarted_game(&self) -> Result<Game> {
+        let width = self.blueprint.spec().env.actions.width();
         Ok(Game {
             task: self.blueprint.task()?,
             policy: self.policy.as_ref().map(|build| build()).transpose()?,
             name: self.name.clone(),
-            action: vec![0.0; self.blueprint.spec().env.actions.width()],
+            action: vec![0.0; width],
+            candidates: vec![0.0; width * self.lookahead.unwrap_or(0)],
         })
     }
 
-    /// Plays the first `episodes` of a split, on the threads of the surrounding `rayon` pool.
+    /// Plays the first `episodes` of a split, on the threads of the surrounding `rayon` pool. A test
+    /// that is [in-sample](Self::in_sample) is refused, unless the setting `in_sample` allows it.
     pub fn evaluate(&self, split: Split, episodes: u64) -> Result<Vec<EpisodeRecord>> {
-        self.evaluate_counting(split, episodes, || {})
+        if let (Split::Test, Some((plan, _))) = (split, self.source())
+            && let Some(reason) = self.in_sample()?
+        {
+            if !plan.config.in_sample {
+                return Err(refuse_in_sample(&reason));
+            }
+            tracing::warn!("this result is in-sample: {reason}");
+        }
+        let played = self.play(split, episodes, &AtomicBool::new(false), || {})?;
+        if played.iter().any(|played| played.record.cut) {
+            let limit = self.blueprint.spec().env.max_episode_ticks;
+            tracing::warn!("episodes were cut at `max_episode_ticks` = {limit}");
+        }
+        Ok(played.into_iter().map(|played| played.record).collect())
     }
 
-    /// Like [`evaluate`](Self::evaluate), and calls `played` after each episode.
+    /// Plays episodes whether or not they are held out, until `stop` is set, and calls `counted`
+    /// after each.
     #[doc(hidden)]
-    pub fn evaluate_counting(
+    pub fn play(
         &self,
         split: Split,
         episodes: u64,
-        played: impl Fn() + Sync,
-    ) -> Result<Vec<EpisodeRecord>> {
+        stop: &AtomicBool,
+        counted: impl Fn() + Sync,
+    ) -> Result<Vec<Played>> {
         require!(
-            (1..=MOST_EPISODES).contains(&episodes),
-            "the number of episodes must be from 1 to {MOST_EPISODES}"
+            (1..=MAX_EPISODES).contains(&episodes),
+            "the number of episodes must be from 1 to {MAX_EPISODES}"
         );
         let play = |game: &mut Option<Game>, index: usize| {
-            let record = self.play_retrying(game, Episode::held_out(split, index as u64));
-            played();
-            record
+            let played = self.play_retrying(game, Episode::held_out(split, index as u64), stop);
+            counted();
+            played
         };
         (0..episodes as usize).into_par_iter().map_init(|| None, play).collect()
     }
 
-    fn play_retrying(&self, kept: &mut Option<Game>, episode: Episode) -> Result<EpisodeRecord> {
+    fn play_retrying(
+        &self,
+        kept: &mut Option<Game>,
+        episode: Episode,
+        stop: &AtomicBool,
+    ) -> Result<Played> {
         let mut tries = 1;
         loop {
             let mut game = kept.take().map_or_else(|| self.unstarted_game(), Ok)?;
-            match game.reset(episode).and_then(|()| game.finish(|_| {})) {
+            match game.play(episode, stop) {
                 Err(error) if error.kind() == ErrorKind::Failure && tries < TRIES => {
                     tracing::warn!(
                         "{error}; playing {} episode {} again",
@@ -151,9 +231,9 @@ impl Player {
                     tries += 1;
                 }
                 Err(error) => return Err(error),
-                Ok(record) => {
+                Ok(played) => {
                     *kept = Some(game);
-                    return Ok(record);
+                    return Ok(played);
                 }
             }
         }
@@ -166,6 +246,8 @@ pub struct Game {
     policy: Option<Box<dyn Policy>>,
     name: String,
     action: Vec<f64>,
+    /// Room for the actions to try; empty without look-ahead.
+    candidates: Vec<f64>,
 }
 
 impl Game {
@@ -174,6 +256,33 @@ impl Game {
             policy.reset(&episode);
         }
         self.task.reset(episode)
+    }
+
+    fn play(&mut self, episode: Episode, stop: &AtomicBool) -> Result<Played> {
+        let mut hasher = DefaultHasher::new();
+        let mut note = |task: &Task| {
+            task.percept()
+                .signals
+                .buffer()
+                .iter()
+                .for_each(|value| value.to_bits().hash(&mut hasher));
+        };
+        self.reset(episode)?;
+        note(&self.task);
+        loop {
+            if stop.load(Ordering::Relaxed) {
+                return Err(Error::interrupted());
+            }
+            if self.step(|_| {})?.status != Status::Running {
+                note(&self.task);
+                return Ok(Played { record: self.task.record()?, fingerprint: hasher.finish() });
+            }
+        }
+    }
+
+    /// The policy's last action; `None` for a baseline that the env plays itself.
+    pub fn action(&self) -> Option<&[f64]> {
+        self.policy.as_ref().map(|_| &self.action[..])
     }
 
     /// The task as it stands.
@@ -186,7 +295,22 @@ impl Game {
         let Some(policy) = &mut self.policy else {
             return self.task.play_watched(&self.name, watch);
         };
-        policy.act(self.task.percept(), &mut self.action)?;
+        if self.candidates.is_empty() {
+            policy.act(self.task.percept(), &mut self.action)?;
+        } else {
+            let width = self.action.len();
+            let ranked = policy.rank(self.task.percept(), width, &mut self.candidates)?;
+            self.action.copy_from_slice(&self.candidates[..width]);
+            let mut best = f64::NEG_INFINITY;
+            // A lone candidate needs no trial. On a tie the policy's own order stands.
+            for candidate in self.candidates.chunks(width).take(ranked).filter(|_| ranked > 1) {
+                let score = self.task.simulate(candidate)?;
+                if score > best {
+                    best = score;
+                    self.action.copy_from_slice(candidate);
+                }
+            }
+        }
         self.task.step_watched(&self.action, watch)
     }
 

@@ -6,9 +6,12 @@ use rlgrid_core::settings::{self, Catalog};
 use rlgrid_core::{Error, Preset, Result, require};
 use serde_json::{Map, Value, json};
 
+use crate::table::nested;
 use crate::{RunConfig, config, files};
 
 pub(crate) const SECTIONS: [&str; 4] = ["env", "algo", "obs", "reward"];
+/// Keys that say what to do with a run's settings, and are not among them.
+pub(crate) const DIRECTIVES: [&str; 4] = ["preset", "plugins", "arms", "allow_changed_inputs"];
 const DEEPEST_KEY: usize = 16;
 
 /// One source of settings, laid out like a configuration file.
@@ -17,9 +20,9 @@ pub(crate) struct Layer {
     table: Map<String, Value>,
     /// What its relative paths start from.
     folder: PathBuf,
-    /// Its settings are advice about the entries that it was written for, and lapse if a later
-    /// layer picks others. The user's own settings never lapse.
-    advisory: bool,
+    /// The sections whose settings are advice about the entry that they were written for, and
+    /// lapse if a later layer picks another. The user's own settings lapse only for an arm.
+    advisory: Vec<&'static str>,
     /// For `--set`: the key and the value as typed, in case the setting takes text.
     typed: Option<(String, String)>,
 }
@@ -36,7 +39,7 @@ impl Layer {
     }
 
     pub fn of_preset(preset: &Preset) -> Self {
-        Self { advisory: true, ..Self::new(preset.config.clone()) }
+        Self { advisory: SECTIONS.into(), ..Self::new(preset.config.clone()) }
     }
 
     /// The entry that it picks for a section.
@@ -47,7 +50,7 @@ impl Layer {
     /// Its settings for the entry with this catalog; with an empty `section`, those of the run.
     fn settings(&self, section: &str, catalog: &Catalog) -> Result<Value> {
         let mut table = if section.is_empty() {
-            let ours = |key: &str| !SECTIONS.contains(&key) && key != "preset" && key != "plugins";
+            let ours = |key: &str| !SECTIONS.contains(&key) && !DIRECTIVES.contains(&key);
             self.table
                 .iter()
                 .filter(|(key, _)| ours(key))
@@ -97,15 +100,38 @@ pub(crate) fn gather(
     let mut picked = default;
     for layer in layers {
         picked = layer.pick(section).unwrap_or(picked);
-        if !layer.advisory || picked == name {
+        if !layer.advisory.contains(&section) || picked == name {
             settings::merge(&mut gathered, &layer.settings(section, catalog)?);
+        } else if name.split('+').any(|part| part == picked) {
+            // Advice about a reward still holds when it is a part of a sum.
+            settings::merge(&mut gathered, &json!({ picked: layer.settings(section, catalog)? }));
         }
     }
     Ok(gathered)
 }
 
-fn nested(key: &str, value: Value) -> Value {
-    key.rsplit('.').fold(value, |value, part| json!({ part: value }))
+/// The list of wrappers. A layer replaces it with a list, or with a table such as
+/// `wrappers.noise.sd` changes the wrapper of that name, which is added at the end if need be.
+pub(crate) fn wrappers(layers: &[Layer]) -> Result<Value> {
+    let mut list = Vec::new();
+    for given in layers.iter().filter_map(|layer| layer.table.get("wrappers")) {
+        let Value::Object(by_name) = given else {
+            list = settings::parse("wrappers", given)?;
+            continue;
+        };
+        for (name, changes) in by_name {
+            require!(
+                changes.is_object(),
+                "`wrappers` takes a list of tables, such as [{{name=\"stack\",frames=4}}], or a setting such as wrappers.stack.frames=4"
+            );
+            if !list.iter().any(|wrapper: &Value| wrapper["name"] == *name) {
+                list.push(json!({ "name": name }));
+            }
+            let named = list.iter_mut().filter(|wrapper| wrapper["name"] == *name);
+            named.for_each(|wrapper| settings::merge(wrapper, changes));
+        }
+    }
+    Ok(list.into())
 }
 
 /// Settings from files and flags, not yet checked. Whatever is added later wins.
@@ -170,8 +196,55 @@ impl Request {
     #[must_use]
     #[doc(hidden)]
     pub fn over(mut self, stored: &RunConfig) -> Self {
-        self.stored = Some(Layer { advisory: true, ..Layer::new(stored.to_table()) });
+        self.stored = Some(Layer { advisory: SECTIONS.into(), ..Layer::new(stored.to_table()) });
         self
+    }
+
+    /// Adds the layers of another request.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn then(mut self, later: &Self) -> Self {
+        self.layers.extend(later.layers.iter().cloned());
+        self
+    }
+
+    /// Whether it gives no setting at all.
+    #[doc(hidden)]
+    pub fn is_empty(&self) -> bool {
+        self.layers.iter().all(|layer| layer.table.is_empty())
+    }
+
+    /// A request for each of the `[[arms]]` in its files, with the arm's name. An arm's settings
+    /// lie over those of its file, and under whatever was added later.
+    #[doc(hidden)]
+    pub fn arms(&self) -> Result<Vec<(String, Self)>> {
+        let Some(at) = self.layers.iter().rposition(|layer| layer.table.contains_key("arms"))
+        else {
+            return Ok(Vec::new());
+        };
+        let tables: Vec<Map<String, Value>> =
+            settings::parse("arms", &self.layers[at].table["arms"])?;
+        require!(!tables.is_empty(), "`arms` is empty");
+        let arm = |mut table: Map<String, Value>| {
+            let name = table.shift_remove("name");
+            let name = name.as_ref().and_then(Value::as_str).map(str::trim).unwrap_or_default();
+            require!(!name.is_empty(), "each of the `arms` needs a `name`");
+            require!(!table.contains_key("arms"), "the arm `{name}` cannot have `arms` of its own");
+            let own = Layer { folder: self.layers[at].folder.clone(), ..Layer::new(table.into()) };
+            let mut request = self.clone();
+            request.layers.iter_mut().for_each(|layer| drop(layer.table.shift_remove("arms")));
+            for section in SECTIONS {
+                let Some(picked) = own.pick(section) else { continue };
+                require!(
+                    pick(&self.layers[at + 1..], section).is_none_or(|later| later == picked),
+                    "the arm `{name}` chooses the {section} `{picked}`, which a flag would replace"
+                );
+                request.layers[..=at].iter_mut().for_each(|layer| layer.advisory.push(section));
+            }
+            request.layers.insert(at + 1, own);
+            Ok((name.to_owned(), request))
+        };
+        tables.into_iter().map(arm).collect()
     }
 
     /// The name that it picks for `env`, `algo`, `obs` or `reward`.
@@ -184,6 +257,12 @@ impl Request {
     #[doc(hidden)]
     pub fn given(&self, key: &str) -> Option<&Value> {
         self.layers.iter().rev().find_map(|layer| layer.table.get(key))
+    }
+
+    /// Whether a run may go on although its files or plugins have changed.
+    pub(crate) fn allows_changed_inputs(&self) -> Result<bool> {
+        const KEY: &str = "allow_changed_inputs";
+        self.given(KEY).map_or(Ok(false), |value| settings::parse(KEY, value))
     }
 
     /// The plugin libraries that it names under `plugins`. An earlier run never names any.

@@ -1,17 +1,17 @@
 //! Starting, resuming and branching a run.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
-use rlgrid_core::{Agent, Error, Registry, Result};
+use rlgrid_core::{Agent, Error, ErrorKind, Registry, Result};
 use serde::Serialize;
 
 use crate::checkpoint::Checkpoint;
 use crate::folder::{RunFolder, RunState, RunStatus, check_plugins};
 use crate::lock::FolderLock;
+use crate::resume::{self, Resumption};
 use crate::trainer::Trainer;
 use crate::{Plan, Request, team};
 
@@ -53,17 +53,22 @@ pub struct Trained {
 
 enum Work {
     One(Box<Trainer>),
-    Team(Vec<(Agent, Plan)>),
+    Team {
+        members: Vec<(Agent, Plan)>,
+        allow_changed_inputs: bool,
+    },
+    /// The run is finished, and nothing in its folder is to be touched.
+    None(Box<RunStatus>),
 }
 
 impl Work {
-    fn start(plan: &Plan) -> Result<Self> {
+    fn start(plan: &Plan, allow_changed_inputs: bool) -> Result<Self> {
         let members = team::members(plan)?;
         if members.is_empty() {
             return Ok(Self::One(Box::new(Trainer::start(plan)?)));
         }
         plan.check()?;
-        Ok(Self::Team(members))
+        Ok(Self::Team { members, allow_changed_inputs })
     }
 }
 
@@ -79,19 +84,19 @@ impl Run {
     /// Starts a run in a folder that is empty or not there. Nothing is written if the settings
     /// cannot work.
     pub fn create(plan: &Plan, folder: &Path) -> Result<Self> {
-        Self::settle(plan, Work::start(plan)?, RunFolder::new(folder))
+        Self::settle(plan, Work::start(plan, false)?, RunFolder::new(folder))
     }
 
     /// Starts a run in a new folder inside `parent`, named after its env, algorithm and seed.
     #[doc(hidden)]
     pub fn create_under(plan: &Plan, parent: &Path) -> Result<Self> {
-        let work = Work::start(plan)?;
+        let work = Work::start(plan, false)?;
         fs::create_dir_all(parent).map_err(|error| Error::writing(parent, error))?;
         let stem =
             format!("{}-{}-{}", plan.config.env.name(), plan.config.algo.name(), plan.config.seed);
         let (mut path, mut taken) = (parent.join(&stem), 1);
         while let Err(error) = fs::create_dir(&path) {
-            if error.kind() != ErrorKind::AlreadyExists {
+            if error.kind() != io::ErrorKind::AlreadyExists {
                 return Err(Error::writing(&path, error));
             }
             taken += 1;
@@ -106,56 +111,44 @@ impl Run {
         Ok(Self { plan: plan.clone(), folder, work, _lock: lock })
     }
 
-    /// Continues a run from its last sound checkpoint, or from the start if it has none. `changes`
-    /// may extend it or alter its upkeep, but not what or how it learns.
+    /// Continues a run from its last sound checkpoint, or from the start if it has saved nothing.
+    /// `changes` may extend it or alter its upkeep, but not what or how it learns. It is refused if
+    /// a file or plugin has changed, unless `changes` sets `allow_changed_inputs`.
     pub fn resume(registry: &Registry, folder: &Path, changes: &Request) -> Result<Self> {
         let folder = RunFolder::new(folder);
         let stored = folder.config()?;
-        check_plugins(registry, &folder.status().map(|status| status.plugins).unwrap_or_default())?;
-        Self::reopen(&changes.clone().over(&stored).plan(registry)?, folder)
+        check_plugins(registry, &folder.status_if_any()?.unwrap_or_default().plugins)?;
+        let plan = changes.clone().over(&stored).plan(registry)?;
+        let run = Self::open_allowing(&plan, folder, changes.allows_changed_inputs()?)?;
+        if matches!(run.work, Work::None(_)) && plan.blueprint.spec().env.agents.is_empty() {
+            resume::require_checkpoint(&run.folder)?;
+        }
+        Ok(run)
     }
 
     /// Continues the run of this plan in `folder`, or starts it if there is none yet.
     #[doc(hidden)]
     pub fn open(plan: &Plan, folder: &Path) -> Result<Self> {
-        let folder = RunFolder::new(folder);
+        Self::open_allowing(plan, RunFolder::new(folder), false)
+    }
+
+    pub(crate) fn open_allowing(
+        plan: &Plan,
+        folder: RunFolder,
+        allow_changed_inputs: bool,
+    ) -> Result<Self> {
         if !folder.holds_run() {
             return Self::create(plan, folder.path());
         }
-        check_plugins(
-            &plan.registry,
-            &folder.status().map(|status| status.plugins).unwrap_or_default(),
-        )?;
-        Self::reopen(plan, folder)
-    }
-
-    fn reopen(plan: &Plan, folder: RunFolder) -> Result<Self> {
         let lock = folder.lock()?;
-        let stored = folder.config()?;
-        let latest = Checkpoint::latest(&folder)?;
-        // The checkpoint is asked too, in case config.toml was edited.
-        let earlier = [Some(&stored), latest.as_ref().map(|checkpoint| checkpoint.policy.config())];
-        let as_stored = Request::new().over(&stored).with("steps", plan.config.steps);
-        let conflict =
-            earlier.into_iter().flatten().find_map(|config| config.first_conflict(&plan.config));
-        let conflict = match conflict {
-            // A setting that was unset shows only from the other side.
-            None if stored.to_table() != plan.config.to_table() => {
-                plan.config.first_conflict(&as_stored.plan(&plan.registry)?.config)
-            }
-            conflict => conflict,
+        let work = match resume::prepare(plan, &folder, allow_changed_inputs)? {
+            Resumption::Finished(status) => Work::None(status),
+            Resumption::FromCheckpoint(trainer) => Work::One(trainer),
+            Resumption::FromStart => Work::start(plan, allow_changed_inputs)?,
         };
-        if let Some(key) = conflict {
-            return Err(Error::input(format!(
-                "the run in {} has another `{key}`; to change that, branch with --resume CHECKPOINT --out DIR",
-                folder.path().display()
-            )));
+        if !matches!(work, Work::None(_)) {
+            folder.write_config(&plan.config)?;
         }
-        let work = match latest {
-            Some(checkpoint) => Work::One(Box::new(Trainer::restore(plan, checkpoint.state)?)),
-            None => Work::start(plan)?,
-        };
-        folder.write_config(&plan.config)?;
         Ok(Self { plan: plan.clone(), folder, work, _lock: lock })
     }
 
@@ -172,11 +165,11 @@ impl Run {
         let file = latest.unwrap_or(Some(source.to_owned()));
         let file =
             file.ok_or_else(|| Error::input(format!("{} holds no checkpoint", source.display())))?;
-        let Checkpoint { policy, state } = Checkpoint::load(&file)?;
-        check_plugins(registry, &policy.header.plugins)?;
-        let plan = changes.clone().over(policy.config()).plan(registry)?;
-        let trainer =
-            Trainer::restore(&plan, state).map_err(|error| error.context(file.display()))?;
+        let checkpoint = Checkpoint::load(&file)?;
+        check_plugins(registry, &checkpoint.policy.header.plugins)?;
+        let plan = changes.clone().over(checkpoint.policy.config()).plan(registry)?;
+        let trainer = resume::branch(&plan, checkpoint, changes.allows_changed_inputs()?);
+        let trainer = trainer.map_err(|error| error.context(file.display()))?;
         let mut run = Self::settle(&plan, Work::One(Box::new(trainer)), RunFolder::new(folder))?;
         if let Work::One(trainer) = &mut run.work {
             trainer.branch_into(&run.folder)?;
@@ -206,15 +199,16 @@ impl Run {
         stop: &AtomicBool,
         report: &mut dyn FnMut(&Progress),
     ) -> Result<Trained> {
-        let folder = &self.folder;
-        let mut status = RunStatus { plugins: self.plan.origins(), ..RunStatus::default() };
-        let mut last = match &self.work {
-            Work::One(trainer) => trainer.progress(None),
-            Work::Team(_) => Progress::default(),
+        let (plan, folder) = (&self.plan, &self.folder);
+        let mut status = RunStatus {
+            plugins: plan.origins(),
+            inputs: plan.identity()?.hashes(),
+            backend: plan.config.backend.clone(),
+            device: if let Work::One(trainer) = &self.work { trainer.device() } else { None },
+            ..RunStatus::default()
         };
         let mut written: Option<Instant> = None;
         let mut note = |progress: &Progress| {
-            last = *progress;
             report(progress);
             (status.steps, status.seconds) = (progress.steps, progress.seconds);
             if written.is_some_and(|at| at.elapsed() < STATUS_PERIOD) {
@@ -223,39 +217,53 @@ impl Run {
             written = Some(Instant::now());
             folder.write_status(&status)
         };
-        let policy = match &mut self.work {
-            Work::One(trainer) => note(&trainer.progress(None))
-                .and_then(|()| trainer.train(folder, stop, &mut note))
-                .and_then(|policy| {
-                    policy.save(&folder.policy_file()).map(|()| policy.weights_sha256())
-                }),
-            Work::Team(members) => team::train(&self.plan, members, folder, stop, &mut note),
+        let trained = match &mut self.work {
+            Work::One(trainer) => {
+                note(&trainer.progress(None)).and_then(|()| trainer.train(folder, stop, &mut note))
+            }
+            Work::Team { members, allow_changed_inputs } => {
+                team::train(plan, members, folder, *allow_changed_inputs, stop, &mut note)
+            }
+            Work::None(status) => {
+                let (steps, seconds) = (status.steps, status.seconds);
+                report(&Progress { steps, total: Some(steps), seconds, mean_return: None });
+                return Trained::of(status, folder);
+            }
         };
-        let weights_sha256 = match policy {
-            Ok(hash) => hash,
+        match trained.and_then(|done| done.0.save(&folder.policy_file()).map(|()| done)) {
+            Ok((policy, finished)) => {
+                status.state = if finished { RunState::Finished } else { RunState::Interrupted };
+                status.weights_sha256 = Some(policy.weights_sha256());
+                status.caveats = policy.caveats().to_vec();
+                folder.write_status(&status)?;
+                Trained::of(&status, folder)
+            }
+            // Its status is left as that of a killed run, whose last checkpoint stands.
+            Err(error) if error.kind() == ErrorKind::Interrupted => Err(Error::new(
+                error.kind(),
+                "interrupted while the env was between decisions; the last checkpoint stands",
+            )),
             Err(error) => {
                 (status.state, status.error) = (RunState::Failed, Some(error.to_string()));
                 // If the disk is the trouble, the first error is the one to tell.
                 let _ = folder.write_status(&status);
-                return Err(error);
+                Err(error)
             }
-        };
-        let finished = last.total.is_some_and(|total| last.steps >= total);
-        status.state = if finished { RunState::Finished } else { RunState::Interrupted };
-        status.weights_sha256 = Some(weights_sha256.clone());
-        folder.write_status(&status)?;
-        Ok(Trained {
-            steps: last.steps,
-            seconds: last.seconds,
-            steps_per_second: if last.seconds > 0.0 {
-                last.steps as f64 / last.seconds
-            } else {
-                0.0
-            },
-            weights_sha256,
+        }
+    }
+}
+
+impl Trained {
+    fn of(status: &RunStatus, folder: &RunFolder) -> Result<Self> {
+        let &RunStatus { steps, seconds, .. } = status;
+        Ok(Self {
+            steps,
+            seconds,
+            steps_per_second: if seconds > 0.0 { steps as f64 / seconds } else { 0.0 },
+            weights_sha256: status.weights_sha256.clone().unwrap_or_default(),
             policy: folder.policy()?,
             run: folder.path().to_owned(),
-            finished,
+            finished: status.state == RunState::Finished,
         })
     }
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::folder::RunFolder;
+use crate::provenance::Provenance;
 use crate::{Plan, RunConfig, container};
 
 /// The prefix of a policy's tensors in its file. A checkpoint has other parts beside it.
@@ -23,6 +24,8 @@ pub(crate) struct Header {
     pub steps: u64,
     #[serde(default)]
     pub plugins: Vec<Origin>,
+    #[serde(default)]
+    pub provenance: Provenance,
     /// For a team. Member `i` has its weights under `i.`.
     #[serde(default)]
     pub members: Vec<(Agent, Header)>,
@@ -47,15 +50,17 @@ pub struct SavedPolicy {
 }
 
 impl SavedPolicy {
-    pub(crate) fn new(plan: &Plan, steps: u64, weights: Archive) -> Self {
+    pub(crate) fn new(plan: &Plan, provenance: &Provenance, steps: u64, weights: Archive) -> Self {
         let mut task = plan.blueprint.spec().clone();
         (task.env.presets, task.env.plots, task.env.notes, task.env.warnings) = Default::default();
+        (task.env.files, task.env.portions) = Default::default();
         let header = Header {
             rlg_version: env!("CARGO_PKG_VERSION").to_owned(),
             config: plan.config.clone(),
             task,
             steps,
             plugins: plan.origins(),
+            provenance: provenance.clone(),
             members: Vec::new(),
         };
         Self { header, weights }
@@ -113,6 +118,12 @@ impl SavedPolicy {
         self.header.steps
     }
 
+    /// The ways in which its run departed from an unbroken one, as sentences.
+    #[doc(hidden)]
+    pub fn caveats(&self) -> &[String] {
+        &self.header.provenance.caveats
+    }
+
     /// Its weights and normaliser.
     pub fn weights(&self) -> &Archive {
         &self.weights
@@ -122,7 +133,7 @@ impl SavedPolicy {
     pub fn weights_sha256(&self) -> String {
         let mut hasher = Sha256::new();
         container::digest(&self.weights, |bytes| hasher.update(bytes));
-        hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(hasher.finalize())
     }
 
     /// Refuses a task whose spaces differ from those that it was trained on.

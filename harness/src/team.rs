@@ -4,11 +4,12 @@ use std::sync::atomic::AtomicBool;
 
 use rlgrid_core::random::derive_seed;
 use rlgrid_core::{
-    Agent, Archive, Episode, FilePath, Observer, ObserverEntry, Percept, Policy, Registry, Result,
-    TaskSpec, Tick, Wiring, require,
+    Agent, Archive, Choice, Episode, FilePath, Percept, Perception, PerceptionRecipe, Policy,
+    Registry, Result, Split, TaskSpec, Tick, Wiring, require,
 };
 
 use crate::folder::RunFolder;
+use crate::provenance::Provenance;
 use crate::{Plan, Progress, Request, Run, SavedPolicy};
 
 /// Each agent with the plan that trains it alone; none if the env has one shared policy.
@@ -39,21 +40,22 @@ pub(crate) fn members(plan: &Plan) -> Result<Vec<(Agent, Plan)>> {
     agents.iter().enumerate().map(member).collect()
 }
 
-/// Trains each member in a run of its own, writes the joined policy, and returns its hash.
+/// Trains each member in a run of its own, and gives the joined policy and whether all finished.
 pub(crate) fn train(
     plan: &Plan,
     members: &[(Agent, Plan)],
     folder: &RunFolder,
+    allow_changed_inputs: bool,
     stop: &AtomicBool,
     report: &mut dyn FnMut(&Progress) -> Result<()>,
-) -> Result<String> {
+) -> Result<(SavedPolicy, bool)> {
     let each = plan.config.steps.0.unwrap_or_default();
-    let mut team = SavedPolicy::new(plan, 0, Archive::new());
-    let mut seconds = 0.0;
+    let mut team = SavedPolicy::new(plan, &Provenance::of(plan)?, 0, Archive::new());
+    let (mut seconds, mut finished) = (0.0, true);
     for (index, (agent, own)) in members.iter().enumerate() {
         let (done, later) = (team.header.steps, (members.len() - index - 1) as u64);
         let mut reported = Ok(());
-        let run = Run::open(own, folder.agent(index, &agent.name).path())?;
+        let run = Run::open_allowing(own, folder.agent(index, &agent.name), allow_changed_inputs)?;
         let trained = run.train_reporting(stop, &mut |own: &Progress| {
             // A learner may overshoot its budget to finish a rollout.
             let total = done + own.steps.max(each) + later * each;
@@ -66,15 +68,16 @@ pub(crate) fn train(
         let policy = SavedPolicy::load(&trained.policy)?;
         team.header.steps += trained.steps;
         seconds += trained.seconds;
+        finished &= trained.finished;
+        team.header.provenance.inherit(&policy, own)?;
         team.header.members.push((agent.clone(), policy.header));
         team.weights.nest(&index.to_string(), policy.weights);
     }
-    team.save(&folder.policy_file())?;
-    Ok(team.weights_sha256())
+    Ok((team, finished))
 }
 
 struct Member {
-    observer: Box<dyn Observer>,
+    perception: Perception,
     policy: Box<dyn Policy>,
     branches: Vec<usize>,
     observation: Vec<f32>,
@@ -87,7 +90,8 @@ pub(crate) struct Team {
     members: Vec<Member>,
     /// Where each branch starts in the whole mask, and where the last ends.
     mask_starts: Vec<usize>,
-    started: bool,
+    /// The episode that has just begun, until its first decision.
+    starting: Option<Episode>,
 }
 
 impl Team {
@@ -95,6 +99,7 @@ impl Team {
         registry: &Registry,
         saved: &SavedPolicy,
         task: &TaskSpec,
+        wrappers: &[Choice],
         backend: &str,
     ) -> Result<Self> {
         let mut weights = saved.weights.clone();
@@ -102,10 +107,9 @@ impl Team {
         for (index, (agent, header)) in saved.header.members.iter().enumerate() {
             let own =
                 SavedPolicy { header: header.clone(), weights: weights.take(&index.to_string()) };
-            let entry = registry.get::<ObserverEntry>(header.config.obs.name())?;
-            let observer =
-                entry.build(&header.config.obs.settings(), &mut Wiring::new(&task.env))?;
-            let width = observer.space().width();
+            let recipe = PerceptionRecipe::new(registry, &header.config.obs, wrappers)?;
+            let perception = recipe.build(&mut Wiring::new(&task.env))?;
+            let width = perception.space().width();
             require!(
                 width == header.task.observations.width()
                     && agent.branches.len() == header.task.env.actions.width()
@@ -114,7 +118,7 @@ impl Team {
                 agent.name
             );
             members.push(Member {
-                observer,
+                perception,
                 policy: own.policy_on(registry, backend)?,
                 branches: agent.branches.clone(),
                 observation: vec![0.0; width],
@@ -124,39 +128,50 @@ impl Team {
         }
         let sizes = task.env.actions.branches();
         let mask_starts = (0..=sizes.len()).map(|branch| sizes[..branch].iter().sum()).collect();
-        Ok(Self { members, mask_starts, started: false })
+        Ok(Self { members, mask_starts, starting: Some(Episode::held_out(Split::Test, 0)) })
     }
 }
 
 impl Policy for Team {
     fn act(&mut self, percept: Percept, action: &mut [f64]) -> Result<()> {
-        for member in &mut self.members {
-            if self.started {
-                member.observer.observe(percept.signals, Tick::Decide, &mut member.observation)?;
-            } else {
-                member.observer.reset(percept.signals, &mut member.observation)?;
-            }
+        let starting = self.starting.take();
+        for (index, member) in self.members.iter_mut().enumerate() {
             member.mask.clear();
-            for &branch in member.branches.iter().filter(|_| !percept.mask.is_empty()) {
-                member
-                    .mask
-                    .extend(&percept.mask[self.mask_starts[branch]..self.mask_starts[branch + 1]]);
+            let mut can_repeat = true;
+            for (&branch, &last) in member.branches.iter().zip(&member.action) {
+                let range = self.mask_starts.get(branch).zip(self.mask_starts.get(branch + 1));
+                if let Some(mask) = range.and_then(|(&start, &end)| percept.mask.get(start..end)) {
+                    can_repeat &= mask[last as usize];
+                    member.mask.extend(mask);
+                }
             }
-            let mut own = percept;
-            (own.observation, own.mask) = (&member.observation, &member.mask);
-            member.policy.act(own, &mut member.action)?;
+            let Member { perception, observation, .. } = member;
+            let repeats = match starting {
+                Some(mut episode) => {
+                    // Each member's sensors have noise of their own.
+                    episode.seed = derive_seed(episode.seed, "agent", index as u64);
+                    perception.reset(&episode, percept.signals, observation).map(|()| false)?
+                }
+                None => {
+                    perception.observe(percept.signals, Tick::Decide, can_repeat, observation)?
+                }
+            };
+            if !repeats {
+                let mut own = percept;
+                (own.observation, own.mask) = (&member.observation, &member.mask);
+                member.policy.act(own, &mut member.action)?;
+            }
             member
                 .branches
                 .iter()
                 .zip(&member.action)
                 .for_each(|(&branch, &value)| action[branch] = value);
         }
-        self.started = true;
         Ok(())
     }
 
     fn reset(&mut self, episode: &Episode) {
-        self.started = false;
+        self.starting = Some(*episode);
         self.members.iter_mut().for_each(|member| member.policy.reset(episode));
     }
 }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::checkpoint::Checkpoint;
 use crate::folder::RunFolder;
 use crate::journal::{Journal, Mark};
+use crate::provenance::Provenance;
 use crate::{Interval, Plan, Player, Progress, SavedPolicy};
 
 const PROGRESS_PERIOD: Duration = Duration::from_millis(100);
@@ -24,12 +25,28 @@ struct Counters {
     seconds: f64,
     journal: Mark,
     best: Option<Best>,
+    /// Whether the last iteration has no row of progress yet.
+    unlogged: bool,
+    validation: Validation,
+}
+
+/// Where the weights of the last iteration stand with validation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+enum Validation {
+    #[default]
+    NotDue,
+    /// It is owed, since a stop may cut it short.
+    Due,
+    Done,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Best {
     /// The validation metric, negated if lower is better.
     merit: f64,
+    /// By how much it passed the algorithm's limits, each as a share of that limit.
+    #[serde(default)]
+    excess: f64,
     steps: u64,
 }
 
@@ -40,6 +57,7 @@ pub(crate) struct Trainer {
     counters: Counters,
     best_weights: Archive,
     scalars: Scalars,
+    pub provenance: Provenance,
 }
 
 impl Trainer {
@@ -56,6 +74,7 @@ impl Trainer {
                 ))));
             }
             source.check_fit(plan.blueprint.spec()).map_err(in_source)?;
+            trainer.provenance.inherit(&source, plan)?;
             trainer.algorithm.init_from(source.weights).map_err(in_source)?;
         }
         Ok(trainer)
@@ -71,20 +90,35 @@ impl Trainer {
             counters: Counters::default(),
             best_weights: Archive::new(),
             scalars: Scalars::default(),
+            provenance: Provenance::of(plan)?,
         })
     }
 
-    pub fn restore(plan: &Plan, mut state: Archive) -> Result<Self> {
+    pub fn restore(plan: &Plan, Checkpoint { policy, mut state }: Checkpoint) -> Result<Self> {
         let mut trainer = Self::untrained(plan)?;
+        trainer.provenance.inherit(&policy, plan)?;
         trainer.algorithm.restore(state.take("learner"))?;
         if !trainer.envs.restore(state.take("envs"))? {
             tracing::warn!(
                 "the env, observer or reward cannot save its state, so this resume is not exact: episodes start afresh"
             );
             trainer.algorithm.envs_restarted();
+            trainer.provenance.note(
+                "It was resumed without the state of its env, observer or reward, so it differs from an unbroken run.".to_owned(),
+            );
         }
         (trainer.counters, trainer.best_weights) = (state.get("run")?, state.take("best"));
         Ok(trainer)
+    }
+
+    /// Forgets the best policy so far, which was chosen on other terms than those that hold now.
+    pub fn forget_best(&mut self) {
+        (self.counters.best, self.best_weights) = Default::default();
+        self.counters.validation = Validation::NotDue;
+    }
+
+    pub fn device(&self) -> Option<String> {
+        self.algorithm.device()
     }
 
     /// Makes a restored trainer the start of a new run in `folder`.
@@ -94,6 +128,7 @@ impl Trainer {
             tracing::warn!("the branch has no steps left to train; give `--steps` above {steps}");
         }
         self.counters.journal.forget_files();
+        self.forget_best();
         self.checkpoint(folder)
     }
 
@@ -102,21 +137,26 @@ impl Trainer {
         Progress { steps, total: self.plan.config.steps.0, seconds, mean_return }
     }
 
-    /// Trains until the budget is spent or `stop` is set, and returns the latest policy.
+    /// Trains until the budget is spent or `stop` is set, and gives the latest policy and whether
+    /// the run is finished.
     pub fn train(
         &mut self,
         folder: &RunFolder,
         stop: &AtomicBool,
         report: &mut dyn FnMut(&Progress) -> Result<()>,
-    ) -> Result<SavedPolicy> {
+    ) -> Result<(SavedPolicy, bool)> {
         let config = self.plan.config.clone();
         let mut journal =
             Journal::open(folder, self.plan.blueprint.spec(), self.counters.journal.clone())?;
         self.write_best(folder)?;
         let (started, earlier_seconds) = (Instant::now(), self.counters.seconds);
         let (mut checkpointed, mut summarised, mut reported) = (started, started, started);
-        let (mut logged, mut validated, mut saved) = (true, false, true);
+        let mut saved = true;
 
+        if self.counters.validation == Validation::Due {
+            self.validate(folder, &mut journal, stop)?;
+            saved = false;
+        }
         while self.algorithm.is_pretraining() && !stop.load(Ordering::Relaxed) {
             let budget = self.budget();
             self.algorithm.iterate(&mut self.envs, budget, &mut self.scalars)?;
@@ -133,12 +173,12 @@ impl Trainer {
             let due =
                 |interval: Interval, last: Instant| interval.is_due(before, steps, now - last);
 
-            (logged, validated) = (due(config.log_every, now), due(config.validate_every, now));
-            if logged {
+            (self.counters.unlogged, self.counters.validation) = (true, Validation::NotDue);
+            if due(config.log_every, now) {
                 self.log_progress(&mut journal)?;
             }
-            if validated {
-                self.validate(folder, &mut journal)?;
+            if due(config.validate_every, now) {
+                self.validate(folder, &mut journal, stop)?;
             }
             saved = due(config.checkpoint_every, checkpointed);
             if saved {
@@ -163,17 +203,20 @@ impl Trainer {
         }
         // These come after the checkpoint, so that a run which is later extended forgets them and
         // equals one that never stopped here.
-        if self.budget().is_spent() {
-            if !logged {
+        let at_end = self.budget().is_spent() && !self.algorithm.is_pretraining();
+        if at_end {
+            if self.counters.unlogged {
                 self.log_progress(&mut journal)?;
             }
-            if config.validate_every != Interval::Never && !validated {
-                self.validate(folder, &mut journal)?;
+            if config.validate_every != Interval::Never
+                && self.counters.validation != Validation::Done
+            {
+                self.validate(folder, &mut journal, stop)?;
             }
         }
         journal.flush()?;
         report(&self.progress(journal.recent_means().map(|means| means.0)))?;
-        self.policy()
+        Ok((self.policy()?, at_end && self.counters.validation != Validation::Due))
     }
 
     fn budget(&self) -> Budget {
@@ -186,7 +229,19 @@ impl Trainer {
         self.algorithm.iterate(&mut self.envs, budget, &mut self.scalars)?;
         require!(self.envs.steps() > budget.steps, "the algorithm iterated without taking a step");
         self.counters.iterations += 1;
-        self.envs.drain_episodes().try_for_each(|(step, record)| journal.episode(step, record))
+        let limit = self.plan.blueprint.spec().env.max_episode_ticks;
+        for (step, record) in self.envs.drain_episodes() {
+            if record.cut {
+                let caveat =
+                    format!("Training episodes were cut at `max_episode_ticks` = {limit}.");
+                if !self.provenance.caveats.contains(&caveat) {
+                    tracing::warn!("{caveat}");
+                    self.provenance.note(caveat);
+                }
+            }
+            journal.episode(step, record)?;
+        }
+        Ok(())
     }
 
     fn policy(&self) -> Result<SavedPolicy> {
@@ -197,7 +252,7 @@ impl Trainer {
                 "the weights `{name}` hold NaN at step {steps}"
             )));
         }
-        Ok(SavedPolicy::new(&self.plan, steps, weights))
+        Ok(SavedPolicy::new(&self.plan, &self.provenance, steps, weights))
     }
 
     fn checkpoint(&self, folder: &RunFolder) -> Result<()> {
@@ -209,7 +264,8 @@ impl Trainer {
         Checkpoint { policy: self.policy()?, state }.save(folder, self.plan.config.keep_checkpoints)
     }
 
-    fn log_progress(&self, journal: &mut Journal) -> Result<()> {
+    fn log_progress(&mut self, journal: &mut Journal) -> Result<()> {
+        self.counters.unlogged = false;
         let Counters { iterations, seconds, .. } = self.counters;
         let counters = [
             ("time/iterations", iterations as f64),
@@ -237,31 +293,51 @@ impl Trainer {
         }
     }
 
-    fn validate(&mut self, folder: &RunFolder, journal: &mut Journal) -> Result<()> {
+    /// One that `stop` cuts short stays due.
+    fn validate(
+        &mut self,
+        folder: &RunFolder,
+        journal: &mut Journal,
+        stop: &AtomicBool,
+    ) -> Result<()> {
         let (config, task) = (&self.plan.config, self.plan.blueprint.spec());
         let policy = self.policy()?;
         let (steps, weights) = (policy.steps(), policy.weights.clone());
         let episodes = config.validation_episodes.unwrap_or(task.env.validation_episodes);
-        let records =
-            match Player::learned(&self.plan, policy)?.evaluate(Split::Validation, episodes) {
-                Err(error) if error.kind() == ErrorKind::Failure => {
-                    tracing::warn!("skipping the validation at step {steps}: {error}");
-                    return Ok(());
-                }
-                other => other?,
-            };
-        let mut merit = f64::NAN;
-        let mut pooled = Vec::new();
+        let played =
+            Player::learned(&self.plan, policy)?.play(Split::Validation, episodes, stop, || {});
+        self.counters.validation = Validation::Done;
+        let records: Vec<_> = match played {
+            Ok(played) => played.into_iter().map(|played| played.record).collect(),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {
+                self.counters.validation = Validation::Due;
+                return Ok(());
+            }
+            Err(error) if error.kind() == ErrorKind::Failure => {
+                tracing::warn!("skipping the validation at step {steps}: {error}");
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        };
+        let (limits, mut pooled) = (self.plan.limits(), Vec::new());
+        let mut this = Best { merit: f64::NAN, excess: 0.0, steps };
         for (metric, value) in task.pooled(&records) {
             if metric.name == config.validation_metric {
-                merit = if metric.better == Better::Lower { -value } else { value };
+                this.merit = if metric.better == Better::Lower { -value } else { value };
+            }
+            for &(_, limit) in limits.iter().filter(|limit| limit.0 == metric.name) {
+                let past =
+                    if metric.better == Better::Higher { limit - value } else { value - limit };
+                this.excess += past.max(0.0) / if limit == 0.0 { 1.0 } else { limit.abs() };
             }
             pooled.push((metric.name.as_str(), value));
         }
         journal.validation(steps, &pooled)?;
-        // On a tie the later policy wins: it has had longer to become robust.
-        if merit >= self.counters.best.map_or(f64::NEG_INFINITY, |best| best.merit) {
-            (self.counters.best, self.best_weights) = (Some(Best { merit, steps }), weights);
+        // Limits come first. On a tie the later policy wins: it has had longer to become robust.
+        let beats = |best: Best| (-this.excess, this.merit) >= (-best.excess, best.merit);
+        let has_learned = self.plan.learns_within(steps).is_ok();
+        if has_learned && !this.merit.is_nan() && self.counters.best.is_none_or(beats) {
+            (self.counters.best, self.best_weights) = (Some(this), weights);
             self.write_best(folder)?;
         }
         Ok(())
@@ -271,9 +347,13 @@ impl Trainer {
     fn write_best(&self, folder: &RunFolder) -> Result<()> {
         let path = folder.best_policy_file();
         match self.counters.best {
-            Some(best) => {
-                SavedPolicy::new(&self.plan, best.steps, self.best_weights.clone()).save(&path)
-            }
+            Some(best) => SavedPolicy::new(
+                &self.plan,
+                &self.provenance,
+                best.steps,
+                self.best_weights.clone(),
+            )
+            .save(&path),
             None if path.exists() => {
                 std::fs::remove_file(&path).map_err(|e| Error::writing(&path, e))
             }

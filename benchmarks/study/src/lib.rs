@@ -7,6 +7,7 @@ mod bench;
 mod estimate;
 mod monitor;
 mod schedule;
+mod tuning;
 
 // For rlg's other crates, and no part of the API.
 #[doc(hidden)]
@@ -29,6 +30,8 @@ pub mod text;
 pub mod thin;
 
 pub use bench::Bench;
+#[doc(hidden)]
+pub use bench::manifest::Manifest as BenchManifest;
 pub use estimate::Estimate;
 pub use lineup::Exam;
 pub use monitor::Monitor;

@@ -1,26 +1,32 @@
 //! Plays policies on the same held-out episodes, and keeps what a report needs.
 
+mod candidate;
 mod curves;
+mod repeats;
 mod showcase;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use rayon::prelude::*;
-use rlgrid_core::{Baseline, Blueprint, Error, Registry, Result, Split, require};
-use rlgrid_harness::internal::RunFolder;
+use rlgrid_core::{Baseline, Blueprint, Error, ErrorKind, Registry, Result, Split, require};
+use rlgrid_harness::internal::{Identity, Played, RunFolder, overlap};
 use rlgrid_harness::{Plan, Player, SavedPolicy};
-use serde_json::{Value, json};
 
-use crate::config::{self, essence};
-use crate::results::{Entrant, Showcase, Training, Trial};
+use self::candidate::Candidate;
+pub use self::candidate::Role;
+use crate::config::show;
+use crate::results::{Entrant, Tuning};
 use crate::stats::mean;
-use crate::{Failure, Monitor, Results};
+use crate::text::count;
+use crate::{Failure, Monitor, Results, tuning};
 
-const MOST_EPISODES: u64 = 100_000;
+const MAX_EPISODES: u64 = 100_000;
 
 /// What the policies of a study are put through.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(alias = "evaluation settings")]
 pub struct Exam {
     /// Where the episodes come from.
     pub split: Split,
@@ -30,11 +36,22 @@ pub struct Exam {
     pub baselines: Option<Vec<String>>,
     /// Whether to watch one episode for the env's plots.
     pub plots: bool,
+    /// How many of its best actions each learner tries in the env's simulator before it acts.
+    pub lookahead: Option<usize>,
+    /// Allows a test on data that training or tuning used, as the setting `in_sample` does.
+    pub in_sample: bool,
 }
 
 impl Default for Exam {
     fn default() -> Self {
-        Self { split: Split::Test, episodes: None, baselines: None, plots: true }
+        Self {
+            split: Split::Test,
+            episodes: None,
+            baselines: None,
+            plots: true,
+            lookahead: None,
+            in_sample: false,
+        }
     }
 }
 
@@ -43,11 +60,18 @@ impl Exam {
     #[doc(hidden)]
     pub fn check<'a>(&self, tasks: impl IntoIterator<Item = &'a Blueprint>) -> Result<()> {
         require!(
-            self.episodes.is_none_or(|episodes| (1..=MOST_EPISODES).contains(&episodes)),
-            "the number of episodes must be from 1 to {MOST_EPISODES}"
+            self.episodes.is_none_or(|episodes| (1..=MAX_EPISODES).contains(&episodes)),
+            "the number of episodes must be from 1 to {MAX_EPISODES}"
         );
         let mut known = Vec::new();
-        crate::results::extend_distinct(&mut known, tasks.into_iter().flat_map(Player::baselines));
+        for task in tasks {
+            require!(
+                self.lookahead.is_none() || task.spec().env.lookahead,
+                "--lookahead needs an env that can try an action, and `{}` cannot",
+                task.config().env.name()
+            );
+            crate::results::extend_distinct(&mut known, Player::baselines(task));
+        }
         match self.baselines.iter().flatten().find(|name| !known.contains(&name.as_str())) {
             Some(name) => Err(Error::unknown("baseline", name, known)),
             None => Ok(()),
@@ -60,157 +84,245 @@ pub struct Lineup<'a> {
     registry: &'a Registry,
     exam: Exam,
     candidates: Vec<Candidate>,
-    pub(crate) failures: Vec<Failure>,
-}
-
-struct Candidate {
-    player: Player,
-    config: Value,
-    variant: Option<String>,
-    notes: Vec<String>,
-    training: Option<Training>,
+    /// The candidates that may need tuning, by position, each with the task to tune it on.
+    untuned: Vec<(usize, Blueprint)>,
+    pub failures: Vec<Failure>,
 }
 
 impl<'a> Lineup<'a> {
     /// A lineup with nobody in it.
     pub fn new(registry: &'a Registry, exam: Exam) -> Self {
-        Self { registry, exam, candidates: Vec::new(), failures: Vec::new() }
+        Self { registry, exam, candidates: Vec::new(), untuned: Vec::new(), failures: Vec::new() }
     }
 
     /// Adds the exam's baselines on this task.
     pub fn add_baselines(&mut self, task: &Blueprint) -> Result<()> {
+        self.add_exam_baselines(task, &Role::default(), task)
+    }
+
+    /// Like [`add_baselines`](Self::add_baselines), unless they already play this env, by whatever
+    /// reward. In a shifted test they are tuned on the `unshifted` task, as the learners were.
+    pub fn add_baselines_once(
+        &mut self,
+        task: &Blueprint,
+        role: &Role,
+        unshifted: Option<&Blueprint>,
+    ) -> Result<()> {
+        let env = Some(Identity::of_task(self.registry, task)?.env_sha256(task));
+        let plays_it = |e: &Entrant| e.baseline && e.env_sha256 == env && e.shift == role.shift;
+        if self.candidates.iter().any(|candidate| plays_it(&candidate.entrant)) {
+            return Ok(());
+        }
+        self.add_exam_baselines(task, role, unshifted.unwrap_or(task))
+    }
+
+    fn add_exam_baselines(
+        &mut self,
+        task: &Blueprint,
+        role: &Role,
+        tune_on: &Blueprint,
+    ) -> Result<()> {
         for name in Player::baselines(task) {
             if self.exam.baselines.as_ref().is_none_or(|wanted| wanted.iter().any(|w| w == name)) {
-                self.add_baseline(Player::baseline(task, name)?);
+                self.add_baseline(Player::baseline(task, name)?, role, Some(tune_on))?;
             }
         }
         Ok(())
     }
 
-    /// Adds one baseline, unless it already plays that env with that reward.
-    pub fn add_baseline(&mut self, player: Player) {
-        let config = config::normalised(&json!(player.blueprint().config()));
-        let twin = |other: &Candidate| {
-            let same = |section: &str| other.config[section] == config[section];
-            other.training.is_none()
-                && other.player.name() == player.name()
-                && same("env")
-                && same("reward")
+    /// Adds one baseline, unless it already plays that env with that reward. Without a task to tune
+    /// it on, it plays as it is.
+    pub fn add_baseline(
+        &mut self,
+        player: Player,
+        role: &Role,
+        tune_on: Option<&Blueprint>,
+    ) -> Result<()> {
+        let candidate = Candidate::baseline(self.registry, player, role, self.exam.split)?;
+        let new = &candidate.entrant;
+        let is_twin = |old: &Entrant| {
+            let same = |section: &str| old.config[section] == new.config[section];
+            old.role() == new.role() && old.shares_env(new) && same("env") && same("reward")
         };
-        if !self.candidates.iter().any(twin) {
-            self.candidates.push(Candidate {
-                player,
-                config,
-                variant: None,
-                notes: Vec::new(),
-                training: None,
-            });
+        if !self.candidates.iter().any(|old| is_twin(&old.entrant)) {
+            self.untuned.extend(tune_on.map(|task| (self.candidates.len(), task.clone())));
+            self.candidates.push(candidate);
         }
+        Ok(())
     }
 
     /// Adds a learned policy, which was loaded from the policy file, checkpoint or run at `source`.
     pub fn add_learned(&mut self, player: Player, source: &Path) -> Result<()> {
-        self.add_saved(player, &SavedPolicy::load(source)?, source, None)
+        self.add_learned_as(player, source, &Role::default())
     }
 
-    pub(crate) fn add_run(
-        &mut self,
-        plan: &Plan,
-        run: &RunFolder,
-        variant: Option<String>,
-    ) -> Result<()> {
-        let saved = SavedPolicy::load(run.path())?;
-        self.add_saved(Player::learned(plan, saved.clone())?, &saved, run.path(), variant)
-    }
-
-    fn add_saved(
-        &mut self,
-        player: Player,
-        saved: &SavedPolicy,
-        source: &Path,
-        variant: Option<String>,
-    ) -> Result<()> {
-        let trained_with = essence(saved.config());
-        let mut config = trained_with.clone();
-        for (section, settings) in
-            json!(player.blueprint().config()).as_object().into_iter().flatten()
-        {
-            config[section] = config::normalised(settings);
-        }
-        let changes = config::differences(&trained_with, &config).into_iter();
-        let notes = changes.map(|(key, [old, new])| {
-            format!("{} was trained with {key} = {old}, and plays with {new}.", player.name())
-        });
-        let run = RunFolder::new(source);
-        let status = run.status().ok();
-        let training = Training {
-            seed: saved.config().seed,
-            source: source.display().to_string(),
-            steps: status.as_ref().map_or(saved.steps(), |status| status.steps),
-            seconds: status.map(|status| status.seconds),
-            policy_step: saved.steps(),
-            weights_sha256: saved.weights_sha256(),
-            curves: if self.exam.plots { curves::read(&run) } else { Default::default() },
-        };
-        let notes = notes.take(10).collect();
-        self.candidates.push(Candidate {
-            player,
-            config,
-            variant,
-            notes,
-            training: Some(training),
-        });
+    pub fn add_learned_as(&mut self, player: Player, source: &Path, role: &Role) -> Result<()> {
+        self.candidates.push(Candidate::learned(self.registry, player, source, role, &self.exam)?);
         Ok(())
+    }
+
+    pub(crate) fn add_run(&mut self, plan: &Plan, run: &RunFolder, role: &Role) -> Result<()> {
+        self.add_learned_as(
+            Player::learned(plan, SavedPolicy::load(run.path())?)?,
+            run.path(),
+            role,
+        )
     }
 
     /// Plays on the threads of the surrounding `rayon` pool. It is `None` if the monitor stopped it.
     /// A policy that fails is listed in the results, and is an error only if no other is left.
     pub fn play(self, monitor: &dyn Monitor) -> Result<Option<Results>> {
+        match self.results(monitor) {
+            Err(error) if error.kind() == ErrorKind::Interrupted => Ok(None),
+            _ if monitor.stopped() => Ok(None),
+            results => results.map(Some),
+        }
+    }
+
+    fn results(mut self, monitor: &dyn Monitor) -> Result<Results> {
         self.exam.check(self.candidates.iter().map(|candidate| candidate.player.blueprint()))?;
+        self.tune_baselines(monitor)?;
         let episodes: Vec<u64> = self.candidates.iter().map(|c| self.episodes(c)).collect();
-        let played =
-            monitor.counting(&format!("{} episodes", self.exam.split), episodes.iter().sum());
+        let split = self.exam.split;
+        let counted = monitor.counting(&format!("{split} episodes"), episodes.iter().sum());
         let play = |(candidate, &episodes): (&Candidate, &u64)| {
-            let records = || candidate.player.evaluate_counting(self.exam.split, episodes, &played);
-            (!monitor.stopped()).then(|| Ok(candidate.entrant(self.exam.split, records()?)))
+            candidate.player.play(split, episodes, monitor.stop(), &counted)
         };
-        let outcomes: Option<Vec<Result<Entrant>>> =
-            self.candidates.par_iter().zip(&episodes).map(play).collect();
-        let Some(outcomes) = outcomes else { return Ok(None) };
+        let outcomes: Vec<_> = self.candidates.par_iter().zip(&episodes).map(play).collect();
+        if monitor.stopped() {
+            return Err(Error::interrupted());
+        }
         if let (Some(Err(error)), true) = (outcomes.first(), outcomes.iter().all(Result::is_err)) {
             return Err(error.clone());
         }
 
+        let repeats = self.repeats(&outcomes);
         let mut results = Results::of_this_process();
-        results.failures = self.failures;
+        // The candidate that each entrant starts with plays for its plots.
+        let mut firsts = Vec::new();
         for (candidate, outcome) in self.candidates.iter().zip(outcomes) {
-            match outcome {
+            match outcome.and_then(|played| without_repeats(candidate, played, &repeats)) {
                 Ok(entrant) => results.add(entrant),
-                Err(error) => results.failures.push(Failure::new(candidate.title(), &error)),
+                Err(error) => self.failures.push(Failure::new(candidate.title(), &error)),
             }
+            firsts.resize(results.entrants.len(), candidate);
         }
+        results.failures = self.failures;
         if self.exam.plots {
             let shown: Vec<u64> =
                 results.entrants.iter().map(|e| most_telling(&results, e)).collect();
-            results.entrants.par_iter_mut().zip(shown).for_each(|(entrant, episode)| {
-                let Some(first) = self.candidates.iter().find(|c| c.is_first_of(entrant)) else {
-                    return;
-                };
-                match showcase::record(self.registry, &first.player, self.exam.split, episode) {
-                    Ok(showcase) => entrant.showcase = showcase,
-                    Err(error) => tracing::warn!("{} has no plots: {error}", first.title()),
-                }
-            });
+            results.entrants.par_iter_mut().zip(firsts).zip(shown).for_each(
+                |((entrant, first), at)| {
+                    let episode = entrant.trials[0].episodes[at as usize].episode;
+                    match showcase::record(self.registry, &first.player, episode, monitor.stop()) {
+                        Ok(showcase) => {
+                            entrant.showcase = crate::results::Showcase { episode: at, ..showcase }
+                        }
+                        Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                        Err(error) => tracing::warn!("{} has no plots: {error}", first.title()),
+                    }
+                },
+            );
         }
-        Ok(Some(results))
+        Ok(results)
+    }
+
+    fn tune_baselines(&mut self, monitor: &dyn Monitor) -> Result<()> {
+        let allows =
+            |c: &Candidate| c.player.source().is_some_and(|(plan, _)| plan.config().in_sample);
+        let allowed = self.exam.in_sample || self.candidates.iter().any(allows);
+        let mut tunings: HashMap<String, Tuning> = HashMap::new();
+        for (at, task) in std::mem::take(&mut self.untuned) {
+            let Candidate { player, entrant } = &mut self.candidates[at];
+            let (env, name) = (&task.spec().env, entrant.policy.clone());
+            let Some(baseline) = env.baselines.iter().find(|baseline| baseline.name == name) else {
+                continue;
+            };
+            if !tuning::is_needed(self.registry, &task, baseline)? {
+                continue;
+            }
+            let leak = if self.exam.split == Split::Test { overlap(env)? } else { None };
+            if let Some(reason) = leak.as_deref().map(|reason| reason.trim_end_matches('.')) {
+                entrant.in_sample = allowed;
+                let verdict = if allowed {
+                    "is in-sample"
+                } else {
+                    "keeps its defaults, since tuning would see the test"
+                };
+                entrant.qualifiers.push(format!("{name} {verdict}: {reason}."));
+                if !allowed {
+                    continue;
+                }
+            }
+            let key = format!("{name} {}", Identity::of_task(self.registry, &task)?.sha256());
+            if !tunings.contains_key(&key) {
+                let tuning = tuning::tune(self.registry, &task, baseline, monitor)?;
+                let chosen: Vec<_> = tuning
+                    .settings
+                    .iter()
+                    .map(|(key, value)| format!("{key}={}", show(value)))
+                    .collect();
+                let chosen =
+                    if chosen.is_empty() { "its defaults".to_owned() } else { chosen.join(", ") };
+                tracing::info!(
+                    "tuned {name} in {} on validation episodes: {chosen}",
+                    count(tuning.trials, "trial")
+                );
+                tunings.insert(key.clone(), tuning);
+            }
+            let tuned = tuning::apply(self.registry, player.blueprint(), &tunings[&key].settings)?;
+            entrant.config = Identity::of_task(self.registry, &tuned)?.settings();
+            (*player, entrant.tuning) =
+                (Player::baseline(&tuned, &name)?, Some(tunings[&key].clone()));
+        }
+        Ok(())
     }
 
     /// The first policy on an env decides for all, so that they play the same episodes.
     fn episodes(&self, candidate: &Candidate) -> u64 {
-        let first =
-            self.candidates.iter().find(|c| c.env() == candidate.env()).unwrap_or(candidate);
-        self.exam.episodes.unwrap_or(first.player.blueprint().spec().env.episodes(self.exam.split))
+        let first = self.candidates.iter().find(|c| c.entrant.env == candidate.entrant.env);
+        let env = &first.unwrap_or(candidate).player.blueprint().spec().env;
+        self.exam.episodes.unwrap_or(env.episodes(self.exam.split))
     }
+
+    /// For each env with its settings, the episodes that were repeats for every policy on it. Only
+    /// `random` may play a repeat differently.
+    fn repeats(&self, outcomes: &[Result<Vec<Played>>]) -> Repeats {
+        let mut all = Repeats::new();
+        for (Candidate { player, entrant }, outcome) in self.candidates.iter().zip(outcomes) {
+            let (Ok(played), false) = (outcome, is_random(entrant)) else { continue };
+            let portions = &player.blueprint().spec().env.portions;
+            let found = repeats::find(played, portions.iter().any(|p| p.split == self.exam.split));
+            let shared = all.entry(entrant.env_sha256.clone()).or_insert_with(|| found.clone());
+            shared.iter_mut().zip(found).for_each(|(shared, found)| *shared &= found);
+        }
+        all
+    }
+}
+
+type Repeats = HashMap<Option<String>, Vec<bool>>;
+
+fn without_repeats(
+    candidate: &Candidate,
+    played: Vec<Played>,
+    repeats: &Repeats,
+) -> Result<Entrant> {
+    let (asked, repeats) = (played.len(), repeats.get(&candidate.entrant.env_sha256));
+    let is_new = |at: usize| !repeats.is_some_and(|repeats| repeats[at]);
+    let distinct = played.into_iter().enumerate().filter(|(at, _)| is_new(*at));
+    let mut entrant = candidate.entrant(distinct.map(|(_, played)| played.record).collect())?;
+    let kept = entrant.contest().2;
+    if kept < asked {
+        entrant.qualifiers.push(format!(
+            "Of {asked} episodes, {} only repeated an earlier one. Repeats add no evidence, and are left out.",
+            asked - kept
+        ));
+    }
+    Ok(entrant)
+}
+
+fn is_random(entrant: &Entrant) -> bool {
+    entrant.baseline && entrant.policy == Baseline::RANDOM
 }
 
 /// The episode in which the returns of an entrant and its rivals lie furthest apart.
@@ -218,7 +330,7 @@ fn most_telling(results: &Results, entrant: &Entrant) -> u64 {
     let mut rivals: Vec<_> =
         results.entrants.iter().filter(|e| e.contest() == entrant.contest()).collect();
     if rivals.len() > 2 {
-        rivals.retain(|rival| !(rival.baseline && rival.policy == Baseline::RANDOM));
+        rivals.retain(|rival| !is_random(rival));
     }
     let returns: Vec<Vec<f64>> = rivals.iter().map(|rival| rival.by_episode("return")).collect();
     let spread = |episode: usize| {
@@ -229,51 +341,4 @@ fn most_telling(results: &Results, entrant: &Entrant) -> u64 {
     // Of equals, `max_by` takes the last.
     (0..entrant.contest().2).rev().max_by(|&a, &b| spread(a).total_cmp(&spread(b))).unwrap_or(0)
         as u64
-}
-
-impl Candidate {
-    fn env(&self) -> &str {
-        self.config["env"]["name"].as_str().unwrap_or_default()
-    }
-
-    fn title(&self) -> String {
-        let seed = self.training.as_ref().map(|training| format!(", seed {}", training.seed));
-        format!("{} on {}{}", self.player.name(), self.env(), seed.unwrap_or_default())
-    }
-
-    fn is_first_of(&self, entrant: &Entrant) -> bool {
-        let source = |training: &Option<Training>| training.as_ref().map(|t| t.source.clone());
-        (self.player.name(), &self.config) == (&entrant.policy, &entrant.config)
-            && source(&self.training) == source(&entrant.trials[0].training)
-    }
-
-    fn entrant(&self, split: Split, episodes: Vec<rlgrid_core::EpisodeRecord>) -> Entrant {
-        let (task, policy) = (self.player.blueprint().spec(), self.player.name().to_owned());
-        let declared = task.env.baselines.iter().find(|baseline| baseline.name == policy);
-        Entrant {
-            env: self.env().to_owned(),
-            baseline: self.training.is_none(),
-            description: declared.map(|baseline| baseline.description.clone()).unwrap_or_default(),
-            policy,
-            split,
-            review: None,
-            arm: None,
-            in_sample: false,
-            qualifiers: Vec::new(),
-            inputs: Default::default(),
-            env_sha256: None,
-            tuning: None,
-            limits: Vec::new(),
-            shift: Default::default(),
-            variant: self.variant.clone(),
-            config: self.config.clone(),
-            metrics: task.metrics.clone(),
-            terms: task.terms.clone(),
-            plots: task.env.plots.clone(),
-            notes: [&task.env.notes[..], &self.notes].concat(),
-            warnings: task.env.warnings.clone(),
-            trials: vec![Trial { episodes, training: self.training.clone() }],
-            showcase: Showcase::default(),
-        }
-    }
 }

@@ -97,11 +97,8 @@ impl Ranking {
     /// An entry for each trial, the best first.
     pub fn json(&self) -> Value {
         let entry = |(at, (standing, score)): (usize, (&Standing, Estimate))| {
-            let typed = |text: &String| match text.parse::<toml::Value>() {
-                Ok(value) if !value.is_datetime() => json!(value),
-                _ => json!(text),
-            };
-            let settings: Value = self.keys.iter().zip(standing.values.iter().map(typed)).collect();
+            let settings: Value =
+                self.keys.iter().zip(standing.values.iter().map(|text| typed(text))).collect();
             let metrics: Value =
                 self.metrics.iter().map(|m| (&m.name, standing.mean(&m.name))).collect();
             json!({
@@ -115,5 +112,13 @@ impl Ranking {
             })
         };
         self.standings.iter().zip(self.estimates(usize::MAX)).enumerate().map(entry).collect()
+    }
+}
+
+/// A value of a varied setting, as `--set` reads it.
+pub fn typed(text: &str) -> Value {
+    match text.parse::<toml::Value>() {
+        Ok(value) if !value.is_datetime() => json!(value),
+        _ => json!(text),
     }
 }

@@ -1,7 +1,7 @@
 //! What a study measured: all that a report needs, so that one can be made again anywhere, without
 //! the envs, their data or their plugins.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use rlgrid_core::plot::Plot;
@@ -103,9 +103,12 @@ pub struct Entrant {
     /// The SHA-256 of every file and plugin that it played with, by name.
     #[serde(default)]
     pub inputs: BTreeMap<String, String>,
-    /// A hash of the env's settings and data, without those that only a baseline reads.
+    /// A hash of what decides its episodes; see [`shares_env`](Self::shares_env).
     #[serde(default)]
     pub env_sha256: Option<String>,
+    /// For a learner, a hash of the identity that it was trained under.
+    #[serde(default)]
+    pub trained_sha256: Option<String>,
     /// For a baseline, what the study chose for it.
     #[serde(default)]
     pub tuning: Option<Tuning>,
@@ -163,6 +166,7 @@ pub struct Training {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Showcase {
+    /// Its position among the entrant's episodes.
     pub episode: u64,
     /// The named lines of each panel.
     pub traces: BTreeMap<String, Vec<Vec<(String, Curve)>>>,
@@ -212,19 +216,20 @@ impl Results {
 
     pub(crate) fn add(&mut self, mut new: Entrant) {
         for old in &mut self.entrants {
-            let rivals = old.contest() == new.contest();
-            if !rivals || (&old.policy, old.baseline) != (&new.policy, new.baseline) {
+            if old.role() != new.role() {
                 continue;
             }
             if new.baseline {
-                new.trials.retain(|trial| !old.trials[0].played_like(trial));
-            } else if old.config == new.config
-                && old.metrics == new.metrics
-                && old.terms == new.terms
-            {
+                if old.shares_env(&new) || old.env_sha256.is_none() {
+                    new.trials.retain(|trial| !old.trials[0].played_like(trial));
+                }
+            } else if old.identity() == new.identity() {
                 let twin = |trial: &Trial| old.trials.iter().find(|t| t.seed() == trial.seed());
                 new.trials.retain(|trial| !twin(trial).is_some_and(|t| t.played_like(trial)));
                 let joining: Vec<_> = new.trials.extract_if(.., |t| twin(t).is_none()).collect();
+                if !joining.is_empty() {
+                    extend_distinct(&mut old.qualifiers, new.qualifiers.iter().cloned());
+                }
                 old.trials.extend(joining);
             }
             if new.trials.is_empty() {
@@ -275,6 +280,21 @@ impl Entrant {
     /// Entrants with the same contest played the same episodes, and share a table.
     pub fn contest(&self) -> (&str, Split, usize, Option<&str>) {
         (&self.env, self.split, self.trials[0].episodes.len(), self.review.as_deref())
+    }
+
+    /// What a row of a table stands for.
+    pub(crate) fn role(&self) -> impl PartialEq {
+        (self.contest(), &self.policy, self.baseline, &self.variant, &self.arm, &self.shift)
+    }
+
+    /// What seeds must share to be pooled.
+    pub(crate) fn identity(&self) -> impl PartialEq {
+        let hashes: BTreeSet<&String> = self.inputs.values().collect();
+        // Without a hash, the settings are all that is known.
+        let settings = self.trained_sha256.is_none().then_some(&self.config);
+        let played = ["obs", "reward", "wrappers", "lookahead"].map(|key| &self.config[key]);
+        let task = (&self.env_sha256, played, hashes, &self.metrics, &self.terms);
+        (&self.trained_sha256, settings, task, self.in_sample)
     }
 
     /// Whether the two played under the same env settings and data, so that their episodes pair.

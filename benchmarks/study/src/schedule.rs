@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 
-use rlgrid_core::{Error, Result};
+use rlgrid_core::{Error, ErrorKind, Result};
 use rlgrid_harness::internal::{RunFolder, RunState};
 use rlgrid_harness::{Plan, Run};
 
@@ -51,7 +51,9 @@ pub fn train(jobs: &[Job], monitor: &dyn Monitor) -> Vec<Option<Error>> {
             let attempt = || train_one(&jobs[at], (threads / workers).max(1), &turns, monitor);
             let outcome = catch_unwind(AssertUnwindSafe(attempt));
             turns.give_back();
-            if let Err(error) = outcome.unwrap_or_else(|_| Err(Error::failure("it panicked"))) {
+            if let Err(error) = outcome.unwrap_or_else(|_| Err(Error::failure("it panicked")))
+                && error.kind() != ErrorKind::Interrupted
+            {
                 tracing::warn!("{} failed: {error}", jobs[at].label);
                 errors[at].get_or_init(|| error);
             }

@@ -10,8 +10,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use rlgrid_core::{Error, Registry, Result, Split, require};
-use rlgrid_harness::internal::RunFolder;
+use rayon::prelude::*;
+use rlgrid_core::{Blueprint, Error, ErrorKind, Registry, Result, Split, require};
+use rlgrid_harness::internal::{FolderLock, Identity, RunFolder, read_table, write_table};
 use rlgrid_harness::{Plan, Player, Request, RunConfig, SavedPolicy};
 use serde::{Deserialize, Serialize};
 
@@ -20,7 +21,7 @@ pub use self::slurm::{Slurm, Submission};
 pub use self::space::Space;
 pub use self::status::{Run, State, SweepStatus};
 use crate::files::{self, Format};
-use crate::lineup::Lineup;
+use crate::lineup::{Lineup, Role};
 use crate::schedule::{self, Job};
 use crate::text::count;
 use crate::{Exam, Monitor, Results};
@@ -28,11 +29,15 @@ use crate::{Exam, Monitor, Results};
 const MOST_RUNS: usize = 20_000;
 /// How many of the best trials stand beside the baselines in the report.
 const FINALISTS: usize = 4;
+/// How many do if each has an env of its own, beside the baselines on that env.
+const MAX_ENVS: usize = 32;
 
 /// What a [`Sweep`] tries, and how it judges.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Search {
+    /// The baseline whose settings vary, in place of an algorithm.
+    pub baseline: Option<String>,
     /// Each is `KEY=` and then a list (`A,B,C`), steps (`LOW..HIGH:STEP`) or a distribution
     /// (`uniform:`, `log:`, `int:` or `log-int:`, then `LOW..HIGH`).
     pub vary: Vec<String>,
@@ -52,7 +57,7 @@ pub struct Search {
 impl Default for Search {
     fn default() -> Self {
         let (vary, sums) = Default::default();
-        Self { vary, sums, samples: None, seeds: 3, metric: None, episodes: None }
+        Self { baseline: None, vary, sums, samples: None, seeds: 3, metric: None, episodes: None }
     }
 }
 
@@ -106,6 +111,7 @@ impl Score {
 pub struct Sweep {
     folder: PathBuf,
     manifest: Manifest,
+    lock: Option<FolderLock>,
 }
 
 impl Sweep {
@@ -123,12 +129,37 @@ impl Sweep {
     ) -> Result<Self> {
         let draft = Draft::new(registry, request, search, monitor)?;
         let folder = folder.map_or_else(|| Path::new("runs").join(draft.folder_name()), Into::into);
-        Ok(Self { manifest: draft.save(&folder)?, folder })
+        let (manifest, lock) = draft.save(registry, &folder)?;
+        Ok(Self { manifest, folder, lock: Some(lock) })
     }
 
     /// Opens the sweep in a folder.
     pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self { folder: folder.to_owned(), manifest: Manifest::read(folder)? })
+        Ok(Self { folder: folder.to_owned(), manifest: Manifest::read(folder)?, lock: None })
+    }
+
+    /// Whether a folder holds a sweep.
+    pub fn is_in(folder: &Path) -> bool {
+        folder.join(Manifest::FILE).is_file()
+    }
+
+    /// Keeps other processes from training or reporting the whole sweep, until it is dropped or
+    /// [released](Self::release). One that was just created is claimed already.
+    pub fn claim(&mut self) -> Result<()> {
+        if self.lock.is_none() {
+            self.lock = Some(FolderLock::take(&self.folder)?);
+        }
+        Ok(())
+    }
+
+    /// Lets others in again.
+    pub fn release(&mut self) {
+        self.lock = None;
+    }
+
+    /// The baseline whose settings vary, if it is not an algorithm's that do.
+    pub fn baseline(&self) -> Option<&str> {
+        self.manifest.baseline.then_some(&self.manifest.policy)
     }
 
     /// Its folder.
@@ -196,7 +227,17 @@ impl Sweep {
     ) -> Result<Vec<Error>> {
         let Some(&first) = runs.first() else { return Ok(Vec::new()) };
         // What no run can do without, such as a plugin, is one error and not a failure of each.
-        self.manifest.check_inputs()?;
+        if self.manifest.baseline {
+            self.baseline_player(registry, first.trial)?;
+            let counted = monitor.counting("trials", runs.len() as u64);
+            let judge = |&run: &RunId| {
+                let player = self.baseline_player(registry, run.trial);
+                let judged = player.and_then(|player| self.judge(&player, run, monitor));
+                counted();
+                judged.err().filter(|error| error.kind() != ErrorKind::Interrupted)
+            };
+            return self.note_failures(runs, runs.par_iter().map(judge).collect());
+        }
         self.plan(registry, first)?;
         let job = |&run: &RunId| Job {
             label: run.label(),
@@ -206,9 +247,18 @@ impl Sweep {
                 let _ = std::fs::remove_file(self.score_file(run));
                 self.plan(registry, run)
             }),
-            afterwards: Some(Box::new(move |plan| self.judge(plan, run))),
+            afterwards: Some(Box::new(move |plan| {
+                let saved = SavedPolicy::load(self.run_folder(run).path())?;
+                self.judge(&Player::learned(plan, saved)?, run, monitor)
+            })),
         };
-        let errors = schedule::train(&runs.iter().map(job).collect::<Vec<_>>(), monitor);
+        self.note_failures(
+            runs,
+            schedule::train(&runs.iter().map(job).collect::<Vec<_>>(), monitor),
+        )
+    }
+
+    fn note_failures(&self, runs: &[RunId], errors: Vec<Option<Error>>) -> Result<Vec<Error>> {
         for (&run, error) in runs.iter().zip(&errors) {
             // A run that another process has in hand has not failed.
             let ours = || !self.run_folder(run).is_locked() && !self.is_finished(run);
@@ -222,12 +272,12 @@ impl Sweep {
         Ok(errors.into_iter().flatten().collect())
     }
 
-    fn judge(&self, plan: &Plan, run: RunId) -> Result<()> {
-        let player = Player::learned(plan, SavedPolicy::load(self.run_folder(run).path())?)?;
-        let records = player.evaluate(Split::Validation, self.manifest.episodes)?;
-        let pooled = plan.blueprint().spec().metrics.iter().enumerate().map(|(at, metric)| {
-            (metric.name.clone(), metric.pool.over(records.iter().map(|r| r.metrics[at])))
-        });
+    fn judge(&self, player: &Player, run: RunId, monitor: &dyn Monitor) -> Result<()> {
+        let played =
+            player.play(Split::Validation, self.manifest.episodes, monitor.stop(), || {})?;
+        let records: Vec<_> = played.into_iter().map(|played| played.record).collect();
+        let pooled = player.blueprint().spec().pooled(&records);
+        let pooled = pooled.map(|(metric, value)| (metric.name.clone(), value));
         let metrics = pooled.filter(|(_, value)| value.is_finite()).collect();
         self.write_score(run, &Score { metrics, error: None })
     }
@@ -245,22 +295,51 @@ impl Sweep {
                 None => "no run has finished yet".to_owned(),
             }));
         };
-        files::write(&self.folder.join(Self::BEST), self.settings(best.trial)?.to_toml()?)?;
+        write_table(
+            &self.folder.join(Self::BEST),
+            read_table(&settings_file(&self.folder, best.trial))?,
+        )?;
 
         let episodes = Some(self.manifest.episodes);
         let mut lineup =
             Lineup::new(registry, Exam { split: Split::Validation, episodes, ..Exam::default() });
         lineup.failures = failures;
-        for standing in ranking.standings.iter().take(FINALISTS) {
-            let trial = standing.trial;
-            let plan = self.plan(registry, RunId { trial, seed: standing.seeds[0] })?;
-            if trial == best.trial {
-                lineup.add_baselines(plan.blueprint())?;
+        let mut envs = Vec::new();
+        let env_varies =
+            self.manifest.keys.iter().any(|key| key.starts_with("env.") || key == "env");
+        let candidates =
+            ranking.standings.iter().take(if env_varies { MAX_ENVS } else { FINALISTS });
+        for (rank, standing) in candidates.enumerate() {
+            let (trial, task) = (standing.trial, self.task(registry, standing.trial)?);
+            let env = Identity::of_task(registry, &task)?.env_sha256(&task);
+            let is_new_env = !envs.contains(&env);
+            if rank >= FINALISTS && !is_new_env {
+                continue;
             }
-            for &seed in &standing.seeds {
-                let folder = self.run_folder(RunId { trial, seed });
-                lineup.add_run(&plan, &folder, Some(format!("trial {trial}")))?;
+            let role = Role { variant: Some(format!("trial {trial}")), ..Role::default() };
+            if let Some(name) = self.baseline() {
+                // The swept baseline stands beside the others, and not beside a tuned copy of itself.
+                for other in Player::baselines(&task)
+                    .into_iter()
+                    .filter(|other| is_new_env && *other != name)
+                {
+                    lineup.add_baseline(
+                        Player::baseline(&task, other)?,
+                        &Role::default(),
+                        Some(&task),
+                    )?;
+                }
+                lineup.add_baseline(Player::baseline(&task, name)?, &role, None)?;
+            } else {
+                if is_new_env || env_varies && !self.manifest.rewards_differ {
+                    lineup.add_baselines(&task)?;
+                }
+                let plan = self.plan(registry, RunId { trial, seed: standing.seeds[0] })?;
+                for &seed in &standing.seeds {
+                    lineup.add_run(&plan, &self.run_folder(RunId { trial, seed }), &role)?;
+                }
             }
+            envs.push(env);
         }
         Ok(lineup.play(monitor)?.map(|mut results| {
             results.origins.clone_from(&self.manifest.origins);
@@ -282,6 +361,9 @@ impl Sweep {
 
     pub fn size(&self) -> String {
         let Manifest { trials, seeds, .. } = &self.manifest;
+        if self.manifest.baseline {
+            return count(trials.len(), "trial");
+        }
         format!("{} × {}", count(trials.len(), "trial"), count(seeds.len(), "seed"))
     }
 
@@ -290,7 +372,24 @@ impl Sweep {
     }
 
     fn plan(&self, registry: &Registry, run: RunId) -> Result<Plan> {
-        Request::new().over(&self.settings(run.trial)?).with("seed", run.seed).plan(registry)
+        let request = Request::new().over(&self.settings(run.trial)?).with("seed", run.seed);
+        let plan = request.plan(registry)?;
+        self.manifest.check_inputs(run.trial, plan.identity()?)?;
+        Ok(plan)
+    }
+
+    fn task(&self, registry: &Registry, trial: usize) -> Result<Blueprint> {
+        if !self.manifest.baseline {
+            let run = RunId { trial, seed: self.manifest.seeds[0] };
+            return Ok(self.plan(registry, run)?.blueprint().clone());
+        }
+        let task = Request::new().over(&self.settings(trial)?).blueprint(registry)?;
+        self.manifest.check_inputs(trial, &Identity::of_task(registry, &task)?)?;
+        Ok(task)
+    }
+
+    fn baseline_player(&self, registry: &Registry, trial: usize) -> Result<Player> {
+        Player::baseline(&self.task(registry, trial)?, &self.manifest.policy)
     }
 
     fn run_folder(&self, run: RunId) -> RunFolder {
@@ -304,7 +403,8 @@ impl Sweep {
     /// One that cannot be read, or whose run was deleted, is made again.
     fn score(&self, run: RunId) -> Option<Score> {
         let score: Score = Score::FORMAT.read(&self.score_file(run)).ok()?;
-        (score.error.is_some() || self.run_folder(run).holds_run()).then_some(score)
+        let stands = self.manifest.baseline || self.run_folder(run).holds_run();
+        (score.error.is_some() || stands).then_some(score)
     }
 
     fn write_score(&self, run: RunId, score: &Score) -> Result<()> {

@@ -4,7 +4,7 @@ use clap::Args;
 use rlgrid_core::settings::{Catalog, Setting};
 use rlgrid_core::{
     AlgorithmEntry, Blueprint, Entry, EnvEntry, Error, ErrorKind, Kind, ObserverEntry, Preset,
-    Registry, Result, RewardEntry,
+    Registry, Result, RewardEntry, WrapperEntry,
 };
 use rlgrid_harness::{Player, Request, RunConfig};
 use serde_json::{Value, json};
@@ -28,7 +28,7 @@ const LONG_DEFAULT: usize = 60;
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Describe {
-    /// An env, algorithm, reward or observer; or `run`
+    /// An env, algorithm, reward, observer or wrapper; or `run`
     name: String,
     /// Print only its settings, as a configuration file
     #[arg(long, conflicts_with = "json")]
@@ -57,6 +57,7 @@ impl Describe {
         found.extend(registry.get::<AlgorithmEntry>(name).ok().map(describe));
         found.extend(registry.get::<RewardEntry>(name).ok().map(describe));
         found.extend(registry.get::<ObserverEntry>(name).ok().map(describe));
+        found.extend(registry.get::<WrapperEntry>(name).ok().map(describe));
         if name == RUN {
             found.push(describe_settings("The settings of a run", "", &RunConfig::catalog()));
         }
@@ -64,6 +65,7 @@ impl Describe {
             let known = (registry.all::<EnvEntry>().map(|entry| entry.name.as_str()))
                 .chain(registry.all::<AlgorithmEntry>().map(|entry| entry.name.as_str()))
                 .chain(registry.all::<RewardEntry>().map(|entry| entry.name.as_str()))
+                .chain(registry.all::<WrapperEntry>().map(|entry| entry.name.as_str()))
                 .chain(registry.all::<ObserverEntry>().map(|entry| entry.name.as_str()));
             return Err(Error::unknown("name", name, known.chain([RUN])));
         };

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use rlgrid_core::{AlgorithmEntry, EnvEntry, ObserverEntry, Origin, Result, RewardEntry};
+use rlgrid_core::{
+    AlgorithmEntry, EnvEntry, ObserverEntry, Origin, Result, RewardEntry, WrapperEntry,
+};
 use rlgrid_harness::Request;
 use serde_json::{Map, json};
 
@@ -15,7 +17,7 @@ Examples:
   rlg list
   rlg list --plugin target/release/libmy_env.so --json";
 
-/// List the envs, algorithms, rewards and observers
+/// List the envs, algorithms, rewards, observers and wrappers
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct List {
@@ -39,11 +41,12 @@ impl List {
                     .collect()
             };
         }
-        let groups: [(&str, Vec<Listed>); 4] = [
+        let groups: [(&str, Vec<Listed>); 5] = [
             ("envs", listed!(EnvEntry)),
             ("algorithms", listed!(AlgorithmEntry)),
             ("rewards", listed!(RewardEntry)),
             ("observers", listed!(ObserverEntry)),
+            ("wrappers", listed!(WrapperEntry)),
         ];
         if globals.json {
             let (mut document, mut origins) = (Map::new(), Vec::new());

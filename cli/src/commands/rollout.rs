@@ -1,12 +1,13 @@
 //! `rlg rollout`
 
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use rlgrid_core::random::derive_seed;
 use rlgrid_core::{Episode, Error, Outcome, Result, Space, Split, Status, Task, require};
-use rlgrid_harness::internal::{read_text, write_whole};
+use rlgrid_harness::internal::write_whole;
+use rlgrid_tables::Text;
 use serde_json::{Value, json};
 
 use crate::options::{self, Globals, Settings};
@@ -59,20 +60,45 @@ impl Rollout {
             self.episode,
             derive_seed(seed, self.split.name(), self.episode),
         );
+        if let Some(picture) = self.render.as_ref().filter(|path| path.exists()) {
+            let is_picture = picture.extension().is_some_and(|e| e.eq_ignore_ascii_case("svg"));
+            require!(
+                is_picture,
+                "--render would overwrite {}, which is not an SVG file",
+                picture.display()
+            );
+        }
         let Some(path) = &self.actions else {
             let player =
                 player::choose(&registry, &request, self.policy.as_deref().unwrap_or_default())?;
             let game = player.with_all_signals().game(episode)?;
-            return self.print(game, |game| game.task(), |game| game.step(|_| {}).map(Some));
+            return self.print(
+                game,
+                |game| game.task(),
+                |game| {
+                    let outcome = game.step(|_| {})?;
+                    Ok(Some(Step { outcome, action: game.action().map(<[f64]>::to_vec) }))
+                },
+            );
         };
         let blueprint = request.blueprint(&registry)?.with_all_signals();
-        let mut actions = read_actions(path, &blueprint.spec().env.actions)?.into_iter();
+        let text = Text::read_at_most(path, ACTIONS_LIMIT_MIB)?;
+        let space = &blueprint.spec().env.actions;
+        // Every line is checked first, so that a bad one prints nothing but its error.
+        actions(&text, space).try_for_each(|action| action.map(drop))?;
+        let mut actions = actions(&text, space).peekable();
+        require!(actions.peek().is_some(), "{} holds no action", path.display());
         let mut task = blueprint.task()?;
         task.reset(episode)?;
         self.print(
             task,
             |task| task,
-            |task| actions.next().map(|action| task.step(&action)).transpose(),
+            |task| {
+                let step = |action: Vec<f64>| {
+                    Ok(Step { outcome: task.step(&action)?, action: Some(action) })
+                };
+                actions.next().map(|action| action.and_then(step)).transpose()
+            },
         )
     }
 
@@ -81,18 +107,18 @@ impl Rollout {
         &self,
         mut game: G,
         task: impl Fn(&G) -> &Task,
-        mut step: impl FnMut(&mut G) -> Result<Option<Outcome>>,
+        mut step: impl FnMut(&mut G) -> Result<Option<Step>>,
     ) -> Result<()> {
         options::announce(&task(&game).spec().env);
         let mut out = BufWriter::new(io::stdout().lock());
-        let mut outcome = Outcome::default();
+        let mut last = Step::default();
         for number in 0.. {
-            if !output::checked(write_line(&mut out, number, task(&game), outcome))? {
+            if !output::checked(write_line(&mut out, number, task(&game), &last))? {
                 break;
             }
-            let over = outcome.status != Status::Running || self.steps == Some(number);
+            let over = last.outcome.status != Status::Running || self.steps == Some(number);
             let Some(next) = (if over { None } else { step(&mut game)? }) else { break };
-            outcome = next;
+            last = next;
         }
         output::checked(out.flush())?;
         let Some(path) = &self.render else { return Ok(()) };
@@ -103,10 +129,27 @@ impl Rollout {
     }
 }
 
-fn write_line(out: &mut impl Write, step: u64, task: &Task, outcome: Outcome) -> io::Result<()> {
+#[derive(Default)]
+struct Step {
+    outcome: Outcome,
+    /// `None` at the reset, and for a baseline that acts within the env.
+    action: Option<Vec<f64>>,
+}
+
+/// As a file of actions has it.
+fn action_json(space: &Space, action: &[f64]) -> Value {
+    match space {
+        Space::Discrete(_) => json!(action[0] as u64),
+        Space::MultiDiscrete(_) => action.iter().map(|&choice| choice as u64).collect(),
+        _ => json!(action),
+    }
+}
+
+fn write_line(out: &mut impl Write, step: u64, task: &Task, last: &Step) -> io::Result<()> {
     #[derive(serde::Serialize)]
     struct Line<'a> {
         step: u64,
+        action: Option<Value>,
         reward: f64,
         terms: Value,
         terminated: bool,
@@ -118,12 +161,14 @@ fn write_line(out: &mut impl Write, step: u64, task: &Task, outcome: Outcome) ->
         signals: Value,
     }
     let (spec, percept) = (task.spec(), task.percept());
+    let outcome = last.outcome;
     let signals = spec.env.schema.signals().map(|(signal, info)| {
         let values = &percept.signals[signal];
         (&info.name, if info.len.is_some() { json!(values) } else { json!(values[0]) })
     });
     let line = Line {
         step,
+        action: last.action.as_ref().map(|action| action_json(&spec.env.actions, action)),
         reward: outcome.reward,
         terms: spec.terms.iter().zip(task.terms().iter().copied()).collect(),
         terminated: outcome.status == Status::Terminated,
@@ -137,9 +182,16 @@ fn write_line(out: &mut impl Write, step: u64, task: &Task, outcome: Outcome) ->
     writeln!(out)
 }
 
-/// Reads and checks every action first, so that a bad line prints nothing but its error.
-fn read_actions(path: &Path, space: &Space) -> Result<Vec<Vec<f64>>> {
-    let parse = |line: &str| {
+fn actions(text: &Text, space: &Space) -> impl Iterator<Item = Result<Vec<f64>>> {
+    let parse = move |line: &str| {
+        // Before any is parsed, since a number takes four times the room of its shortest text.
+        let commas = line.bytes().filter(|&byte| byte == b',').count();
+        require!(
+            commas < space.width(),
+            "the action has {} numbers, but {space} takes {}",
+            commas + 1,
+            space.width()
+        );
         let numbers =
             serde_json::from_str(line).or_else(|_| serde_json::from_str(line).map(|one| vec![one]));
         require!(
@@ -150,10 +202,8 @@ fn read_actions(path: &Path, space: &Space) -> Result<Vec<Vec<f64>>> {
         space.action(&numbers)?;
         Ok(numbers)
     };
-    let text = read_text(path, ACTIONS_LIMIT_MIB)?;
-    require!(!text.trim().is_empty(), "{} holds no action", path.display());
-    let lines = text.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.is_empty());
-    lines
-        .map(|(line, at)| parse(line).map_err(|e| e.context(format!("{}:{at}", path.display()))))
-        .collect()
+    let lines = text.lines().filter(|(_, line)| !line.trim().is_empty());
+    lines.map(move |(at, line)| {
+        parse(line.trim()).map_err(|e| e.context(format!("{}:{at}", text.name())))
+    })
 }

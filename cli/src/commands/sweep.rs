@@ -19,6 +19,7 @@ const EXAMPLES: &str = "\
 Examples:
   rlg sweep --env cartpole --algo ppo --vary algo.gamma=0.9,0.99 --vary algo.n_epochs=4,10
   rlg sweep --env grid-ieee34 --algo ppo --vary algo.learning_rate=log:1e-4..1e-2 --samples 20 --out lr
+  rlg sweep --env grid-ieee34 --policy ofo --vary env.ofo.throughput_weight=1e-4,1e-3,1e-2
   rlg sweep lr --status
   rlg sweep lr --slurm --partition short --time 2h --at-once 50
 
@@ -59,6 +60,9 @@ struct Definition {
     /// The algorithm; see `rlg list`
     #[arg(long, value_name = "NAME")]
     algo: Option<String>,
+    /// A baseline whose settings to vary, in place of an algorithm's
+    #[arg(long, value_name = "BASELINE", conflicts_with_all = ["algo", "seeds", "steps"])]
+    policy: Option<String>,
     /// A setting's values: A,B,C or LOW..HIGH:STEP, or with --samples uniform:, log:, int: or
     /// log-int: and then LOW..HIGH
     #[arg(long, value_name = "KEY=VALUES")]
@@ -87,7 +91,7 @@ impl Sweep {
     pub fn run(self, globals: &Globals) -> Result<()> {
         let warned = self.task.map(|_| interrupt::listen_for_time_limit()).transpose()?;
         let bars = Bars(interrupt::listen()?);
-        let study = match &self.existing {
+        let mut study = match &self.existing {
             Some(folder) => self.open(folder)?,
             None => self.create(globals, &bars)?,
         };
@@ -100,6 +104,8 @@ impl Sweep {
             };
         }
         if self.slurm.wanted() {
+            // A job may start, and finish, before this process has ended.
+            study.release();
             return self.slurm.submit(&study, globals);
         }
         let registry = globals.registry(&study.request()?)?;
@@ -111,6 +117,7 @@ impl Sweep {
             }
             return Ok(());
         }
+        study.claim()?;
         if !self.report {
             study.train(&registry, &bars)?;
         }
@@ -129,7 +136,7 @@ impl Sweep {
     }
 
     fn create(&self, globals: &Globals, bars: &Bars) -> Result<Study> {
-        let Definition { env, algo, vary, sums, samples, seeds, steps, episodes, out } =
+        let Definition { env, algo, policy, vary, sums, samples, seeds, steps, episodes, out } =
             &self.definition;
         let flags = [("env", env), ("algo", algo), ("steps", steps)];
         let request = self.settings.request(&flags.map(|(key, value)| (key, value.as_deref())))?;
@@ -137,6 +144,7 @@ impl Sweep {
         (search.vary, search.sums, search.metric) =
             (vary.clone(), sums.clone(), self.metric.clone());
         (search.samples, search.episodes) = (*samples, *episodes);
+        search.baseline.clone_from(policy);
         search.seeds = seeds.unwrap_or(search.seeds);
         Study::create(&globals.registry(&request)?, &request, &search, out.as_deref(), bars)
     }
@@ -150,10 +158,16 @@ fn conclude(study: &Study, registry: &Registry, bars: &Bars, globals: &Globals) 
     };
     study::conclude(&results, study.folder(), globals)?;
     // Both the episodes and the seeds that chose the winner would flatter it.
-    tracing::info!(
-        "to test the best trial: rlg bench --config {} --seed {}",
-        shell_word(&study.folder().join(Study::BEST).to_string_lossy()),
-        study.unused_seed()
-    );
+    let best = study.folder().join(Study::BEST);
+    let best = shell_word(&best.to_string_lossy()).into_owned();
+    match study.baseline() {
+        Some(name) => {
+            tracing::info!("to test the best trial: rlg eval --config {best} --policy {name}")
+        }
+        None => tracing::info!(
+            "to test the best trial: rlg bench --config {best} --seed {}",
+            study.unused_seed()
+        ),
+    }
     study::check_failures(&results)
 }

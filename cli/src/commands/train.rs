@@ -45,6 +45,9 @@ pub(crate) struct Train {
     /// Continue a run from its last checkpoint; with --out, branch from it or from a checkpoint file
     #[arg(long, value_name = "DIR|CHECKPOINT")]
     resume: Option<PathBuf>,
+    /// Resume although a file or plugin of the run has changed. Its results then say so
+    #[arg(long, requires = "resume")]
+    allow_changed_inputs: bool,
     #[command(flatten)]
     settings: Settings,
 }
@@ -59,6 +62,11 @@ impl Train {
             ("validate_every", self.validate_every.as_deref()),
             ("init_from", self.init_from.as_deref()),
         ])?;
+        let request = if self.allow_changed_inputs {
+            request.with("allow_changed_inputs", true)
+        } else {
+            request
+        };
         let registry = globals.registry(&request)?;
         let stop = interrupt::listen()?;
         let run = match (&self.resume, &self.out) {

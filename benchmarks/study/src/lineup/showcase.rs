@@ -1,11 +1,12 @@
 //! Watches one episode, and keeps what the env's plots ask for.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rlgrid_core::plot::{Figure, Reduce, RewardMap, Series, Trace};
 use rlgrid_core::{
-    Blueprint, Episode, Error, Registry, Result, RewardEntry, Signals, Split, Task, TaskSpec, Tick,
-    Wiring, require,
+    Blueprint, Episode, Error, Registry, Result, Signals, Status, Task, TaskSpec, Tick, Wiring,
+    require,
 };
 use rlgrid_harness::Player;
 
@@ -19,13 +20,13 @@ const MOST_LINES: usize = 24;
 pub fn record(
     registry: &Registry,
     player: &Player,
-    split: Split,
-    episode: u64,
+    episode: Episode,
+    stop: &AtomicBool,
 ) -> Result<Showcase> {
-    let mut showcase = Showcase { episode, ..Showcase::default() };
+    let mut showcase = Showcase::default();
     let player = player.clone().with_all_signals();
     let spec = player.blueprint().spec();
-    let mut game = player.game(Episode::held_out(split, episode))?;
+    let mut game = player.game(episode)?;
     let (mut traces, mut pictures) = (Vec::new(), Vec::new());
     for plot in &spec.env.plots {
         let name = plot.name.clone();
@@ -57,11 +58,16 @@ pub fn record(
     };
     let mut tick = 0;
     photograph(game.task(), Some(tick));
-    game.finish(|task| {
+    let mut watch = |task: &Task| {
         tick += 1;
         traces.iter_mut().for_each(|(_, recorder)| recorder.watch(task, tick));
         photograph(task, Some(tick));
-    })?;
+    };
+    while game.step(&mut watch)?.status == Status::Running {
+        if stop.load(Ordering::Relaxed) {
+            return Err(Error::interrupted());
+        }
+    }
     photograph(game.task(), None);
     showcase.traces.extend(traces.into_iter().map(|(name, recorder)| (name, recorder.finish())));
     Ok(showcase)
@@ -165,7 +171,7 @@ fn reward_map(
 ) -> Result<Vec<[f64; 3]>> {
     let spec = blueprint.spec();
     let choice = blueprint.config().reward.ok_or_else(|| Error::failure("there is no reward"))?;
-    let entry = registry.get::<RewardEntry>(choice.name())?;
+    let entry = registry.reward(choice.name())?;
     let mut reward = entry.build(&choice.settings(), &mut Wiring::new(&spec.env))?;
     let signals = map.signals.iter().map(|name| Ok(spec.env.schema.find(name)?.0));
     let signals: Vec<_> = signals.collect::<Result<_>>()?;

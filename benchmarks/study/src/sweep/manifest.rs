@@ -1,16 +1,18 @@
 //! `sweep.json`: the trials of a sweep, fixed before any of them runs.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use rlgrid_core::{Better, Error, Metric, Registry, Result, Split, require};
-use rlgrid_harness::{Request, RunConfig};
+use rlgrid_harness::internal::{FolderLock, Identity, Inputs, write_table};
+use rlgrid_harness::{Player, Request, RunConfig};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::space::Space;
 use super::{MOST_RUNS, Search};
-use crate::config::{self, essence};
+use crate::config::sha256;
 use crate::files::{self, Format};
 use crate::results::{Origin, extend_distinct};
 use crate::text::file_stem;
@@ -36,8 +38,12 @@ pub struct Manifest {
     pub metric: String,
     pub metrics: Vec<Metric>,
     pub rewards_differ: bool,
-    /// The hashes of the files that the trials read, by path.
-    pub inputs: BTreeMap<String, String>,
+    /// Each set of files and plugins that a trial reads.
+    #[serde(default)]
+    hashes: Vec<(Inputs, Vec<rlgrid_core::Origin>)>,
+    /// What trials without such a set have in its place: the hashes of their files, by path.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    inputs: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,20 +51,23 @@ pub struct Trial {
     /// One for each key.
     pub values: Vec<String>,
     pub steps: u64,
-    /// Of its resolved settings.
-    pub sha256: String,
+    /// The position of its files and plugins in the manifest's `hashes`.
+    #[serde(default)]
+    hashes: Option<usize>,
 }
 
 /// A combination of values that can run.
-struct Checked {
+pub struct Checked {
     trial: Trial,
-    config: RunConfig,
+    /// What its settings file holds.
+    settings: Value,
+    identity: Identity,
     metrics: Vec<Metric>,
     episodes: u64,
 }
 
-/// A manifest that is not yet in a folder, with each trial's settings.
-pub struct Draft(Manifest, Vec<RunConfig>);
+/// A manifest that is not yet in a folder, and its trials.
+pub struct Draft(Manifest, Vec<Checked>);
 
 pub fn trial_folder(sweep: &Path, trial: usize) -> PathBuf {
     sweep.join(format!("trial-{trial}"))
@@ -86,6 +95,8 @@ impl Manifest {
             self.trials.iter().all(|trial| trial.values.len() == self.keys.len()),
             "each trial must have one value for each key"
         );
+        let has_hashes = |trial: &Trial| trial.hashes.is_none_or(|at| at < self.hashes.len());
+        require!(self.trials.iter().all(has_hashes), "a trial's `hashes` are missing");
         Exam { episodes: Some(self.episodes), ..Exam::default() }.check([])?;
         self.check_metric(&self.metric)
     }
@@ -101,15 +112,36 @@ impl Manifest {
         Ok(())
     }
 
-    /// Refuses to add runs to those that were trained on other data.
-    pub fn check_inputs(&self) -> Result<()> {
-        let now = config::input_hashes(&self.inputs.keys().cloned().collect());
-        match self.inputs.iter().find(|(path, hash)| now.get(*path) != Some(hash)) {
-            Some((path, _)) => Err(Error::input(format!(
-                "{path} has changed or gone since the sweep began; restore it, or start another sweep"
-            ))),
-            None => Ok(()),
+    /// The identity that a trial began with, given one with the same settings.
+    fn identity(&self, trial: usize, settings: Identity) -> Identity {
+        match self.trials[trial - 1].hashes {
+            Some(at) => settings.with_hashes(self.hashes[at].clone()),
+            None => settings,
         }
+    }
+
+    fn changed_input(&self, trial: usize, now: &Identity) -> Option<String> {
+        let changed = self.identity(trial, now.clone()).changed_inputs(now).into_iter().next();
+        changed.or_else(|| now.changed_since(&self.inputs))
+    }
+
+    /// Refuses to go on with a trial whose files or plugins are not those that it began with.
+    pub fn check_inputs(&self, trial: usize, now: &Identity) -> Result<()> {
+        self.changed_input(trial, now).map_or(Ok(()), |input| {
+            Err(Error::input(format!(
+                "{input} has changed since the sweep began; restore it, or start another sweep"
+            )))
+        })
+    }
+
+    fn add(&mut self, Checked { mut trial, identity, .. }: Checked) {
+        let hashes = identity.stored_hashes();
+        trial.hashes =
+            Some(self.hashes.iter().position(|known| *known == hashes).unwrap_or_else(|| {
+                self.hashes.push(hashes);
+                self.hashes.len() - 1
+            }));
+        self.trials.push(trial);
     }
 }
 
@@ -137,10 +169,11 @@ impl Draft {
         let space = Space::new(search)?;
         let (keys, seed) = (space.keys(), request.given("seed").and_then(|seed| seed.as_u64()));
         let points = space.points(seed.unwrap_or(0))?;
-        check_size(points.len(), search.seeds)?;
+        let seeds = if search.baseline.is_some() { 1 } else { search.seeds };
+        check_size(points.len(), seeds)?;
         let counted = monitor.counting("checking trials", points.len() as u64);
         let check = |values: &Vec<String>| {
-            let checked = Checked::new(registry, request, &keys, values, search.seeds);
+            let checked = Checked::new(registry, request, &keys, values, search);
             counted();
             checked
         };
@@ -153,100 +186,134 @@ impl Draft {
                 metrics.push(metric.clone());
             }
         }
-        let rewards_differ = checked.iter().any(|trial| trial.config.reward != first.config.reward);
+        let config: RunConfig = rlgrid_core::settings::parse("", &first.settings)?;
+        let rewards_differ =
+            checked.iter().any(|trial| trial.settings["reward"] != first.settings["reward"]);
         let own = metrics.iter().skip(1).find(|metric| metric.better != Better::Neither);
         let usual = match own {
-            Some(own) if rewards_differ && first.config.validation_metric == "return" => &own.name,
-            _ => &first.config.validation_metric,
+            Some(own) if rewards_differ && config.validation_metric == "return" => &own.name,
+            _ => &config.validation_metric,
         };
-        let mut manifest = Manifest {
+        let algorithms_differ = checked
+            .iter()
+            .any(|trial| trial.settings["algo"]["name"] != first.settings["algo"]["name"]);
+        let algorithm = if algorithms_differ { "" } else { config.algo.name() };
+        let manifest = Manifest {
             origins: vec![Origin::of_this_process()],
-            env: first.config.env.name().to_owned(),
-            policy: first.config.algo.name().to_owned(),
-            baseline: false,
+            env: config.env.name().to_owned(),
+            policy: search.baseline.as_deref().unwrap_or(algorithm).to_owned(),
+            baseline: search.baseline.is_some(),
             keys,
             trials: Vec::new(),
-            seeds: (first.config.seed..).take(search.seeds as usize).collect(),
+            seeds: (config.seed..).take(seeds as usize).collect(),
             episodes: search.episodes.unwrap_or(first.episodes),
             metric: search.metric.as_ref().unwrap_or(usual).clone(),
             metrics,
             rewards_differ,
-            inputs: config::input_hashes(&checked.iter().map(|c| essence(&c.config)).collect()),
+            hashes: Vec::new(),
+            inputs: BTreeMap::new(),
         };
-        let configs;
-        (manifest.trials, configs) = checked.into_iter().map(|c| (c.trial, c.config)).unzip();
-        manifest.check()?;
-        Ok(Self(manifest, configs))
+        Exam { episodes: Some(manifest.episodes), ..Exam::default() }.check([])?;
+        manifest.check_metric(&manifest.metric)?;
+        Ok(Self(manifest, checked))
     }
 
-    /// The same whenever the trials and their input files are, so that a rerun resumes.
+    /// The same whenever the trials' identities are, so that a rerun resumes.
     pub fn folder_name(&self) -> String {
-        let Manifest { env, trials, seeds, episodes, inputs, .. } = &self.0;
-        let identity = serde_json::json!([trials, seeds[0], episodes, inputs]).to_string();
-        format!("sweep-{}-{:.8}", file_stem(env), config::sha256(&identity))
+        let Manifest { env, policy, seeds, episodes, .. } = &self.0;
+        let trials: Vec<String> = self.1.iter().map(|trial| trial.identity.sha256()).collect();
+        let identity = json!([policy, trials, seeds[0], episodes]).to_string();
+        format!("sweep-{}-{:.8}", file_stem(env), sha256(&identity))
     }
 
     /// If the folder holds a sweep, this one may only add trials and seeds to it.
-    pub fn save(self, folder: &Path) -> Result<Manifest> {
-        let Self(mut manifest, configs) = self;
-        let mut fresh: Vec<_> = manifest.trials.drain(..).zip(configs).collect();
-        if folder.join(Manifest::FILE).exists() {
+    pub fn save(self, registry: &Registry, folder: &Path) -> Result<(Manifest, FolderLock)> {
+        let Self(mut manifest, mut fresh) = self;
+        let is_ours = |entry: std::fs::DirEntry| {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            name.starts_with("trial-")
+                || name.starts_with(Manifest::FILE)
+                || FolderLock::owns(&entry.path())
+        };
+        let first_run = trial_folder(folder, 1).join(format!("seed-{}", manifest.seeds[0]));
+        let is_free = std::fs::read_dir(folder).into_iter().flatten().flatten().all(is_ours);
+        require!(
+            super::Sweep::is_in(folder) || is_free && !folder.is_file() && !first_run.exists(),
+            "{} is not empty; choose another --out",
+            folder.display()
+        );
+        let lock = FolderLock::take(folder)?;
+        if super::Sweep::is_in(folder) {
             let mut earlier = Manifest::read(folder)?;
-            earlier.check_inputs()?;
-            if let Some(lost) = lost(&earlier, &manifest, fresh.iter().map(|new| &new.0)) {
+            if let Some(lost) = lost(registry, folder, &earlier, &manifest, &mut fresh)? {
                 return Err(Error::input(format!(
                     "the sweep in {0} has {lost}; continue it with `rlg sweep {0}`, or choose another --out",
                     folder.display()
                 )));
             }
-            let known: HashSet<_> = earlier.trials.iter().map(|trial| &trial.sha256).collect();
-            fresh.retain(|(trial, _)| !known.contains(&trial.sha256));
             extend_distinct(&mut earlier.origins, manifest.origins);
-            (manifest.origins, manifest.trials) = (earlier.origins, earlier.trials);
-        } else {
-            let ours = |name: String| name.starts_with("trial-") || name.starts_with("sweep.json");
-            let mut entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-            require!(
-                !folder.is_file()
-                    && entries.all(|entry| ours(entry.file_name().to_string_lossy().into()))
-                    && !trial_folder(folder, 1)
-                        .join(format!("seed-{}", manifest.seeds[0]))
-                        .exists(),
-                "{} is not empty; choose another --out",
-                folder.display()
-            );
+            let Manifest { origins, trials, hashes, inputs, .. } = earlier;
+            manifest = Manifest { origins, trials, hashes, inputs, ..manifest };
         }
-        for (trial, config) in fresh {
-            manifest.trials.push(trial);
-            files::write(&settings_file(folder, manifest.trials.len()), config.to_toml()?)?;
+        for trial in fresh {
+            let home = trial_folder(folder, manifest.trials.len() + 1);
+            std::fs::create_dir_all(&home).map_err(|error| Error::writing(&home, error))?;
+            write_table(&settings_file(folder, manifest.trials.len() + 1), trial.settings.clone())?;
+            manifest.add(trial);
         }
         let text = format!("{:#}\n", Manifest::FORMAT.encode(&manifest));
         files::write(&folder.join(Manifest::FILE), text)?;
-        Ok(manifest)
+        Ok((manifest, lock))
     }
 }
 
-/// Something of the earlier sweep that the later one, with these trials, lacks.
-fn lost<'a>(
+/// Something of the earlier sweep that the later one lacks. The trials that both have are taken out
+/// of `fresh`.
+fn lost(
+    registry: &Registry,
+    folder: &Path,
     earlier: &Manifest,
     later: &Manifest,
-    trials: impl Iterator<Item = &'a Trial>,
-) -> Option<String> {
-    let kept: HashMap<_, _> = trials.map(|trial| (&trial.sha256, &trial.values)).collect();
-    if earlier.keys != later.keys {
-        Some(format!("other varied settings ({})", earlier.keys.join(", ")))
+    fresh: &mut Vec<Checked>,
+) -> Result<Option<String>> {
+    if earlier.baseline != later.baseline || earlier.baseline && earlier.policy != later.policy {
+        return Ok(Some("another policy".to_owned()));
+    } else if earlier.keys != later.keys {
+        return Ok(Some(format!("other varied settings ({})", earlier.keys.join(", "))));
     } else if earlier.episodes != later.episodes {
-        Some(format!("{} validation episodes, not {}", earlier.episodes, later.episodes))
+        return Ok(Some(format!(
+            "{} validation episodes, not {}",
+            earlier.episodes, later.episodes
+        )));
     } else if let Some(seed) = earlier.seeds.iter().find(|seed| !later.seeds.contains(seed)) {
-        Some(format!("seed {seed} too"))
-    } else {
-        let trial = earlier.trials.iter().find(|trial| !kept.contains_key(&trial.sha256))?;
-        let values = assignments(&earlier.keys, &trial.values);
-        Some(match kept.values().any(|kept| **kept == trial.values) {
-            true => "other settings besides those that vary".to_owned(),
-            false => format!("a trial with {values} too"),
-        })
+        return Ok(Some(format!("seed {seed} too")));
     }
+    for (number, trial) in (1..).zip(&earlier.trials) {
+        let stored = RunConfig::read(&settings_file(folder, number))?;
+        let stored = Identity::of_config(registry, &stored);
+        let has_settings = |new: &Checked| {
+            let changed = stored.changed_settings(&new.identity);
+            let counts = |key: &String| {
+                !earlier.baseline || key.starts_with("env.") || key.starts_with("reward.")
+            };
+            !changed.keys().any(counts)
+        };
+        let namesake = fresh.iter().position(|new| new.trial.values == trial.values);
+        let is_same = |new: &Checked| {
+            has_settings(new) && earlier.changed_input(number, &new.identity).is_none()
+        };
+        match namesake.or_else(|| fresh.iter().position(is_same)).map(|at| fresh.remove(at)) {
+            Some(new) if has_settings(&new) => earlier.check_inputs(number, &new.identity)?,
+            Some(_) => return Ok(Some("other settings besides those that vary".to_owned())),
+            None => {
+                return Ok(Some(format!(
+                    "a trial with {} too",
+                    assignments(&earlier.keys, &trial.values)
+                )));
+            }
+        }
+    }
+    Ok(None)
 }
 
 impl Checked {
@@ -255,22 +322,42 @@ impl Checked {
         request: &Request,
         keys: &[String],
         values: &[String],
-        seeds: u64,
+        search: &Search,
     ) -> Result<Self> {
         let set = |request: Request, (key, value)| request.set(&format!("{key}={value}"));
-        let plan = keys.iter().zip(values).try_fold(request.clone(), set)?.plan(registry)?;
-        let (config, task) = (plan.config().clone(), plan.blueprint().spec());
+        let request = keys.iter().zip(values).try_fold(request.clone(), set)?;
+        let trial = |steps| Trial { values: values.to_vec(), steps, hashes: None };
+        if let Some(baseline) = &search.baseline {
+            if let Some(key) =
+                keys.iter().find(|key| !key.starts_with("env.") && !key.starts_with("reward"))
+            {
+                return Err(Error::input(format!("`{key}` changes nothing for a baseline")));
+            }
+            let task = request.blueprint(registry)?;
+            Player::baseline(&task, baseline)?;
+            let (config, spec) = (task.config(), task.spec());
+            let limit = request.given("max_episode_ticks");
+            return Ok(Self {
+                trial: trial(0),
+                settings: json!({ "version": 1, "max_episode_ticks": limit, "env": config.env, "reward": config.reward }),
+                identity: Identity::of_task(registry, &task)?,
+                metrics: spec.metrics.clone(),
+                episodes: spec.env.episodes(Split::Validation),
+            });
+        }
+        let plan = request.plan(registry)?;
+        let (config, task) = (plan.config(), plan.blueprint().spec());
         let steps = config.steps.0;
         let steps =
             steps.ok_or_else(|| Error::input("a trial must end, so `steps` cannot be endless"))?;
-        plan.with_seed(config.seed.saturating_add(seeds - 1))?.check()?;
-        let sha256 =
-            config::sha256(&serde_json::json!(config::flatten(&essence(&config))).to_string());
+        plan.with_seed(config.seed.saturating_add(search.seeds - 1))?.check()?;
+        plan.learns_within(steps)?;
         Ok(Self {
-            trial: Trial { values: values.to_vec(), steps, sha256 },
-            episodes: config.validation_episodes.unwrap_or(task.env.episodes(Split::Validation)),
+            trial: trial(steps),
+            settings: config.to_table(),
+            identity: plan.identity()?.clone(),
             metrics: task.metrics.clone(),
-            config,
+            episodes: config.validation_episodes.unwrap_or(task.env.episodes(Split::Validation)),
         })
     }
 }
@@ -288,7 +375,7 @@ fn workable(
     for (values, outcome) in points.iter().zip(outcomes) {
         let title = assignments(keys, values);
         match outcome {
-            Ok(checked) if seen.insert(checked.trial.sha256.clone()) => kept.push(checked),
+            Ok(checked) if seen.insert(checked.identity.sha256()) => kept.push(checked),
             Ok(_) => tracing::warn!("{title} is left out: it is the same as an earlier trial"),
             Err(error) if values.iter().enumerate().all(|value| working.contains(&value)) => {
                 tracing::warn!("{title} is left out: {error}");
