@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::{Archive, Policy, Result, TaskSpec, VecEnv, require};
+use crate::{Archive, EpisodeRecord, Policy, Result, TaskSpec, VecEnv, require};
 
 /// What an algorithm or a policy is built for.
 #[derive(Clone, Copy, Debug)]
@@ -98,6 +98,18 @@ pub trait AlgorithmConfig: Any + Send + Sync {
         Vec::new()
     }
 
+    /// The algorithm that it is a variant of, and whose settings it takes. An env's presets for
+    /// that algorithm apply beneath its presets for this one.
+    fn parent(&self) -> Option<&str> {
+        None
+    }
+
+    /// A table of settings that replace its defaults on an env that has no preset for it or for its
+    /// [`parent`](Self::parent).
+    fn fallback_preset(&self) -> serde_json::Value {
+        serde_json::Value::Null
+    }
+
     /// Metrics, each with a limit in its own unit: a floor if higher is better, and else a ceiling.
     /// [`VecEnv::costs`] follows this order, and validation prefers a policy that meets them all.
     fn limits(&self) -> Vec<(String, f64)> {
@@ -124,7 +136,7 @@ pub trait AlgorithmConfig: Any + Send + Sync {
 
 /// A learner. The caller drives it, and saves, validates and stops between iterations.
 pub trait Algorithm: Send {
-    /// Steps `envs` at least once and learns: one rollout and its update, or a short stretch of an
+    /// Steps `envs` at least once and learns: one rollout and its update, or a few steps of an
     /// off-policy loop. Threads come from the surrounding `rayon` pool, and must not change a bit
     /// of the result.
     fn iterate(&mut self, envs: &mut VecEnv, budget: Budget, log: &mut Scalars) -> Result<()>;
@@ -134,6 +146,10 @@ pub trait Algorithm: Send {
     fn is_pretraining(&self) -> bool {
         false
     }
+
+    /// Hears how the policy of its present [`weights`](Algorithm::weights) played the validation
+    /// episodes. A learner with [`limits`](AlgorithmConfig::limits) steers by this.
+    fn validated(&mut self, _episodes: &[EpisodeRecord]) {}
 
     /// The device that runs its networks, if that is not the processor.
     fn device(&self) -> Option<String> {

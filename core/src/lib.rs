@@ -91,7 +91,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use file::read_file;
 pub use metric::{Better, Caution, Measure, Metric, Pool, Summary, Sums};
 pub use period::Period;
-pub use policy::{Percept, Policy, RandomPolicy};
+pub use policy::{Percept, Policy, Preferences, RandomPolicy};
 pub use portion::Portion;
 pub use preset::Preset;
 pub use registry::{

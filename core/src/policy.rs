@@ -23,6 +23,18 @@ impl<'a> Percept<'a> {
     }
 }
 
+/// What a policy made of each choice, in the order of an action mask. For flattened actions there is
+/// a number for each combination of choices, with the last branch varying fastest.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Preferences {
+    /// The chance with which it would draw each choice in training.
+    Probabilities(Vec<f32>),
+    /// The return that it expects after each choice, in the units that it was trained in.
+    Values(Vec<f32>),
+}
+
 /// Chooses actions, and does not learn.
 pub trait Policy: Send {
     /// Writes its action, one number per branch or element. A learned policy writes its best one.
@@ -32,6 +44,16 @@ pub trait Policy: Send {
     /// many it wrote. It is called in place of [`act`](Policy::act).
     fn rank(&mut self, percept: Percept, width: usize, actions: &mut [f64]) -> Result<usize> {
         self.act(percept, &mut actions[..width]).map(|()| 1)
+    }
+
+    /// The probabilities or values behind its last action, if it has any.
+    fn preferences(&self) -> Option<Preferences> {
+        None
+    }
+
+    /// The bytes of an ONNX model that acts as it does.
+    fn to_onnx(&self) -> Result<Vec<u8>> {
+        Err(Error::input("this algorithm's policy has no ONNX form"))
     }
 
     /// Hears that an episode starts.
@@ -69,8 +91,14 @@ impl RandomPolicy {
                     (false, true) => (high - 2.0, high),
                     (false, false) => (-1.0, 1.0),
                 };
-                *slot =
-                    f64::from(low) + (f64::from(high) - f64::from(low)) * stream.random::<f64>();
+                let share = stream.random::<f64>();
+                *slot = f64::from(low) + (f64::from(high) - f64::from(low)) * share;
+                // Rounding to 32 bits may have moved either bound outwards.
+                if low.next_up() <= high.next_down() {
+                    *slot = slot.clamp(low.next_up().into(), high.next_down().into());
+                } else if let Ok(declared) = low.to_string().parse() {
+                    *slot = declared;
+                }
             }
         }
         let mut start = 0;

@@ -60,6 +60,18 @@ impl Space {
         self.branches().iter().sum()
     }
 
+    /// The least and greatest action on each element of a `Box`. A bound such as 0.3 has no exact
+    /// `f32`, and may have been rounded outwards; these lie within the bounds as they were declared.
+    pub fn action_bounds(&self) -> Vec<(f32, f32)> {
+        let Self::Box { low, high } = self else { return Vec::new() };
+        let inner = |(&low, &high): (&f32, &f32)| {
+            let least = if is_exact(low) { low } else { low.next_up() };
+            let greatest = if is_exact(high) { high } else { high.next_down() };
+            if least <= greatest { (least, greatest) } else { (low, low) }
+        };
+        low.iter().zip(high).map(inner).collect()
+    }
+
     /// Checks that `values` is an action of this space. Bounds of a `Box` are left to the env.
     pub fn action<'a>(&self, values: &'a [f64]) -> Result<Action<'a>> {
         require!(
@@ -113,7 +125,19 @@ fn upper_bounds<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Vec<f32>, D
 }
 
 fn bounds<'de, D: serde::Deserializer<'de>>(from: D, null: f32) -> Result<Vec<f32>, D::Error> {
-    Ok(Vec::<Option<f32>>::deserialize(from)?.into_iter().map(|b| b.unwrap_or(null)).collect())
+    let narrow = |bound: f64| match bound as f32 {
+        // 1.99999999 would become 2, which no later step could tell from a declared 2.
+        near if !near.is_finite() || !is_exact(near) => near,
+        near if null > 0.0 && f64::from(near) > bound => near.next_down(),
+        near if null < 0.0 && f64::from(near) < bound => near.next_up(),
+        near => near,
+    };
+    Ok(Vec::<Option<f64>>::deserialize(from)?.into_iter().map(|b| b.map_or(null, narrow)).collect())
+}
+
+/// Whether a number is exactly the decimal that it prints as, as 0.25 is and 0.3 is not.
+fn is_exact(bound: f32) -> bool {
+    bound.to_string().parse() == Ok(f64::from(bound))
 }
 
 /// One action: a number per branch or element. The host has checked it against the env's space.
