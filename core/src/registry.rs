@@ -166,9 +166,22 @@ impl AlgorithmEntry {
     /// The algorithm that `C` configures, under its `typetag` name.
     pub fn algorithm<C: AlgorithmConfig + Settings>(description: &str) -> Self {
         let name = C::default().typetag_name();
+        let defaults = Catalog::of(&C::default()).defaults;
+        let parse = move |values: &Value| {
+            serde_path_to_error::deserialize::<_, Box<dyn AlgorithmConfig>>(json!({ name: values }))
+        };
         let factory = move |values: &Value| {
-            serde_path_to_error::deserialize(json!({ name: values })).map_err(|error| {
-                let key = error.path().to_string().replacen(name, Self::SECTION, 1);
+            parse(values).map_err(|error| {
+                // A flattened struct hides which of its settings is at fault, so each is tried alone.
+                let alone = values.as_object().into_iter().flatten().find_map(|(key, value)| {
+                    let mut one = defaults.clone();
+                    settings::merge(&mut one, &json!({ key: value }));
+                    Some((settings::join(Self::SECTION, key), parse(&one).err()?))
+                });
+                let (key, error) =
+                    alone.filter(|(_, error)| error.path().iter().count() < 2).unwrap_or_else(
+                        || (error.path().to_string().replacen(name, Self::SECTION, 1), error),
+                    );
                 settings::explain(&key, &error.inner().to_string())
             })
         };

@@ -232,8 +232,18 @@ fn check_keys(path: &str, schema: &Value, value: &Value) -> Result<()> {
                 return Ok(());
             }
             let known = forms(schema).filter_map(|form| form["properties"].as_object());
-            Err(Error::unknown("setting", key, known.flat_map(Map::keys))
-                .context(format!("`{}`", join(path, key))))
+            let known: Vec<(&String, &Value)> = known.flatten().collect();
+            // A setting's schema may list, under `known_as`, what other tools call it.
+            let is_alias = |schema: &Value| {
+                schema["known_as"].as_array().is_some_and(|all| all.iter().any(|name| name == key))
+            };
+            let error = match known.iter().find(|(_, schema)| is_alias(schema)) {
+                Some((ours, _)) => {
+                    Error::input(format!("unknown setting `{key}`; did you mean `{ours}`?"))
+                }
+                None => Error::unknown("setting", key, known.iter().map(|(name, _)| name)),
+            };
+            Err(error.context(format!("`{}`", join(path, key))))
         }),
         _ => Ok(()),
     }

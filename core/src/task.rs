@@ -409,9 +409,13 @@ impl Task {
     /// Continues from what [`save`](Task::save) gave.
     pub fn restore(&mut self, archive: &Archive) -> Result<()> {
         let mut saved: Progress = archive.get("progress")?;
-        let shape = |p: &Progress| (p.mask.len(), p.observation.len(), p.episode_terms.len());
-        require!(shape(&saved) == shape(&self.now), "the saved task has another shape");
-        // A later version of the env may have appended signals.
+        let shape = |p: &Progress| (p.mask.len(), p.observation.len());
+        require!(
+            shape(&saved) == shape(&self.now) && saved.episode_terms.len() <= self.tick_terms.len(),
+            "the saved task has another shape"
+        );
+        // A later version may have appended signals to the env, or terms to the reward.
+        saved.episode_terms.resize(self.tick_terms.len(), 0.0);
         saved.signals.resize(self.now.signals.len(), 0.0);
         self.now = saved;
         let part = |name| archive.tensor(name).map(|t| Snapshot::from_bytes(t.as_bytes().to_vec()));

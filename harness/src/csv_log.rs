@@ -20,6 +20,15 @@ impl Extent {
     pub fn empty(columns: Vec<String>) -> Self {
         Self { columns, rows: 0 }
     }
+
+    /// Adds those of `names` that it lacks.
+    pub fn append_columns(&mut self, names: impl Iterator<Item = String>) {
+        for name in names {
+            if !self.columns.contains(&name) {
+                self.columns.push(name);
+            }
+        }
+    }
 }
 
 pub(crate) struct CsvLog {
@@ -67,11 +76,7 @@ impl CsvLog {
     /// Writes a row by column name, adding the columns that are new.
     pub fn named_row(&mut self, cells: &[(&str, f64)]) -> Result<()> {
         let known = self.extent.columns.len();
-        for (name, _) in cells {
-            if !self.extent.columns.iter().any(|column| column == name) {
-                self.extent.columns.push((*name).to_owned());
-            }
-        }
+        self.extent.append_columns(cells.iter().map(|cell| cell.0.to_owned()));
         if self.extent.columns.len() > known {
             self.flush()?;
             *self = Self::open(self.path.clone(), self.extent.clone())?;

@@ -52,7 +52,7 @@ impl Journal {
     pub fn open(folder: &RunFolder, task: &TaskSpec, mark: Mark) -> Result<Self> {
         let metrics = || task.metrics.iter().map(|metric| metric.name.clone());
         let terms = || task.terms.iter().map(|term| format!("reward/{term}"));
-        let extents = mark.extents.unwrap_or_else(|| {
+        let mut extents = mark.extents.unwrap_or_else(|| {
             let leading = ["step", "episode", "scenario", "ending", "decisions"].map(str::to_owned);
             Extents {
                 episodes: Extent::empty(
@@ -63,6 +63,7 @@ impl Journal {
                 event_bytes: 0,
             }
         });
+        extents.episodes.append_columns(terms());
         let running = task.metrics.iter().map(|metric| match metric.name.as_str() {
             "return" => ("rollout/ep_rew_mean".to_owned(), Pool::Mean),
             "length" => ("rollout/ep_len_mean".to_owned(), Pool::Mean),

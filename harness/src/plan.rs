@@ -7,11 +7,11 @@ use rlgrid_core::{
     AlgorithmConfig, AlgorithmEntry, Blueprint, Choice, Entry, EnvEntry, Error, Kind,
     ObserverEntry, Origin, Preset, Registry, Result, Setup, TaskConfig, require,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::identity::Identity;
 use crate::request::{self, DIRECTIVES, Layer, SECTIONS};
-use crate::{Request, RunConfig};
+use crate::{Interval, Request, RunConfig};
 
 const MOST_ENVS: usize = 16_384;
 
@@ -102,6 +102,14 @@ impl Request {
         );
 
         let mut config = run_settings(&layers)?;
+        if !algorithm.limits().is_empty() && config.validate_every == Interval::Never {
+            require!(
+                self.given("validate_every").is_none(),
+                "`algo.limits` are met by validation, so `validate_every` cannot be `never`"
+            );
+            config.validate_every =
+                Interval::Steps(config.steps.0.map_or(100_000, |steps| (steps / 20).max(1)));
+        }
         config.backend = algorithm.backend(&config.backend).map_err(in_algorithm)?;
         let TaskConfig { env, obs, reward, wrappers, .. } = blueprint.config();
         (config.env, config.algo, config.wrappers) = (env, Choice::new(name, resolved), wrappers);
@@ -149,7 +157,7 @@ impl Request {
         };
         let user: Vec<Layer> = self.stored.iter().chain(&self.layers).cloned().collect();
         let bare = registry.load_env(&env_of(&user)?.env)?;
-        let layers = self.under_presets(name, &bare.spec().presets)?;
+        let layers = self.under_presets(registry, name, &bare.spec().presets)?;
 
         let mut task = env_of(&layers)?;
         let env = bare.reconfigured(&task.env)?;
@@ -164,19 +172,39 @@ impl Request {
         Ok((layers, blueprint.with_max_episode_ticks(limit)))
     }
 
-    fn under_presets(&self, env: &str, presets: &[Preset]) -> Result<Vec<Layer>> {
+    fn under_presets(
+        &self,
+        registry: &Registry,
+        env: &str,
+        presets: &[Preset],
+    ) -> Result<Vec<Layer>> {
         let algorithm = self.picked("algo");
+        let defaults = algorithm
+            .and_then(|name| registry.get::<AlgorithmEntry>(name).ok()?.build(&Value::Null).ok());
+        // The more particular a preset is, the later it applies.
+        let audiences = [None, defaults.as_ref().and_then(|defaults| defaults.parent()), algorithm];
         let called = |name: Option<&str>| {
+            let rank =
+                |preset: &Preset| audiences.iter().position(|a| *a == preset.algorithm.as_deref());
             let mut found: Vec<&Preset> =
-                presets.iter().filter(|p| p.name.as_deref() == name).collect();
-            found.retain(|preset| {
-                preset.algorithm.is_none() || preset.algorithm.as_deref() == algorithm
-            });
-            found.sort_by_key(|preset| preset.algorithm.is_some());
-            found.into_iter().map(Layer::of_preset).collect::<Vec<_>>()
+                presets.iter().filter(|p| p.name.as_deref() == name && rank(p).is_some()).collect();
+            found.sort_by_key(|preset| rank(preset));
+            found
         };
-        let stored_for_env = self.stored.as_ref().is_some_and(|s| s.pick("env") == Some(env));
-        let mut layers = if stored_for_env { Vec::new() } else { called(None) };
+        let mut layers = Vec::new();
+        if self.stored.as_ref().is_none_or(|stored| stored.pick("env") != Some(env)) {
+            let own = called(None);
+            let fallback =
+                defaults.as_ref().filter(|_| own.iter().all(|preset| preset.algorithm.is_none()));
+            let fallback =
+                fallback.map(|defaults| defaults.fallback_preset()).filter(Value::is_object);
+            layers.extend(
+                fallback
+                    .filter(|_| self.stored.is_none())
+                    .map(|algo| Layer::advice(json!({ "algo": algo }))),
+            );
+            layers.extend(own.into_iter().map(|preset| Layer::advice(preset.config.clone())));
+        }
         layers.extend(self.stored.clone());
         if let Some(name) = self.given("preset") {
             let name: String = settings::parse("preset", name)?;
@@ -192,7 +220,7 @@ impl Request {
                     "the preset `{name}` has no settings for `{algorithm}`"
                 )));
             }
-            layers.extend(named);
+            layers.extend(named.into_iter().map(|preset| Layer::advice(preset.config.clone())));
         }
         layers.extend(self.layers.iter().cloned());
         Ok(layers)

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 use rlgrid_core::{
-    Baseline, Blueprint, Episode, EpisodeRecord, Error, ErrorKind, Outcome, Policy, RandomPolicy,
-    Registry, Result, Split, Status, Task, require,
+    Baseline, Blueprint, Episode, EpisodeRecord, Error, ErrorKind, Outcome, Policy, Preferences,
+    RandomPolicy, Registry, Result, Split, Status, Task, require,
 };
 
 use crate::folder::check_plugins;
@@ -283,6 +283,11 @@ impl Game {
     /// The policy's last action; `None` for a baseline that the env plays itself.
     pub fn action(&self) -> Option<&[f64]> {
         self.policy.as_ref().map(|_| &self.action[..])
+    }
+
+    /// The probabilities or values behind the policy's last action, if it has any.
+    pub fn preferences(&self) -> Option<Preferences> {
+        self.policy.as_ref()?.preferences()
     }
 
     /// The task as it stands.

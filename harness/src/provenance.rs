@@ -1,5 +1,6 @@
 //! What a policy learned from, which is stored with it so that it is never tested on the same.
 
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use rlgrid_core::{EnvSpec, Error, Portion, Result, Split};
@@ -21,7 +22,7 @@ pub(crate) struct Provenance {
 }
 
 /// A [`Portion`], with its files replaced by their hash.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Data {
     name: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -43,13 +44,14 @@ impl Data {
         env.portions.iter().filter(|p| (p.split == Split::Test) == tested).map(Self::of).collect()
     }
 
-    fn overlaps(&self, other: &Self) -> bool {
-        let same = match (&self.sha256, &other.sha256) {
-            (Some(ours), Some(theirs)) => ours == theirs,
-            _ => self.name == other.name,
-        };
+    /// What it is, or is a part of.
+    fn source(&self) -> &str {
+        self.sha256.as_ref().unwrap_or(&self.name)
+    }
+
+    fn meets(&self, other: &Self) -> bool {
         let spans = self.span.as_ref().zip(other.span.as_ref());
-        same && spans.is_none_or(|(a, b)| a.start.max(b.start) < a.end.min(b.end))
+        spans.is_none_or(|(a, b)| a.start.max(b.start) < a.end.min(b.end))
     }
 }
 
@@ -64,7 +66,8 @@ impl Provenance {
     pub fn inherit(&mut self, earlier: &SavedPolicy, plan: &Plan) -> Result<()> {
         let seen = self.seen.get_or_insert_default();
         let mut more = seen_by(earlier, plan)?;
-        more.retain(|data| !seen.contains(data));
+        let known: HashSet<&Data> = seen.iter().collect();
+        more.retain(|data| !known.contains(data));
         seen.extend(more);
         earlier.header.provenance.caveats.iter().for_each(|caveat| self.note(caveat.clone()));
         Ok(())
@@ -90,8 +93,10 @@ fn seen_by(saved: &SavedPolicy, plan: &Plan) -> Result<Vec<Data>> {
 
 fn shared(seen: &[Data], env: &EnvSpec) -> Result<Option<String>> {
     let tested = Data::all(env, true)?;
-    let found =
-        tested.iter().find_map(|test| Some((test, seen.iter().find(|s| s.overlaps(test))?)));
+    let mut by_source: HashMap<&str, Vec<&Data>> = HashMap::new();
+    seen.iter().for_each(|data| by_source.entry(data.source()).or_default().push(data));
+    let seen_in = |test: &Data| by_source.get(test.source())?.iter().find(|seen| seen.meets(test));
+    let found = tested.iter().find_map(|test| Some((test, seen_in(test)?)));
     Ok(found.map(|(test, seen)| {
         let part = if test.span.is_some() { "a part of " } else { "" };
         let alias =

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rlgrid_core::settings::{self, Catalog};
-use rlgrid_core::{Error, Preset, Result, require};
+use rlgrid_core::{Error, Result, require};
 use serde_json::{Map, Value, json};
 
 use crate::table::nested;
@@ -38,8 +38,8 @@ impl Layer {
         Self { table, ..Self::default() }
     }
 
-    pub fn of_preset(preset: &Preset) -> Self {
-        Self { advisory: SECTIONS.into(), ..Self::new(preset.config.clone()) }
+    pub fn advice(table: Value) -> Self {
+        Self { advisory: SECTIONS.into(), ..Self::new(table) }
     }
 
     /// The entry that it picks for a section.
@@ -196,7 +196,7 @@ impl Request {
     #[must_use]
     #[doc(hidden)]
     pub fn over(mut self, stored: &RunConfig) -> Self {
-        self.stored = Some(Layer { advisory: SECTIONS.into(), ..Layer::new(stored.to_table()) });
+        self.stored = Some(Layer::advice(stored.to_table()));
         self
     }
 

@@ -319,6 +319,7 @@ impl Trainer {
             }
             Err(error) => return Err(error),
         };
+        self.algorithm.validated(&records);
         let (limits, mut pooled) = (self.plan.limits(), Vec::new());
         let mut this = Best { merit: f64::NAN, excess: 0.0, steps };
         for (metric, value) in task.pooled(&records) {

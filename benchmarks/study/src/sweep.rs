@@ -184,6 +184,11 @@ impl Sweep {
         Ok(())
     }
 
+    /// Refuses at once what every run would: a plugin that is not loaded, or a file that has changed.
+    pub fn check_inputs(&self, registry: &Registry) -> Result<()> {
+        self.task(registry, 1).map(drop)
+    }
+
     /// Trains and judges every unfinished run on the threads of the surrounding `rayon` pool. A run
     /// that fails is noted in the [status](Self::status), and is tried again by the next call.
     pub fn train(&self, registry: &Registry, monitor: &dyn Monitor) -> Result<()> {

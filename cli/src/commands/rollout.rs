@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use rlgrid_core::random::derive_seed;
-use rlgrid_core::{Episode, Error, Outcome, Result, Space, Split, Status, Task, require};
+use rlgrid_core::{
+    Episode, Error, Outcome, Preferences, Result, Space, Split, Status, Task, require,
+};
 use rlgrid_harness::internal::write_whole;
 use rlgrid_tables::Text;
 use serde_json::{Value, json};
@@ -77,7 +79,11 @@ impl Rollout {
                 |game| game.task(),
                 |game| {
                     let outcome = game.step(|_| {})?;
-                    Ok(Some(Step { outcome, action: game.action().map(<[f64]>::to_vec) }))
+                    Ok(Some(Step {
+                        outcome,
+                        preferences: game.preferences(),
+                        action: game.action().map(<[f64]>::to_vec),
+                    }))
                 },
             );
         };
@@ -95,7 +101,11 @@ impl Rollout {
             |task| task,
             |task| {
                 let step = |action: Vec<f64>| {
-                    Ok(Step { outcome: task.step(&action)?, action: Some(action) })
+                    Ok(Step {
+                        outcome: task.step(&action)?,
+                        action: Some(action),
+                        preferences: None,
+                    })
                 };
                 actions.next().map(|action| action.and_then(step)).transpose()
             },
@@ -134,6 +144,7 @@ struct Step {
     outcome: Outcome,
     /// `None` at the reset, and for a baseline that acts within the env.
     action: Option<Vec<f64>>,
+    preferences: Option<Preferences>,
 }
 
 /// As a file of actions has it.
@@ -150,6 +161,8 @@ fn write_line(out: &mut impl Write, step: u64, task: &Task, last: &Step) -> io::
     struct Line<'a> {
         step: u64,
         action: Option<Value>,
+        #[serde(flatten)]
+        preferences: Option<&'a Preferences>,
         reward: f64,
         terms: Value,
         terminated: bool,
@@ -169,6 +182,7 @@ fn write_line(out: &mut impl Write, step: u64, task: &Task, last: &Step) -> io::
     let line = Line {
         step,
         action: last.action.as_ref().map(|action| action_json(&spec.env.actions, action)),
+        preferences: last.preferences.as_ref(),
         reward: outcome.reward,
         terms: spec.terms.iter().zip(task.terms().iter().copied()).collect(),
         terminated: outcome.status == Status::Terminated,

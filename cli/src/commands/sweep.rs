@@ -103,12 +103,13 @@ impl Sweep {
                 }
             };
         }
+        let registry = globals.registry(&study.request()?)?;
         if self.slurm.wanted() {
+            study.check_inputs(&registry)?;
             // A job may start, and finish, before this process has ended.
             study.release();
             return self.slurm.submit(&study, globals);
         }
-        let registry = globals.registry(&study.request()?)?;
         if let (Some(run), Some(warned)) = (self.task, warned) {
             let finished = study.train_one(&registry, run, &bars)?;
             if !finished && warned.load(Ordering::Relaxed) {

@@ -16,6 +16,7 @@ const FORMAT: &str = "rlg-bench";
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[doc(hidden)]
 pub struct Manifest {
     format: String,
     version: u64,
@@ -67,6 +68,7 @@ impl Arm {
     }
 }
 
+#[doc(hidden)]
 impl Manifest {
     pub fn new(arms: Vec<Arm>, seeds: u64, exam: &Exam, needs_plugins: Vec<String>) -> Self {
         let Exam { split, episodes, baselines, lookahead, in_sample, .. } = exam.clone();

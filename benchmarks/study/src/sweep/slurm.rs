@@ -106,7 +106,6 @@ impl Sweep {
             slurm.cpus > 0 && slurm.at_once != Some(0) && slurm.array_limit != Some(0),
             "the numbers of CPUs and of tasks must be at least 1"
         );
-        self.manifest.check_inputs()?;
         let scripts = Scripts::new(slurm, &self.folder)?;
         let queue = if slurm.dry_run { Queue::default() } else { Queue::read(&self.folder)? };
         let (queued, runs): (Vec<RunId>, Vec<RunId>) =

@@ -66,7 +66,8 @@ impl Space {
         Ok(Self { dimensions, sums, samples: search.samples })
     }
 
-    pub(super) fn keys(&self) -> Vec<String> {
+    /// The settings that vary.
+    pub fn keys(&self) -> Vec<String> {
         self.dimensions.iter().map(|dimension| dimension.key.clone()).collect()
     }
 

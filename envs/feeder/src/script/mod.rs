@@ -108,7 +108,11 @@ impl Interpreter {
         let depth = limits::REDIRECT_DEPTH;
         ensure!(self.open_files.len() < depth, "files may be nested {depth} deep");
         self.files_read.push(identity.clone());
-        ensure!(self.files_read.len() <= limits::FILES, "a feeder may read {} files", limits::FILES);
+        ensure!(
+            self.files_read.len() <= limits::FILES,
+            "a feeder may read {} files",
+            limits::FILES
+        );
 
         let text = files::read(path, &mut self.bytes_left)?;
         self.folder = path.parent().map(Path::to_path_buf);
