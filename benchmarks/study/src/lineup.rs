@@ -238,9 +238,7 @@ impl<'a> Lineup<'a> {
             let Some(baseline) = env.baselines.iter().find(|baseline| baseline.name == name) else {
                 continue;
             };
-            if !tuning::is_needed(self.registry, &task, baseline)? {
-                continue;
-            }
+            let Some(baseline) = tuning::wanted(self.registry, &task, baseline)? else { continue };
             let leak = if self.exam.split == Split::Test { overlap(env)? } else { None };
             if let Some(reason) = leak.as_deref().map(|reason| reason.trim_end_matches('.')) {
                 entrant.in_sample = allowed;
@@ -256,7 +254,7 @@ impl<'a> Lineup<'a> {
             }
             let key = format!("{name} {}", Identity::of_task(self.registry, &task)?.sha256());
             if !tunings.contains_key(&key) {
-                let tuning = tuning::tune(self.registry, &task, baseline, monitor)?;
+                let tuning = tuning::tune(self.registry, &task, &baseline, monitor)?;
                 let chosen: Vec<_> = tuning
                     .settings
                     .iter()

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 
 use rayon::prelude::*;
-use rlgrid_core::{Baseline, Blueprint, Choice, ErrorKind, Registry, Result, Split, settings};
+use rlgrid_core::{
+    Baseline, Blueprint, Choice, EnvEntry, ErrorKind, Registry, Result, Split, TaskConfig, settings,
+};
 use rlgrid_harness::Player;
-use rlgrid_harness::internal::{flatten, nested};
+use rlgrid_harness::internal::{differences, flatten, nested};
 use serde_json::{Map, Value};
 
 use crate::Monitor;
@@ -14,13 +16,23 @@ use crate::results::Tuning;
 /// How often the search goes through all the settings, if each time improves on the last.
 const MAX_PASSES: usize = 3;
 
-/// Whether the baseline has settings to tune that were not chosen for this very task.
-pub fn is_needed(registry: &Registry, task: &Blueprint, baseline: &Baseline) -> Result<bool> {
-    let reward = task.config().reward.unwrap_or_default();
+/// The baseline with the settings that are left to tune on this task, or `None` if it has none: the
+/// user has set them all, or they were chosen for this very task.
+pub fn wanted(
+    registry: &Registry,
+    task: &Blueprint,
+    baseline: &Baseline,
+) -> Result<Option<Baseline>> {
+    let TaskConfig { env, reward, .. } = task.config();
+    let reward = reward.unwrap_or_default();
     let has_own_reward = reward.name() == task.spec().env.reward
         && flatten(&reward.settings())
             == flatten(&registry.reward(reward.name())?.catalog.defaults);
-    Ok(!(baseline.tunable.is_empty() || baseline.tuned && has_own_reward))
+    let given =
+        differences(&registry.get::<EnvEntry>(env.name())?.catalog.defaults, &env.settings());
+    let mut baseline = baseline.clone();
+    baseline.tunable.retain(|(key, _)| !given.contains_key(key));
+    Ok((!(baseline.tunable.is_empty() || baseline.tuned && has_own_reward)).then_some(baseline))
 }
 
 /// The task with these `env.` settings, by dotted key.
