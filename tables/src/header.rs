@@ -69,7 +69,8 @@ pub(crate) fn unit_in(cell: &str) -> Option<&str> {
     if inside.chars().any(|c| c.is_alphabetic() || "$€£%".contains(c)) {
         return (!cell.starts_with(|c: char| c.is_ascii_digit())).then_some(inside);
     }
-    cell.split('/').all(known).then_some(cell)
+    let per_energy = cell.ends_with("Wh") && cell.starts_with(char::is_alphabetic);
+    (per_energy || cell.split('/').all(known)).then_some(cell)
 }
 
 /// A line that may be the header.

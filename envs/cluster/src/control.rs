@@ -2,9 +2,11 @@
 
 use rlgrid_core::{Action, Baseline, Error, Result, Space};
 
-use crate::DAY;
+use crate::ledger::Ledger;
+use crate::scenario::Scenarios;
 use crate::settings::{Actions, Settings};
 use crate::simulator::Cluster;
+use crate::{DAY, cheapest};
 
 const ALL: u32 = u32::MAX;
 /// The age at which `sized` stops waiting for a cheap hour.
@@ -16,14 +18,15 @@ const BASELINES: [(&str, &str); 3] = [
     ("sized", "Powers enough nodes for the queue in the cheaper half of the day or after 24 hours"),
 ];
 
-pub(crate) fn baselines() -> Vec<Baseline> {
-    BASELINES.iter().map(|(name, description)| Baseline::new(*name, *description)).collect()
+pub(crate) fn baselines(settings: &Settings) -> Vec<Baseline> {
+    let fixed = BASELINES.map(|(name, description)| Baseline::new(name, description).teaching());
+    fixed.into_iter().chain([settings.cheapest_hours.baseline()]).collect()
 }
 
 pub(crate) fn space(settings: &Settings) -> Space {
     match settings.actions {
         Actions::Share => Space::Discrete(settings.shares.len()),
-        Actions::Nodes => Space::MultiDiscrete(vec![3, settings.nodes as usize, 2]),
+        Actions::Nodes => Space::MultiDiscrete(vec![3, settings.nodes() as usize, 2]),
     }
 }
 
@@ -45,14 +48,59 @@ impl Command {
         Self::Switch { off: count(0), on: count(2), refill: action.branch(2) == 1 }
     }
 
-    /// `window` starts with the price that was billed last.
-    pub fn of_baseline(name: &str, cluster: &Cluster, window: &[f64]) -> Result<Self> {
+    /// The action that comes nearest to this command.
+    pub fn write_action(self, cluster: &Cluster, scenarios: &Scenarios, action: &mut [f64]) {
+        let settings = &scenarios.settings;
+        if settings.actions == Actions::Share {
+            let wanted = match self {
+                Self::Serve { share, .. } => share,
+                Self::Switch { off, .. } => f64::from(off == 0),
+            };
+            let distance = |at: &usize| (settings.shares[*at] - wanted).abs();
+            let nearest =
+                (0..settings.shares.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));
+            action[0] = nearest.unwrap_or_default() as f64;
+            return;
+        }
+        let (off, on, refill) = match self {
+            Self::Switch { off, on, refill } => (off, on, refill),
+            Self::Serve { share, refill } => {
+                // The hour's arrivals are not known yet, and are taken to be typical.
+                let arriving = scenarios.typical_load.cores / f64::from(settings.cores_per_node());
+                let wanted =
+                    (share * (f64::from(cluster.nodes_for_pending()) + arriving)).ceil() as u32;
+                let idle = if wanted == 0 { ALL } else { cluster.nodes.idle() };
+                (idle.saturating_sub(wanted), wanted.saturating_sub(idle), refill)
+            }
+        };
+        let kind = if off > 0 { 0 } else { 1 + u32::from(on > 0) };
+        let count = off.max(on).clamp(1, settings.nodes());
+        action.copy_from_slice(&[kind, count - 1, refill.into()].map(f64::from));
+    }
+
+    /// `row` is that of the price that was billed last.
+    pub fn of_baseline(
+        name: &str,
+        cluster: &Cluster,
+        so_far: &Ledger,
+        scenarios: &Scenarios,
+        row: usize,
+    ) -> Result<Self> {
+        let (window, settings) = (scenarios.prices.window(row), &scenarios.settings);
         match name {
             // The shadow cluster does not refill, and these two must match it.
             "always-on" => Ok(Self::Switch { off: 0, on: ALL, refill: false }),
             "idle-off" => Ok(Self::Serve { share: 1.0, refill: false }),
             "sized" => Ok(Self::sized(cluster, window)),
-            _ => Err(Error::unknown("baseline", name, BASELINES.map(|(name, _)| name))),
+            cheapest::NAME => {
+                let runs = settings.cheapest_hours.runs(cluster, window, so_far, scenarios);
+                Ok(Self::Serve { share: runs.into(), refill: true })
+            }
+            _ => Err(Error::unknown(
+                "baseline",
+                name,
+                baselines(settings).into_iter().map(|b| b.name),
+            )),
         }
     }
 

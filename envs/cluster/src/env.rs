@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use rlgrid_core::{
-    Action, Env, EnvSpec, Episode, Error, Frame, Preset, Result, Review, Signal, Snapshot, Split,
-    Summary, Tick, require,
+    Action, Env, EnvSpec, Episode, Error, Frame, Preset, Result, Signal, Snapshot, Split, Summary,
+    Tick, require,
 };
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::control::{self, Command};
 use crate::ledger::{Books, Ledger};
@@ -45,18 +44,27 @@ impl ClusterEnv {
         let mut spec = EnvSpec::new(control::space(&scenarios.settings), schema);
         spec.observer = outlook::NAME.to_owned();
         spec.reward = bill::NAME.to_owned();
-        spec.metrics = metrics::declare(&scenarios.settings);
-        spec.baselines = control::baselines();
+        spec.metrics = metrics::declare(&scenarios.settings, &scenarios.prices.currency);
+        spec.baselines = control::baselines(&scenarios.settings);
         spec.presets = Preset::parse(include_str!("../presets.toml"))?;
         spec.plots = plots::declare(&scenarios);
         spec.validation_episodes = scenarios.episodes(Split::Validation);
         spec.test_episodes = scenarios.episodes(Split::Test);
-        let year = Review::new("12 unbroken months", json!({ "eval_months": 12 }));
-        spec.review = scenarios.test_falls_short_of_a_year().then_some(year);
+        spec.review = scenarios.review();
+        spec.portions = scenarios.portions();
+        spec.overlap = scenarios.overlap();
         spec.notes.clone_from(&scenarios.remarks.notes);
         spec.warnings.clone_from(&scenarios.remarks.warnings);
         let (scenarios, spec) = (Arc::new(scenarios), Arc::new(spec));
         Ok(Self { scenarios, spec, ports, state: None, arrivals: Vec::new() })
+    }
+
+    /// What a baseline would do now, and the cluster that it would do it to.
+    fn ask(&self, baseline: &str) -> Result<(Command, &Cluster)> {
+        let State { cursor, policy, books, .. } = self.state.as_ref().ok_or_else(unstarted)?;
+        let command =
+            Command::of_baseline(baseline, policy, &books.total, &self.scenarios, cursor.row);
+        Ok((command?, policy))
     }
 
     fn run_hour(&mut self, command: Command, frame: &mut Frame) -> Result<Tick> {
@@ -110,14 +118,19 @@ impl Env for ClusterEnv {
     }
 
     fn play(&mut self, baseline: &str, frame: &mut Frame) -> Result<Tick> {
-        let State { cursor, policy, .. } = self.state.as_ref().ok_or_else(unstarted)?;
-        let window = self.scenarios.prices.window(cursor.row);
-        self.run_hour(Command::of_baseline(baseline, policy, window)?, frame)
+        let (command, _) = self.ask(baseline)?;
+        self.run_hour(command, frame)
+    }
+
+    fn suggest(&mut self, baseline: &str, action: &mut [f64]) -> Result<()> {
+        let (command, cluster) = self.ask(baseline)?;
+        command.write_action(cluster, &self.scenarios, action);
+        Ok(())
     }
 
     fn summarize(&mut self, summary: &mut Summary) -> Result<()> {
-        let state = self.state.as_ref().ok_or_else(unstarted)?;
-        metrics::summarize(&state.books, &self.scenarios.settings, summary);
+        let State { books, cursor, .. } = self.state.as_ref().ok_or_else(unstarted)?;
+        metrics::summarize(books, cursor.part, &self.scenarios.settings, summary);
         Ok(())
     }
 

@@ -107,7 +107,7 @@ impl Ledger {
             policy: Service::of_hour(policy, arrivals.len()),
             shadow: Service::of_hour(shadow, arrivals.len()),
             bill: bill(policy.nodes.on, policy),
-            always_on: bill(settings.nodes, shadow),
+            always_on: bill(settings.nodes(), shadow),
             idle_off: bill(shadow.nodes.used, shadow),
         }
     }

@@ -18,23 +18,31 @@
 //! ```
 
 mod bill;
+mod cheapest;
+mod clocks;
 mod control;
 mod env;
 mod ledger;
+mod log;
+mod machine;
 mod metrics;
 mod outlook;
 mod plots;
+mod portions;
 mod powersched;
 mod prices;
 mod scenario;
 mod settings;
 mod signals;
 mod simulator;
+mod slurm;
 mod splits;
 mod workload;
 
 use rlgrid_core::{Entry, Registry, Result};
 
+/// In seconds. The other lengths are in hours.
+const HOUR: i64 = 3600;
 const DAY: usize = 24;
 const WEEK: usize = 7 * DAY;
 const YEAR: usize = 365 * DAY;

@@ -1,11 +1,14 @@
 //! The figures of a savings report: what each is called, and how it follows from the books.
 
+mod labels;
+
 use rlgrid_core::Better::{Higher, Lower, Neither};
 use rlgrid_core::{Better, Caution, Measure, Metric, Period, Pool, Summary};
 
-use crate::YEAR;
 use crate::ledger::{Bill, Books, Division, FORTNIGHT, Ledger, MONTH, Service};
 use crate::settings::Settings;
+use crate::splits::Part;
+use crate::{DAY, YEAR};
 
 /// A policy that does less than this share of the baseline's work is flagged.
 const EQUAL_WORK: f64 = 0.99;
@@ -19,7 +22,7 @@ const HEADLINE: [&str; 6] = [
     "cost",
 ];
 
-pub(crate) fn declare(settings: &Settings) -> Vec<Metric> {
+pub(crate) fn declare(settings: &Settings, currency: &str) -> Vec<Metric> {
     let mut metrics = Vec::new();
     let mut sheet = Sheet(&mut |name: Name, figure: Figure| {
         let Figure { unit, better, pool, about, .. } = figure;
@@ -28,19 +31,22 @@ pub(crate) fn declare(settings: &Settings) -> Vec<Metric> {
         } else {
             format!("{about} {}", name.subject)
         };
-        let metric = Metric::new(name.joined(), better).unit(unit).pool(pool).about(about);
+        let metric = Metric::new(name.joined(), better).pool(pool).about(about);
+        let metric = metric.unit(unit.replace('€', currency)).label(labels::of(name));
+        let metric = with_signals(metric, settings);
         metrics.push(if HEADLINE.contains(&&*metric.name) { metric } else { metric.detail() });
     });
     sheet.ledger(&Ledger::default(), settings);
     sheet.spread(&Books::default());
+    sheet.kept_up(&Ledger::default(), Part::Test);
     for metric in &mut metrics {
         metric.caution = match &*metric.name {
-            "work_vs_idle_off" => Some(Caution::below(
+            "work_kept_up" => Some(Caution::below(
                 EQUAL_WORK,
                 "unequal work: it ran under 99% of the core-hours that idle-off did, so its \
                  savings include work not done",
             )),
-            "completed_vs_idle_off" => Some(Caution::below(
+            "jobs_kept_up" => Some(Caution::below(
                 EQUAL_WORK,
                 "unequal work: it completed under 99% of the jobs that idle-off did",
             )),
@@ -56,12 +62,35 @@ pub(crate) fn declare(settings: &Settings) -> Vec<Metric> {
     metrics
 }
 
-pub(crate) fn summarize(books: &Books, settings: &Settings, summary: &mut Summary) {
+/// Declares the signals that add up to a metric, if some do.
+fn with_signals(metric: Metric, settings: &Settings) -> Metric {
+    match &*metric.name {
+        "cost" => metric.sum_of("cost"),
+        "energy_mwh" => metric.sum_of("energy_mwh"),
+        "idle_off_cost" => metric.sum_of("baseline_off_cost"),
+        "always_on_cost" => metric.sum_of("baseline_cost"),
+        "saved_vs_idle_off" => metric.sum_of("saved"),
+        "unserved_core_hours" => metric.sum_of("unserved_core_hours"),
+        "jobs_submitted" => metric.sum_of("submitted"),
+        "jobs_completed" => metric.sum_of("completed"),
+        "jobs_lost" => metric.sum_of("lost"),
+        "jobs_rejected" => metric.sum_of("rejected"),
+        "mean_price" => metric.ratio_of("cost", "energy_mwh"),
+        "mean_wait_hours" => metric.ratio_of("wait_hours", "launched"),
+        "work_vs_idle_off" => metric.ratio_of("used_cores", "baseline_used_cores"),
+        // Jobs that are taken over count too, and no signal tells of them.
+        "completion_rate" if !settings.carry_over => metric.ratio_of("completed", "submitted"),
+        _ => metric,
+    }
+}
+
+pub(crate) fn summarize(books: &Books, part: Part, settings: &Settings, summary: &mut Summary) {
     let mut sheet = Sheet(&mut |name: Name, figure: Figure| {
         summary.metrics.push((name.joined().into(), figure.measure));
     });
     sheet.ledger(&books.total, settings);
     sheet.spread(books);
+    sheet.kept_up(&books.total, part);
     summary.scenario.clone_from(&books.scenario);
     for (kind, division) in [(MONTH, &books.months), (FORTNIGHT, &books.fortnights)] {
         for (label, ledger) in played(division) {
@@ -162,7 +191,7 @@ impl Sheet<'_> {
             let lost = if saved > 0.0 { policy.lost } else { f64::NAN };
             put(
                 "lost_per_saved",
-                ratio([lost, saved], "jobs/€", Lower, "Jobs lost for each euro saved"),
+                ratio([lost, saved], "jobs/€", Lower, "Jobs lost for each unit of money saved"),
             );
         }
         self.put(
@@ -189,7 +218,7 @@ impl Sheet<'_> {
                 [ledger.hours_seen, hours],
                 "",
                 Neither,
-                "The share of hours that training or validation also uses",
+                "The share of hours that an earlier split also uses",
             ),
         );
         self.put("jobs_submitted", amount(ledger.submitted, "jobs", Neither, "Jobs that arrived"));
@@ -213,6 +242,21 @@ impl Sheet<'_> {
         }
         service(self.of("", ""), &policy, ledger, settings);
         service(self.of("baseline_", "under always-on and idle-off"), &shadow, ledger, settings);
+    }
+
+    /// The figures by which unequal work is flagged. Validation lasts only weeks, so that any policy
+    /// which defers jobs at all leaves 1% undone at its end. There, a day's work may still be due.
+    fn kept_up(&mut self, ledger: &Ledger, part: Part) {
+        const MOST_GRACE: f64 = 0.05;
+        let Ledger { hours, policy, shadow, .. } = *ledger;
+        let grace =
+            if part == Part::Validation { (DAY as f64 / hours).min(MOST_GRACE) } else { 0.0 };
+        let share =
+            |done: f64, due: f64, about| ratio([done, (1.0 - grace) * due], "", Neither, about);
+        let about = "`work_vs_idle_off`, with a day's grace on validation episodes";
+        self.put("work_kept_up", share(policy.core_hours, shadow.core_hours, about));
+        let about = "`completed_vs_idle_off`, with a day's grace on validation episodes";
+        self.put("jobs_kept_up", share(policy.completed, shadow.completed, about));
     }
 
     /// The figures that compare an episode's periods.
@@ -261,8 +305,8 @@ fn service(
 ) {
     let due = ledger.submitted + service.inherited;
     let unserved = ledger.submitted_core_hours - service.core_hours;
-    let node_hours = ledger.hours * f64::from(settings.nodes);
-    let core_hours = node_hours * f64::from(settings.cores_per_node);
+    let node_hours = ledger.hours * f64::from(settings.nodes());
+    let core_hours = node_hours * f64::from(settings.cores_per_node());
     let longest =
         amount(service.max_queue, "jobs", Lower, "The longest queue, without the backlog");
     put(
@@ -279,7 +323,7 @@ fn service(
         "mean_wait_hours",
         ratio(
             [service.wait_hours, service.launched],
-            "",
+            "h",
             Lower,
             "The mean wait of the jobs that started",
         ),

@@ -11,7 +11,8 @@ const MAP_STEPS: u32 = 24;
 
 pub(crate) fn declare(scenarios: &Scenarios) -> Vec<Plot> {
     let settings = &scenarios.settings;
-    let (level, spread) = scenarios.typical_prices();
+    let (level, spread) = scenarios.typical_prices;
+    let money = &scenarios.prices.currency;
     let map = |price| Figure::RewardMap(reward_map(settings, price, level));
     let training = vec![
         panel("share saved", &[("savings_vs_idle_off", "against idle-off")]),
@@ -21,15 +22,15 @@ pub(crate) fn declare(scenarios: &Scenarios) -> Vec<Plot> {
     let trade_off =
         Figure::Scatter { x: "mean_wait_hours".into(), y: "savings_vs_idle_off".into() };
     let mut plots = vec![
-        Plot::new("savings", "Cumulative savings", savings()),
-        Plot::new("summary", "Cost, service and queues by fortnight", summary()),
+        Plot::new("savings", "Cumulative savings", savings(money)),
+        Plot::new("summary", "Cost, service and queues by fortnight", summary(money)),
         Plot::new("trade-off", "Savings against waiting", trade_off),
         Plot::new("reward-cheap", "The reward in a cheap hour", map(level - spread)),
         Plot::new("reward-dear", "The reward in a dear hour", map(level + spread)),
         Plot::new("training", "Savings and waits in training", Figure::Training(training)),
     ];
     if !settings.dashboard.is_empty() {
-        plots.insert(0, Plot::new("dashboard", "Hour by hour", dashboard(settings)));
+        plots.insert(0, Plot::new("dashboard", "Hour by hour", dashboard(settings, money)));
     }
     plots
 }
@@ -41,9 +42,9 @@ fn panel(y_label: &str, lines: &[(&str, &str)]) -> Panel {
     )
 }
 
-fn dashboard(settings: &Settings) -> Figure {
+fn dashboard(settings: &Settings, money: &str) -> Figure {
     let draw = |kind: &DashboardPanel| match kind {
-        DashboardPanel::Price => panel("price (€/MWh)", &[("price", "price")]),
+        DashboardPanel::Price => panel(&format!("price ({money}/MWh)"), &[("price", "price")]),
         DashboardPanel::Nodes => panel("nodes", &[("on_nodes", "on"), ("used_nodes", "used")]),
         DashboardPanel::Jobs => {
             panel("jobs", &[("pending_job_count", "waiting"), ("running_jobs", "running")])
@@ -69,13 +70,13 @@ fn dashboard(settings: &Settings) -> Figure {
     Figure::Trace(trace)
 }
 
-fn savings() -> Figure {
+fn savings(money: &str) -> Figure {
     // Savings against always-on are mostly idle power, and would flatten the others on one axis.
     let against = |rival: &str| {
         let (source, label) = (rival.replace('-', "_"), format!("against {rival}"));
         let so_far = Series::new(format!("saved_vs_{source}")).label(&label).cumulative();
         let monthly = Series::new(format!("savings_vs_{source}")).label(&label);
-        [("saved so far (€)", so_far), ("share saved in the month", monthly)]
+        [(format!("saved so far ({money})"), so_far), ("share saved in the month".into(), monthly)]
             .map(|(y_label, series)| Panel::new(y_label, vec![series]).guides([0.0]))
     };
     let work =
@@ -84,10 +85,10 @@ fn savings() -> Figure {
     Figure::Periods { kind: MONTH.into(), panels }
 }
 
-fn summary() -> Figure {
+fn summary(money: &str) -> Figure {
     let panels = vec![
         panel(
-            "cost (€)",
+            &format!("cost ({money})"),
             &[("cost", "policy"), ("idle_off_cost", "idle-off"), ("always_on_cost", "always-on")],
         ),
         panel(
@@ -105,11 +106,11 @@ fn summary() -> Figure {
 
 /// Hours at `price`, in a day at `level`, with full nodes, idle nodes and nothing waiting.
 fn reward_map(settings: &Settings, price: f64, level: f64) -> RewardMap {
-    let counts = || (0..=settings.nodes).step_by(settings.nodes.div_ceil(MAP_STEPS) as usize);
+    let counts = || (0..=settings.nodes()).step_by(settings.nodes().div_ceil(MAP_STEPS) as usize);
     let pairs = counts().flat_map(|used| counts().map(move |idle| (used, idle)));
     let cell = |(used, idle): (u32, u32)| {
         let (used, idle) = (f64::from(used), f64::from(idle));
-        let (on, cores) = (used + idle, used * f64::from(settings.cores_per_node));
+        let (on, cores) = (used + idle, used * f64::from(settings.cores_per_node()));
         let (energy, work) = (settings.energy_mwh(on, cores), settings.work_mwh(cores));
         vec![used, idle, on, used, cores, energy, work, energy * price, price, level]
     };
@@ -127,6 +128,6 @@ fn reward_map(settings: &Settings, price: f64, level: f64) -> RewardMap {
     ]
     .map(String::from)
     .into();
-    map.cells = pairs.filter(|(used, idle)| used + idle <= settings.nodes).map(cell).collect();
+    map.cells = pairs.filter(|(used, idle)| used + idle <= settings.nodes()).map(cell).collect();
     map
 }

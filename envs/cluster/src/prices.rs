@@ -3,19 +3,38 @@
 mod columns;
 mod file;
 mod instants;
+mod periods;
+mod stamps;
 mod synthetic;
 mod timeline;
+mod units;
+mod zones;
 
 use std::ops::Range;
+use std::path::Path;
 
-use rlgrid_core::Result;
+use chrono_tz::Tz;
+use rlgrid_core::random::derive_seed;
+use rlgrid_core::{Result, require};
 use rlgrid_tables::Time;
 
-use crate::settings::{BuiltinPrices, Settings};
-use crate::{DAY, Remarks};
+use crate::settings::BuiltinPrices;
+use crate::{DAY, HOUR, Remarks};
 
 /// The clock of prices that have no dates starts on Monday, 1 January 2001.
 const NOMINAL_START: i64 = 271_752;
+
+/// Where the prices come from, and what the user says of them.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Source<'a> {
+    pub path: Option<&'a Path>,
+    pub builtin: BuiltinPrices,
+    pub column: Option<&'a str>,
+    pub zone: Option<&'a str>,
+    pub unit: Option<&'a str>,
+    pub site: Option<Tz>,
+    pub fill_gaps: bool,
+}
 
 /// Prices as a source gives them.
 #[derive(Debug, Default)]
@@ -23,8 +42,9 @@ struct Series {
     values: Vec<f64>,
     /// The local clock of each value, in hours since 1970; empty if there are no dates.
     clock: Vec<i64>,
-    /// Whether that clock is known to be UTC.
-    utc: bool,
+    /// The seconds by which that clock is ahead of UTC; empty if that is not known.
+    offsets: Vec<i64>,
+    currency: Option<String>,
 }
 
 #[derive(Debug)]
@@ -32,21 +52,44 @@ pub(crate) struct Prices {
     /// The series with a day of its other end before and after it, so that windows are slices.
     padded: Vec<f64>,
     clock: Vec<i64>,
-    pub utc: bool,
+    offsets: Vec<i64>,
+    /// The sign or code of their currency.
+    pub currency: String,
+    /// What a run calls this data. Dates tell dated files apart, and their first day the others.
+    pub data_name: String,
 }
 
 impl Prices {
-    pub fn load(settings: &Settings, remarks: &mut Remarks) -> Result<Self> {
+    pub fn load(source: &Source, remarks: &mut Remarks) -> Result<Self> {
+        for (key, is_set) in [
+            ("price_column", source.column.is_some()),
+            ("price_zone", source.zone.is_some()),
+            ("price_unit", source.unit.is_some()),
+        ] {
+            require!(!is_set || source.path.is_some(), "`env.{key}` needs `env.prices`");
+        }
         let undated = |values| Series { values, ..Series::default() };
-        let Series { values, clock, utc } = match (&settings.prices, settings.builtin_prices) {
-            (Some(path), _) => file::read(path, settings, remarks)?,
+        let Series { values, clock, offsets, currency } = match (source.path, source.builtin) {
+            (Some(path), _) => file::read(path, source, remarks)?,
             (None, BuiltinPrices::Year) => undated(synthetic::years()),
             (None, BuiltinPrices::Sine) => undated(synthetic::sine()),
         };
         let len = values.len();
         // Single precision, so that the policy is shown exactly what it is billed.
         let value = |at: usize| f64::from(values[(at + len * DAY - DAY) % len] as f32);
-        Ok(Self { padded: (0..len + 2 * DAY).map(value).collect(), clock, utc })
+        let padded: Vec<f64> = (0..len + 2 * DAY).map(value).collect();
+        let data_name = match (source.path, source.builtin) {
+            (None, BuiltinPrices::Year) => "the built-in prices".to_owned(),
+            (None, BuiltinPrices::Sine) => "the built-in sine of prices".to_owned(),
+            _ if !clock.is_empty() => "the prices".to_owned(),
+            _ => {
+                let first_day = padded[DAY..2 * DAY].iter();
+                let mark = first_day.fold(0, |mark, price| derive_seed(mark, "", price.to_bits()));
+                format!("the undated prices {:08x}", mark as u32)
+            }
+        };
+        let currency = currency.unwrap_or_else(|| "€".to_owned());
+        Ok(Self { padded, clock, offsets, currency, data_name })
     }
 
     pub fn len(&self) -> usize {
@@ -76,6 +119,37 @@ impl Prices {
         self.clock.get(row).copied().unwrap_or(NOMINAL_START + row as i64)
     }
 
+    pub fn has_offsets(&self) -> bool {
+        !self.offsets.is_empty()
+    }
+
+    pub fn is_in_utc(&self) -> bool {
+        self.has_offsets() && self.offsets.iter().all(|&offset| offset == 0)
+    }
+
+    /// When the first row starts, in seconds since 1970: in UTC, if the offsets are known.
+    pub fn first_instant(&self) -> i64 {
+        HOUR * self.clock(0) - self.offsets.first().unwrap_or(&0)
+    }
+
+    pub fn covers(&self, instant: i64) -> bool {
+        (0..HOUR * self.len() as i64).contains(&(instant - self.first_instant()))
+    }
+
+    /// The offset from UTC at an instant, or else at that time of the first year.
+    pub fn offset_at(&self, instant: i64) -> i64 {
+        const MEAN_YEAR: i64 = 31_556_952;
+        let since = instant - self.first_instant();
+        let row = if self.covers(instant) { since } else { since.rem_euclid(MEAN_YEAR) } / HOUR;
+        self.offsets.get(row as usize).or(self.offsets.first()).copied().unwrap_or_default()
+    }
+
+    /// Some rows, on a scale that stays put when the file grows.
+    pub fn lasting_hours(&self, rows: Range<usize>) -> Range<i64> {
+        let first = if self.is_dated() { self.first_instant().div_euclid(HOUR) } else { 0 };
+        first + rows.start as i64..first + rows.end as i64
+    }
+
     pub fn time(&self, row: usize) -> Time {
         Time::from_clock_seconds(3600 * self.clock(row))
     }
@@ -95,9 +169,9 @@ impl Prices {
         }
     }
 
-    /// The 1st and 99th percentiles, linearly interpolated.
-    pub fn extremes(&self) -> [f64; 2] {
-        let mut sorted = self.values(0..self.len()).to_vec();
+    /// The 1st and 99th percentiles of some rows, linearly interpolated.
+    pub fn extremes(&self, rows: Range<usize>) -> [f64; 2] {
+        let mut sorted = self.values(rows).to_vec();
         sorted.sort_unstable_by(f64::total_cmp);
         [0.01, 0.99].map(|share| {
             let rank = share * (sorted.len() - 1) as f64;

@@ -1,8 +1,9 @@
 //! The prices and jobs that an episode plays, and its place in them.
 
 use rlgrid_core::random::{RngExt, Stream};
-use rlgrid_core::{Episode, Result, Split, require};
+use rlgrid_core::{Episode, Result, Review, Split, require};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::prices::Prices;
 use crate::settings::Settings;
@@ -20,8 +21,12 @@ pub(crate) struct Scenarios {
     pub settings: Settings,
     pub prices: Prices,
     pub remarks: Remarks,
-    workload: Workload,
-    splits: Splits,
+    pub workload: Workload,
+    pub splits: Splits,
+    /// Training's load, which sets the scale of observations and rewards. It is never zero.
+    pub typical_load: Load,
+    /// The level and spread of the prices that training sees.
+    pub typical_prices: (f64, f64),
 }
 
 /// Where an episode is.
@@ -31,7 +36,7 @@ pub(crate) struct Cursor {
     pub row: usize,
     /// The hour of the log that was played last.
     log_hour: usize,
-    part: Part,
+    pub part: Part,
     stream: Stream,
     /// The episode's length.
     pub hours: usize,
@@ -39,27 +44,32 @@ pub(crate) struct Cursor {
 }
 
 impl Scenarios {
-    pub fn load(settings: Settings) -> Result<Self> {
+    pub fn load(mut settings: Settings) -> Result<Self> {
         settings.validate()?;
         let mut remarks = Remarks::default();
-        let prices = Prices::load(&settings, &mut remarks)?;
+        let prices = Prices::load(&settings.price_source()?, &mut remarks)?;
         require!(
             settings.price_start.is_none_or(|row| (row as usize) < prices.len()),
             "`env.price_start` must be less than the {} hours of prices",
             prices.len()
         );
-        let mut workload = Workload::load(&settings, &mut remarks)?;
+        let mut workload = Workload::load(&prices, &mut settings, &mut remarks)?;
         let splits = Splits::new(&prices, workload.log(), &settings, &mut remarks);
         workload.divide(&splits.log);
-        let mut scenarios = Self { settings, prices, remarks, workload, splits };
+        let cores = settings.cores_per_node().into();
+        let typical_load = Some(workload.load_in(splits.log[Part::Train as usize].clone()))
+            .filter(|load| load.jobs > 1e-9)
+            .unwrap_or(Load { jobs: 1.0, cores, core_hours: cores });
+        let typical_prices = prices.level_and_spread(splits.rows[Part::Train as usize].clone());
+        let mut scenarios =
+            Self { settings, prices, remarks, workload, splits, typical_load, typical_prices };
         scenarios.remark_on_load();
         Ok(scenarios)
     }
 
     fn remark_on_load(&mut self) {
-        let Load { jobs, core_hours } = self.workload.load_in(0..usize::MAX);
-        let cores = f64::from(self.settings.nodes) * f64::from(self.settings.cores_per_node);
-        let percent = 100.0 * core_hours / cores;
+        let Load { jobs, core_hours, .. } = self.workload.load_in(0..usize::MAX);
+        let percent = 100.0 * core_hours / self.settings.cores() as f64;
         let load = format!("offered load: {percent:.1}% of the cores, from {jobs:.1} jobs an hour");
         if percent > 100.0 {
             self.remarks.warnings.push(format!("{load}; no policy can finish the work"));
@@ -71,22 +81,20 @@ impl Scenarios {
             let repeat = format!("a test of {hours} hours repeats the {known} hours of prices");
             self.remarks.warnings.push(repeat);
         }
+        if self.settings.eval_months.is_some_and(|months| months as usize * YEAR / 12 > hours) {
+            let short = format!("`env.eval_months` plays only the {hours} hours that there are");
+            self.remarks.notes.push(short);
+        }
     }
 
-    /// The load that sets the scale of observations and rewards. It is never zero.
-    pub fn typical_load(&self) -> Load {
-        let spans = [self.splits.log[Part::Train as usize].clone(), 0..usize::MAX];
-        let mut loads = spans.into_iter().map(|hours| self.workload.load_in(hours));
-        let one_node = Load { jobs: 1.0, core_hours: self.settings.cores_per_node.into() };
-        loads.find(|load| load.jobs > 1e-9).unwrap_or(one_node)
+    /// The 1st and 99th percentiles of training's prices. With `price_start` nothing is held out,
+    /// and they are those of all the prices, as in PowerSched.
+    pub fn extreme_prices(&self) -> [f64; 2] {
+        let part = if self.settings.price_start.is_some() { Part::Whole } else { Part::Train };
+        self.prices.extremes(self.splits.rows[part as usize].clone())
     }
 
-    /// The level and spread of the prices that training sees.
-    pub fn typical_prices(&self) -> (f64, f64) {
-        self.prices.level_and_spread(self.splits.rows[Part::Train as usize].clone())
-    }
-
-    fn part(&self, split: Split) -> Part {
+    pub fn part(&self, split: Split) -> Part {
         match split {
             Split::Train => Part::Train,
             Split::Validation => Part::Validation,
@@ -95,13 +103,16 @@ impl Scenarios {
         }
     }
 
-    fn hours(&self, split: Split) -> usize {
-        let Settings { episode_hours, eval_months, .. } = self.settings;
+    /// The length of a split's episodes. Dated prices are repeated only at the user's word.
+    pub fn hours(&self, split: Split) -> usize {
+        let Settings { episode_hours, eval_months, price_start, .. } = self.settings;
+        let rows = self.splits.rows[self.part(split) as usize].len();
         match (self.part(split), episode_hours, eval_months) {
             (Part::Train, ..) | (_, Some(_), _) => self.settings.training_hours(),
-            (Part::Whole, _, Some(months)) => months as usize * YEAR / 12,
-            (Part::Test, ..) if self.settings.price_start.is_some() => YEAR,
-            (part, ..) => self.splits.rows[part as usize].len().max(2 * WEEK),
+            (Part::Whole, _, Some(months)) => (months as usize * YEAR / 12).min(rows),
+            (Part::Test, ..) if price_start.is_some() => self.prices.len().clamp(2 * WEEK, YEAR),
+            _ if price_start.is_some() || !self.prices.is_dated() => rows.max(2 * WEEK),
+            _ => rows,
         }
     }
 
@@ -117,13 +128,19 @@ impl Scenarios {
         (self.spans(split) as u64).max(if self.workload.is_random() { RANDOM_REPEATS } else { 1 })
     }
 
-    /// Whether a year's evaluation would show more than the test does.
-    pub fn test_falls_short_of_a_year(&self) -> bool {
+    /// Up to a year of unbroken data, if that would show more than the test does.
+    pub fn review(&self) -> Option<Review> {
         let Settings { episode_hours, eval_months, price_start, .. } = self.settings;
+        let hours = self.splits.rows[Part::Whole as usize].len().min(YEAR);
         let [.., test, whole] = &self.splits.log;
-        episode_hours.or(eval_months).or(price_start).is_none()
-            && (self.hours(Split::Test) < YEAR
-                || (test != whole && self.splits.alignment != Alignment::Dated))
+        let shows_more = self.hours(Split::Test) < hours
+            || (test != whole && self.splits.alignment != Alignment::Dated);
+        let title = match hours {
+            YEAR => "12 unbroken months".to_owned(),
+            _ => format!("{} unbroken days", hours.div_ceil(DAY)),
+        };
+        (episode_hours.or(eval_months).or(price_start).is_none() && shows_more)
+            .then(|| Review::new(title, json!({ "eval_months": 12 })))
     }
 
     /// The start of an episode.
@@ -194,12 +211,12 @@ impl Scenarios {
         }
     }
 
-    /// Whether training or validation uses the prices or the logged jobs of the present hour.
+    /// Whether an earlier split uses the prices or the logged jobs of the present hour.
     pub fn has_seen(&self, cursor: &Cursor) -> bool {
         let pinned = self.settings.price_start.is_some();
-        let seen_jobs = self.splits.has_seen_log_hour(cursor.log_hour)
+        let seen_jobs = self.splits.has_seen_log_hour(cursor.part, cursor.log_hour)
             || (self.workload.is_resampled() && cursor.part == Part::Whole);
-        self.splits.has_seen_row(cursor.row)
+        self.splits.has_seen_row(cursor.part, cursor.row)
             || (pinned && cursor.elapsed <= self.hours(Split::Validation))
             || (self.workload.log().is_some() && seen_jobs)
     }

@@ -4,8 +4,11 @@ use rlgrid_core::{FilePath, Result, require};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::cheapest::Rule;
+use crate::log::{Clock, JobLog};
+use crate::prices::Source;
 use crate::workload::{Burst, Distribution, Quantity};
-use crate::{MAX_HOURS, WEEK};
+use crate::{MAX_HOURS, WEEK, clocks};
 
 pub(crate) const MAX_NODES: u32 = 100_000;
 pub(crate) const MAX_CORES: u32 = 4096;
@@ -15,10 +18,12 @@ pub(crate) const MAX_JOBS_PER_HOUR: u32 = 1_000_000;
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Settings {
-    /// How many nodes the cluster has.
-    pub nodes: u32,
-    /// How many cores each node has.
-    pub cores_per_node: u32,
+    /// How many nodes the cluster has. Unset, the header of `jobs` gives it, or else it is 335 or
+    /// as many as the widest job took.
+    pub nodes: Option<u32>,
+    /// How many cores each node has. Unset, the header of `jobs` gives it, or else it is 96 or as
+    /// many as a job took on one node.
+    pub cores_per_node: Option<u32>,
     /// What a powered node draws with no job, in watts.
     pub idle_watts: f64,
     /// What a node draws with every core busy, in watts.
@@ -35,10 +40,13 @@ pub(crate) struct Settings {
     pub actions: Actions,
     /// The choices of `actions = "share"`.
     pub shares: Vec<f64>,
+    /// The settings of the baseline `cheapest-hours`.
+    pub cheapest_hours: Rule,
 
     /// The length of every episode. Unset, training takes 336 hours and evaluation its whole split.
     pub episode_hours: Option<u32>,
-    /// Tests on the last so many months with all the jobs, even if training saw some of them.
+    /// Tests on the last so many months, or as many as the prices have, with all the jobs, even if
+    /// training saw some of them.
     pub eval_months: Option<u32>,
     /// Whether a training episode takes over the jobs, nodes and time of the one before.
     pub carry_over: bool,
@@ -47,9 +55,15 @@ pub(crate) struct Settings {
     pub prices: Option<FilePath>,
     /// The column of `prices` to use, or a part of its name, such as a bidding zone.
     pub price_column: Option<String>,
+    /// The zone to use, where `prices` has rows or columns for several.
+    pub price_zone: Option<String>,
+    /// The unit of `prices`, such as `USD/MWh` or `ct/kWh`, where the file does not give it.
+    pub price_unit: Option<String>,
+    /// The site's clock, such as `Europe/Berlin`. Local times are on it, and others are brought to it.
+    pub time_zone: Option<String>,
     /// Whether to interpolate over gaps in `prices` rather than refuse them.
     pub fill_gaps: bool,
-    /// Which prices are built in.
+    /// Which prices are built in, for want of `prices`.
     pub builtin_prices: BuiltinPrices,
     /// Starts every episode at this hour of the prices, counted from 0, and at the first of the
     /// jobs. The first step is billed at the hour after it.
@@ -57,10 +71,12 @@ pub(crate) struct Settings {
 
     /// A `sacct` dump, an SWF log, or a CSV with the header `hour,duration,nodes,cores`.
     pub jobs: Option<FilePath>,
-    /// How `jobs` is played; `exact` if unset.
+    /// How `jobs` is played. Unset, it is `exact`, or `packed` if that spares over 2% of the work.
     pub replay: Option<Replay>,
     /// Whether logged jobs that never started are played too, for one hour each.
     pub keep_unstarted: bool,
+    /// Whether logged jobs that are wider than the machine are left out rather than refused.
+    pub skip_oversized: bool,
     /// Hours to add to the times in `jobs` to bring them to the clock of `prices`.
     pub jobs_shift_hours: i32,
     /// Multiplies the arrivals.
@@ -72,7 +88,7 @@ pub(crate) struct Settings {
     pub job_count: Quantity,
     /// The duration of a synthetic job, in hours.
     pub job_hours: Quantity,
-    /// The nodes of a synthetic job. Its `max` also limits a logged job.
+    /// The nodes of a synthetic job.
     pub job_nodes: Quantity,
     /// The cores on each node of a synthetic job.
     pub job_cores: Quantity,
@@ -123,7 +139,9 @@ pub(crate) enum BuiltinPrices {
 pub(crate) enum Replay {
     /// Every job in the hour of its submission.
     Exact,
-    /// The same, with an hour's like jobs of under an hour packed into one.
+    /// The same, but many short jobs in one hour run one after another, in jobs of an hour.
+    Packed,
+    /// PowerSched's grouping: an hour's like jobs of under an hour become one.
     Grouped,
     /// Random jobs with the log's statistics for each hour of the day.
     Hourly,
@@ -143,8 +161,8 @@ impl Default for Settings {
     fn default() -> Self {
         use DashboardPanel::{Jobs, Nodes, Price, Reward, Terms};
         Self {
-            nodes: 335,
-            cores_per_node: 96,
+            nodes: None,
+            cores_per_node: None,
             idle_watts: 150.0,
             full_watts: 450.0,
             queue_slots: 2500,
@@ -153,17 +171,22 @@ impl Default for Settings {
             order: Order::Slots,
             actions: Actions::Share,
             shares: vec![0.0, 0.25, 0.5, 1.0],
+            cheapest_hours: Rule::default(),
             episode_hours: None,
             eval_months: None,
             carry_over: false,
             prices: None,
             price_column: None,
+            price_zone: None,
+            price_unit: None,
+            time_zone: None,
             fill_gaps: false,
             builtin_prices: BuiltinPrices::Year,
             price_start: None,
             jobs: None,
             replay: None,
             keep_unstarted: false,
+            skip_oversized: false,
             jobs_shift_hours: 0,
             arrival_scale: 1.0,
             generator: None,
@@ -181,6 +204,44 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn nodes(&self) -> u32 {
+        self.nodes.unwrap_or(335)
+    }
+
+    pub fn cores_per_node(&self) -> u32 {
+        self.cores_per_node.unwrap_or(96)
+    }
+
+    pub fn cores(&self) -> u64 {
+        u64::from(self.nodes()) * u64::from(self.cores_per_node())
+    }
+
+    pub fn quantities(&self) -> [(&'static str, Quantity); 4] {
+        [
+            ("job_count", self.job_count),
+            ("job_hours", self.job_hours),
+            ("job_nodes", self.job_nodes),
+            ("job_cores", self.job_cores),
+        ]
+    }
+
+    pub fn price_source(&self) -> Result<Source<'_>> {
+        Ok(Source {
+            path: self.prices.as_deref(),
+            builtin: self.builtin_prices,
+            column: self.price_column.as_deref(),
+            zone: self.price_zone.as_deref(),
+            unit: self.price_unit.as_deref(),
+            site: clocks::site_zone(self.time_zone.as_deref())?,
+            fill_gaps: self.fill_gaps,
+        })
+    }
+
+    /// Whether every episode starts at the log's first hour, whatever the clock of the prices shows.
+    pub fn starts_with_the_log(&self) -> bool {
+        self.price_start.is_some() && self.replay != Some(Replay::Hourly)
+    }
+
     pub fn training_hours(&self) -> usize {
         self.episode_hours.map_or(2 * WEEK, |hours| hours as usize)
     }
@@ -188,8 +249,8 @@ impl Settings {
     pub fn validate(&self) -> Result<()> {
         let hours = MAX_HOURS as u32;
         for (key, value, least, most) in [
-            ("nodes", self.nodes, 1, MAX_NODES),
-            ("cores_per_node", self.cores_per_node, 1, MAX_CORES),
+            ("nodes", self.nodes(), 1, MAX_NODES),
+            ("cores_per_node", self.cores_per_node(), 1, MAX_CORES),
             ("queue_slots", self.queue_slots, 1, 250_000),
             ("backlog_cap", self.backlog_cap, 0, 10_000_000),
             ("max_age", self.max_age, 0, hours),
@@ -223,11 +284,8 @@ impl Settings {
             self.jobs_shift_hours.unsigned_abs() <= hours,
             "`env.jobs_shift_hours` must be within {hours} of 0"
         );
-        require!(self.replay.is_none() || self.jobs.is_some(), "`env.replay` needs `env.jobs`");
-        require!(
-            self.price_column.is_none() || self.prices.is_some(),
-            "`env.price_column` needs `env.prices`"
-        );
+        self.require_effects()?;
+        self.cheapest_hours.validate()?;
         require!(
             self.eval_months.is_none() || self.episode_hours.is_none(),
             "set `env.eval_months` or `env.episode_hours`, not both"
@@ -240,14 +298,72 @@ impl Settings {
         self.heavy_bursts.validate("heavy_bursts")
     }
 
+    /// Refuses a setting that the others leave without effect.
+    fn require_effects(&self) -> Result<()> {
+        let (default, has_log) = (Self::default(), self.jobs.is_some());
+        for (key, is_set) in [
+            ("replay", self.replay.is_some()),
+            ("keep_unstarted", self.keep_unstarted),
+            ("skip_oversized", self.skip_oversized),
+            ("jobs_shift_hours", self.jobs_shift_hours != 0),
+        ] {
+            require!(!is_set || has_log, "`env.{key}` needs `env.jobs`");
+        }
+        // A limit on the nodes is checked against the log itself.
+        let mut job_nodes = self.job_nodes;
+        job_nodes.max = default.job_nodes.max;
+        for (key, is_set) in [
+            ("generator", self.generator.is_some()),
+            ("durations", self.durations.is_some()),
+            ("small_bursts", self.small_bursts.happens()),
+            ("heavy_bursts", self.heavy_bursts.happens()),
+            ("job_count", self.job_count != default.job_count),
+            ("job_hours", self.job_hours != default.job_hours),
+            ("job_nodes", job_nodes != default.job_nodes),
+            ("job_cores", self.job_cores != default.job_cores),
+        ] {
+            require!(
+                !is_set || !has_log,
+                "`env.{key}` is for synthetic jobs, but `env.jobs` gives a log; leave out one of \
+                 them, or the preset that sets it"
+            );
+        }
+        require!(
+            self.time_zone.is_none() || has_log || self.prices.is_some(),
+            "`env.time_zone` needs `env.prices` or `env.jobs`"
+        );
+        require!(
+            self.actions == Actions::Share || self.shares == default.shares,
+            "`env.shares` needs `env.actions=share`"
+        );
+        Ok(())
+    }
+
+    /// Refuses a setting that this log leaves without effect, or that would cut its jobs.
+    pub fn validate_for_log(&self, log: &JobLog) -> Result<()> {
+        require!(
+            self.jobs_shift_hours == 0
+                || !(self.starts_with_the_log() || log.clock == Clock::Script),
+            "`env.jobs_shift_hours` has no effect where episodes start at the log's first hour, as \
+             with `env.price_start` or a file of `hour,duration,nodes,cores`"
+        );
+        let (limit, default) = (self.job_nodes.max, Self::default().job_nodes.max);
+        require!(
+            limit == default || log.jobs.iter().all(|job| job.nodes <= limit),
+            "{} has jobs wider than `env.job_nodes.max`, and logged jobs are never cut; unset it",
+            log.name
+        );
+        Ok(())
+    }
+
     /// The energy of an hour with so many nodes on and so many cores busy.
     pub fn energy_mwh(&self, on_nodes: f64, busy_cores: f64) -> f64 {
-        let busy_nodes = busy_cores / f64::from(self.cores_per_node);
+        let busy_nodes = busy_cores / f64::from(self.cores_per_node());
         (self.idle_watts * on_nodes + (self.full_watts - self.idle_watts) * busy_nodes) * 1e-6
     }
 
     /// The least energy in which so many core-hours can be done: on full nodes.
     pub fn work_mwh(&self, core_hours: f64) -> f64 {
-        self.energy_mwh(core_hours / f64::from(self.cores_per_node), core_hours)
+        self.energy_mwh(core_hours / f64::from(self.cores_per_node()), core_hours)
     }
 }

@@ -62,10 +62,18 @@ const SCALARS: [Scalar; 29] = [
     ("baseline_used_nodes", "", "Nodes that hold a job under either", |v| v.shadow.nodes.used.into()),
     ("baseline_used_cores", "", "Busy cores under either", |v| v.shadow.nodes.busy_cores as f64),
     ("baseline_queue_len", "", "Jobs in the queue's slots under either", |v| v.shadow.queue.queued.jobs.into()),
-    ("seen_in_training", "", "1 if training or validation also uses the hour", |v| v.hour.hours_seen),
+    ("seen_in_training", "", "1 if an earlier split also uses the hour", |v| v.hour.hours_seen),
 ];
 
-/// Where the signals lie. The scalars come first.
+/// Scalars that lie after the vectors, so that saved signals keep their places.
+#[rustfmt::skip]
+const LATER_SCALARS: [Scalar; 3] = [
+    ("wait_hours", "h", "The total wait of the jobs that started in the hour", |v| v.hour.policy.wait_hours),
+    ("saved", "€", "`baseline_off_cost` less `cost`", |v| v.hour.idle_off.cost - v.hour.bill.cost),
+    ("unserved_core_hours", "", "Core-hours submitted in the hour, less those run", |v| v.hour.submitted_core_hours - v.hour.policy.core_hours),
+];
+
+/// Where the signals lie. The scalars come first and last.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ports {
     predicted_prices: Signal,
@@ -79,13 +87,17 @@ impl Ports {
     pub fn declare(scenarios: &Scenarios) -> (Self, Schema) {
         let settings = &scenarios.settings;
         let mut schema = Schema::new();
-        for (name, unit, about, _) in SCALARS {
-            schema.add(SignalInfo::scalar(name).unit(unit).about(about));
-        }
-        let mut vector = |name, len, unit, about| {
-            schema.add(SignalInfo::vector(name, len).unit(unit).about(about))
+        let in_currency = |unit: &str| unit.replace('€', &scenarios.prices.currency);
+        let add_scalars = |schema: &mut Schema, scalars: &[Scalar]| {
+            for &(name, unit, about, _) in scalars {
+                schema.add(SignalInfo::scalar(name).unit(in_currency(unit)).about(about));
+            }
         };
-        let (nodes, slots) = (settings.nodes as usize, settings.queue_slots as usize);
+        add_scalars(&mut schema, &SCALARS);
+        let mut vector = |name, len, unit, about| {
+            schema.add(SignalInfo::vector(name, len).unit(in_currency(unit)).about(about))
+        };
+        let (nodes, slots) = (settings.nodes() as usize, settings.queue_slots as usize);
         let ports = Self {
             predicted_prices: vector(
                 "predicted_prices",
@@ -112,11 +124,12 @@ impl Ports {
                 "For each slot, its job's duration, age, nodes and cores, or zeros",
             )),
         };
-        let (load, (level, spread)) = (scenarios.typical_load(), scenarios.typical_prices());
-        let [low, high] = scenarios.prices.extremes();
+        add_scalars(&mut schema, &LATER_SCALARS);
+        let (load, (level, spread)) = (scenarios.typical_load, scenarios.typical_prices);
+        let [low, high] = scenarios.extreme_prices();
         for (name, value) in [
-            ("node_count", settings.nodes.into()),
-            ("cores_per_node", settings.cores_per_node.into()),
+            ("node_count", settings.nodes().into()),
+            ("cores_per_node", settings.cores_per_node().into()),
             ("max_age", settings.max_age.into()),
             ("price_lo", low),
             ("price_hi", high),
@@ -139,6 +152,11 @@ impl Ports {
 
     pub fn publish(&self, view: &View, frame: &mut Frame) {
         for (slot, (.., value)) in frame.buffers().0.iter_mut().zip(&SCALARS) {
+            *slot = value(view);
+        }
+        for (slot, (.., value)) in
+            frame.buffers().0.iter_mut().rev().zip(LATER_SCALARS.iter().rev())
+        {
             *slot = value(view);
         }
         frame[self.predicted_prices].copy_from_slice(view.window());

@@ -63,9 +63,9 @@ impl Cluster {
     /// A cluster with every node on and no job.
     pub fn new(settings: &Settings) -> Self {
         Self {
-            nodes: Nodes::new(settings.nodes, settings.cores_per_node),
+            nodes: Nodes::new(settings.nodes(), settings.cores_per_node()),
             queue: Queue::new(settings),
-            running: Running::new(settings.nodes),
+            running: Running::new(settings.nodes()),
             events: Events::default(),
             order: settings.order,
             smallest: Job { hours: 0, nodes: u32::MAX, cores: u32::MAX },

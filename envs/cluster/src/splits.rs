@@ -19,6 +19,13 @@ pub(crate) enum Part {
 /// Hours by [`Part`].
 pub(crate) type Parts = [Range<usize>; 4];
 
+impl Part {
+    /// The parts that a policy has learned from, or was chosen on, before it plays this one.
+    fn earlier(self, parts: &Parts) -> &[Range<usize>] {
+        &parts[..if self == Self::Validation { 1 } else { 2 }]
+    }
+}
+
 /// How the hours of the log are matched to those of the prices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Alignment {
@@ -41,6 +48,9 @@ pub(crate) struct Splits {
 
 /// With fewer hours than this in common, prices and log are matched by the week and not by date.
 const LEAST_OVERLAP: usize = 12 * WEEK;
+/// Shorter data is not split.
+pub(crate) const LEAST_PRICE_WEEKS: usize = 10;
+pub(crate) const LEAST_LOG_WEEKS: usize = 4;
 
 impl Splits {
     pub fn new(
@@ -69,13 +79,17 @@ impl Splits {
             Some(log) if shared.is_some() => {
                 let hour = |row| (prices.clock(row) - log.first_hour).max(0) as usize;
                 let mut parts = rows.clone().map(|rows| hour(rows.start)..hour(rows.end - 1) + 1);
+                // An hour that the clock repeats belongs to one part.
+                (parts[0].end, parts[1].end) = (parts[1].start, parts[2].start);
                 parts[Part::Whole as usize] = 0..log.hours().next_multiple_of(WEEK);
                 (parts, Alignment::Dated)
             }
             Some(log) => (divide_log(log), Alignment::Weekly),
         };
         let splits = Self { rows, log: log_parts, alignment };
-        splits.explain(prices, log, settings, remarks);
+        if !pinned {
+            splits.explain(prices, log, settings, &mut remarks.notes);
+        }
         splits
     }
 
@@ -84,67 +98,39 @@ impl Splits {
         prices: &Prices,
         log: Option<&Log>,
         settings: &Settings,
-        remarks: &mut Remarks,
+        notes: &mut Vec<String>,
     ) {
-        let Remarks { notes, warnings } = remarks;
         let [train, validation, test, _] = &self.rows;
-        if settings.price_start.is_some() {
-            return warnings
-                .push("`env.price_start` gives training and test the same hours".into());
-        }
-        if train == test {
-            warnings
-                .push("the prices are too few to split, so training sees the test weeks".into());
-        } else if settings.training_hours() + 2 * DAY > train.len()
-            || settings.episode_hours.is_some_and(|hours| hours as usize > validation.len())
-        {
-            warnings.push("`env.episode_hours` is too long to keep the splits apart".into());
-        } else if settings.prices.is_some() {
+        if train != test && settings.prices.is_some() {
             let [train, validation, test] =
                 [train, validation, test].map(|rows| prices.describe(rows.start, rows.len()));
             notes.push(format!(
                 "prices: training on {train}, validation on {validation}, test on {test}"
             ));
         }
-        let Some(log) = log else { return };
-        let [train, _, test, _] = &self.log;
-        if train == test {
-            warnings
-                .push("the jobs cannot be split by week, so training sees the test jobs".into());
-        } else if self.alignment == Alignment::Dated {
-            notes.push("jobs and prices are matched by date".into());
-        } else {
-            let weeks = |hours: &Range<usize>| {
-                format!("{} to {}", hours.start / WEEK + 1, hours.end / WEEK)
-            };
-            let matched =
-                if log.is_script { "" } else { ", matched to the prices by hour of the week" };
-            notes.push(format!(
-                "jobs: training on weeks {} and test on weeks {}, each repeated{matched}",
-                weeks(train),
-                weeks(test)
-            ));
+        let [train, validation, test, _] = &self.log;
+        let Some(log) = log.filter(|_| train != test) else { return };
+        if self.alignment == Alignment::Dated {
+            return notes.push("jobs and prices are matched by date".into());
         }
-        if !log.is_script
-            && prices.is_dated()
-            && log.utc != prices.utc
-            && settings.jobs_shift_hours == 0
-        {
-            let (utc, local) = if log.utc { ("jobs", "prices") } else { ("prices", "jobs") };
-            warnings.push(format!(
-                "the {utc} are in UTC and the {local} in local time; `env.jobs_shift_hours` aligns them"
-            ));
-        }
+        let [train, validation, test] = [train, validation, test]
+            .map(|hours| format!("{} to {}", hours.start / WEEK + 1, hours.end / WEEK));
+        let matched =
+            if log.is_script { "" } else { ", matched to the prices by hour of the week" };
+        notes.push(format!(
+            "jobs: training on weeks {train}, validation on {validation} and test on {test}, each \
+             repeated{matched}"
+        ));
     }
 
-    /// Whether training or validation uses a row of the prices.
-    pub fn has_seen_row(&self, row: usize) -> bool {
-        self.rows[..2].iter().any(|rows| rows.contains(&row))
+    /// Whether a row of the prices is used by training or, unless `part` is that, by validation.
+    pub fn has_seen_row(&self, part: Part, row: usize) -> bool {
+        part.earlier(&self.rows).iter().any(|rows| rows.contains(&row))
     }
 
-    /// Whether training or validation uses an hour of the log.
-    pub fn has_seen_log_hour(&self, hour: usize) -> bool {
-        self.log[..2].iter().any(|hours| hours.contains(&hour))
+    /// The same for an hour of the log.
+    pub fn has_seen_log_hour(&self, part: Part, hour: usize) -> bool {
+        part.earlier(&self.log).iter().any(|hours| hours.contains(&hour))
     }
 }
 
@@ -162,7 +148,7 @@ fn shared_rows(prices: &Prices, log: &Log) -> Option<Range<usize>> {
 
 /// The test takes the later half, up to a year. Validation takes a sixth of the weeks before it.
 fn divide_rows(rows: Range<usize>) -> Parts {
-    if rows.len() < 10 * WEEK {
+    if rows.len() < LEAST_PRICE_WEEKS * WEEK {
         return same(rows);
     }
     let before_test = (rows.len() / 2 / WEEK * WEEK).max(rows.len().saturating_sub(YEAR));
@@ -176,7 +162,7 @@ fn divide_rows(rows: Range<usize>) -> Parts {
 fn divide_log(log: &Log) -> Parts {
     let weeks = log.hours().div_ceil(WEEK);
     let hours = |weeks: Range<usize>| weeks.start * WEEK..weeks.end * WEEK;
-    if weeks < 4 {
+    if weeks < LEAST_LOG_WEEKS {
         return same(hours(0..weeks));
     }
     let (seen, test) = if log.is_script {
@@ -184,9 +170,11 @@ fn divide_log(log: &Log) -> Parts {
     } else {
         (0..weeks / 2, weeks / 2..weeks)
     };
-    let (train, validation) = match seen.len() / 6 {
-        0 => (seen.clone(), seen),
-        held => (seen.start..seen.end - held, seen.end - held..seen.end),
+    // Where a sixth is less than a week, validation takes the test's nearest week.
+    let (train, validation, test) = match seen.len() / 6 {
+        0 if log.is_script => (seen, test.end - 1..test.end, 0..test.end - 1),
+        0 => (seen, test.start..test.start + 1, test.start + 1..test.end),
+        held => (seen.start..seen.end - held, seen.end - held..seen.end, test),
     };
     [train, validation, test, 0..weeks].map(hours)
 }

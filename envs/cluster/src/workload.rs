@@ -3,10 +3,8 @@
 mod durations;
 mod generator;
 mod hourly;
-mod log;
-mod plain;
-mod sacct;
-mod swf;
+mod packing;
+mod replay;
 
 use std::ops::Range;
 
@@ -16,7 +14,9 @@ use rlgrid_core::{Result, require};
 use self::generator::Generator;
 pub(crate) use self::generator::{Burst, Distribution, Quantity};
 use self::hourly::Profile;
-pub(crate) use self::log::Log;
+pub(crate) use self::replay::Log;
+use crate::log::JobLog;
+use crate::prices::Prices;
 use crate::settings::{MAX_JOBS_PER_HOUR, Replay, Settings};
 use crate::simulator::Job;
 use crate::splits::Part;
@@ -40,36 +40,20 @@ enum Source {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Load {
     pub jobs: f64,
+    pub cores: f64,
     pub core_hours: f64,
 }
 
 impl Workload {
-    pub fn load(settings: &Settings, remarks: &mut Remarks) -> Result<Self> {
-        let replay = settings.replay.unwrap_or(Replay::Exact);
-        let mut ignore = |ignored: &str, reason: &str| {
-            remarks
-                .warnings
-                .push(format!("`env.{ignored}` is ignored, since `env.{reason}` is set"));
-        };
-        let mut scale = settings.arrival_scale;
-        let path = settings.jobs.as_ref();
-        let played = path.filter(|_| settings.generator.is_none() || replay == Replay::Hourly);
-        if played.is_some() {
-            for (key, set) in [
-                ("generator", settings.generator.is_some()),
-                ("durations", settings.durations.is_some()),
-                ("small_bursts", settings.small_bursts.happens()),
-                ("heavy_bursts", settings.heavy_bursts.happens()),
-            ] {
-                set.then(|| ignore(key, "jobs"));
+    /// A log also settles the size of the machine in `settings`.
+    pub fn load(prices: &Prices, settings: &mut Settings, remarks: &mut Remarks) -> Result<Self> {
+        let log = settings.jobs.as_deref().map(JobLog::read).transpose()?;
+        let log = log.map(|log| Log::new(log, prices, settings, remarks)).transpose()?;
+        let scale = settings.arrival_scale;
+        let source = match log {
+            Some(log) if settings.replay == Some(Replay::Hourly) => {
+                Source::Resampled(log, Vec::new())
             }
-        } else if settings.generator.is_some() {
-            path.is_some().then(|| ignore("jobs", "generator"));
-            (scale != 1.0).then(|| ignore("arrival_scale", "generator"));
-            scale = 1.0;
-        }
-        let source = match played.map(|path| Log::read(path, settings, remarks)).transpose()? {
-            Some(log) if replay == Replay::Hourly => Source::Resampled(log, Vec::new()),
             Some(log) => Source::Replayed(log),
             None => Source::Synthetic(Box::new(Generator::new(settings, remarks)?)),
         };
@@ -152,7 +136,11 @@ impl Workload {
             }
         };
         let per_hour = |total: f64| self.scale * total / hours.max(1) as f64;
-        let core_hours = jobs.iter().map(|job| job.core_hours() as f64).sum();
-        Load { jobs: per_hour(jobs.len() as f64), core_hours: per_hour(core_hours) }
+        let total = |of: fn(Job) -> u64| per_hour(jobs.iter().map(|&job| of(job) as f64).sum());
+        Load {
+            jobs: total(|_| 1),
+            cores: total(Job::total_cores),
+            core_hours: total(Job::core_hours),
+        }
     }
 }

@@ -1,17 +1,43 @@
-//! Which columns of a market's export hold the times and the prices.
+//! Which column of a market's export holds the prices.
 
 use rlgrid_core::Result;
 use rlgrid_tables::{Column, Heading, Table};
 
+use super::Source;
 use crate::Remarks;
 
 const DATE_WORDS: [&str; 11] =
     ["mtu", "date", "datum", "time", "zeit", "start", "from", "period", "unix", "utc", "day"];
-const END_WORDS: [&str; 4] = ["end", "ende", "bis", "to"];
+/// The names that markets give their price without saying so, and the currency of each.
+const MARKET_NAMES: [(&str, &str); 6] = [
+    ("lbmp|lmp|spp", "$"),
+    ("total_lmp_da|total_lmp_rt", "$"),
+    ("SettlementPointPrice", "$"),
+    ("Locational Marginal Price", "$"),
+    ("rrp", "AUD"),
+    ("hoep", "CAD"),
+];
 
-fn words(heading: &Heading) -> Vec<String> {
-    let name = heading.name().to_lowercase();
-    name.split(|c: char| !c.is_alphanumeric()).map(str::to_owned).collect()
+/// The words of a name in lower case. `SpotPriceDKK` has three.
+pub(super) fn split_words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    for c in name.chars() {
+        if c.is_uppercase() && spaced.ends_with(char::is_lowercase) {
+            spaced.push(' ');
+        }
+        spaced.push(if c.is_alphanumeric() { c } else { ' ' });
+    }
+    spaced.split_whitespace().map(str::to_lowercase).collect()
+}
+
+/// Whether a name has one of some words, which are parted by spaces.
+pub(super) fn has_word(heading: &Heading, wanted: &str) -> bool {
+    split_words(heading.name()).iter().any(|word| wanted.split(' ').any(|known| known == word))
+}
+
+/// The currency of a market whose name for its price this is.
+pub(super) fn market_currency(heading: &Heading) -> Option<&'static str> {
+    MARKET_NAMES.iter().find(|(names, _)| heading.is(names)).map(|(_, currency)| *currency)
 }
 
 /// How surely a column holds the day-ahead price; 0 if it does not.
@@ -19,8 +45,12 @@ fn price_rank(heading: &Heading) -> u8 {
     let name = format!("{} {}", heading.name(), heading.unit()).to_lowercase();
     let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     let priced = has(&["price", "preis", "prix", "prijs", "auction", "auktion", "/mwh", "/kwh"]);
-    if heading.is("price|preis") {
+    if heading.is("price|preis") || market_currency(heading).is_some() {
         4
+    } else if heading.is("price area|price zone|price unit|preiseinheit|price type")
+        || has_word(heading, "congestion loss losses")
+    {
+        0
     } else if has(&["day-ahead", "day ahead", "day_ahead", "dayahead"]) && (priced || !has(&["mw"]))
     {
         3
@@ -31,98 +61,58 @@ fn price_rank(heading: &Heading) -> u8 {
     }
 }
 
-fn is_date(heading: &Heading) -> bool {
-    let words = words(heading);
-    price_rank(heading) == 0
-        && words.iter().any(|word| DATE_WORDS.iter().any(|known| word.starts_with(known)))
-        && !words.iter().any(|word| END_WORDS.contains(&word.as_str()))
+pub(super) fn is_date(heading: &Heading) -> bool {
+    let dated = |word: &String| DATE_WORDS.iter().any(|known| word.starts_with(known));
+    price_rank(heading) == 0 && split_words(heading.name()).iter().any(dated)
 }
 
-fn is_named(heading: &Heading, part: &str) -> bool {
+pub(super) fn is_named(heading: &Heading, part: &str) -> bool {
     heading.name().to_lowercase().contains(&part.to_lowercase())
 }
 
 /// How much a line looks like the header.
-pub(super) fn score(headings: &[Heading], wanted: Option<&str>) -> usize {
-    let is_price = |h: &Heading| wanted.map_or_else(|| price_rank(h) > 0, |part| is_named(h, part));
-    2 * usize::from(headings.iter().any(is_price)) + usize::from(headings.iter().any(is_date))
+pub(super) fn score(headings: &[Heading], source: &Source) -> usize {
+    let is_price = |heading: &Heading| match source.column {
+        Some(part) => is_named(heading, part),
+        None => price_rank(heading) > 0 || source.zone.is_some_and(|zone| is_named(heading, zone)),
+    };
+    let is_time = |heading: &Heading| is_date(heading) || heading.is("hour|hours");
+    2 * usize::from(headings.iter().any(is_price)) + 2 * usize::from(headings.iter().any(is_time))
 }
 
 /// The column of prices: the `wanted` one, or else the likeliest that is not empty.
 pub(super) fn price(table: &Table, wanted: Option<&str>, remarks: &mut Remarks) -> Result<Column> {
     let rank = |heading: &Heading| match wanted {
-        Some(part) => u8::from(is_named(heading, part)) + u8::from(heading.is(part)),
+        Some(part) if heading.is(part) => 3,
+        Some(part) if is_named(heading, part) => 1 + u8::from(price_rank(heading) > 0),
+        Some(_) => 0,
         None => price_rank(heading),
     };
     let mut found: Vec<(Column, &Heading)> = table.columns().filter(|(_, h)| rank(h) > 0).collect();
-    let mut empty = found.clone();
+    let mut empty: Vec<Column> = found.iter().map(|(column, _)| *column).collect();
     for row in table.rows().flatten() {
-        empty.retain(|(column, _)| row.is_missing(*column));
+        empty.retain(|column| row.is_missing(*column));
         if empty.is_empty() {
             break;
         }
     }
     // An empty day-ahead column must not give way to some other price.
-    let top = found.iter().map(|(_, heading)| rank(heading)).max().unwrap_or_default();
     if empty.len() < found.len() {
-        found.retain(|column| !empty.contains(column) || rank(column.1) > 2);
+        found.retain(|(column, heading)| !empty.contains(column) || rank(heading) > 2);
     }
-    let top = if top > 2 { top } else { found.iter().map(|(_, h)| rank(h)).max().unwrap_or(top) };
+    let top = found.iter().map(|(_, heading)| rank(heading)).max().unwrap_or_default();
     let mut best = found.iter().filter(|(_, heading)| rank(heading) == top);
     match (best.next(), best.next(), wanted) {
         (Some(&(column, heading)), None, _) => {
             if found.len() > 1 && wanted.is_none() {
                 let name = heading.name();
                 let choice = format!("the prices are `{name}`; `env.price_column` picks others");
-                remarks.warnings.push(choice);
+                remarks.notes.push(choice);
             }
             Ok(column)
         }
         (None, _, Some(part)) => Err(table.error(format!("no column has `{part}` in its name"))),
         (None, ..) => Err(table.error("no column is named as a price; set `env.price_column`")),
         _ => Err(table.error("several columns may hold the price; set `env.price_column`")),
-    }
-}
-
-/// What to multiply a column by for a price per MWh.
-pub(super) fn per_mwh(heading: &Heading) -> f64 {
-    let name = format!("{} {}", heading.name(), heading.unit()).to_lowercase();
-    let cents = name.split(|c: char| !c.is_alphabetic()).any(|word| {
-        ["ct", "c", "cent", "cents", "p", "pence", "øre", "öre", "ore"].contains(&word)
-    });
-    match (name.contains("kwh"), cents) {
-        (true, true) => 10.0,
-        (true, false) => 1000.0,
-        (false, _) => 1.0,
-    }
-}
-
-/// The column of dates, and that of times of day if they stand apart. They are known by what the
-/// first rows hold, since exports name them in many ways.
-pub(super) fn time(table: &Table, price: Column) -> Result<Option<(Column, Option<Column>)>> {
-    let rows = table.rows().take(3).collect::<Result<Vec<_>>>()?;
-    let holds = |column: Column, test: &dyn Fn(&str) -> bool| {
-        column != price && rows.iter().any(|row| test(row.text(column)))
-    };
-    let numbers =
-        |cell: &str| cell.split(|c: char| !c.is_ascii_digit()).filter(|n| !n.is_empty()).count();
-    let is_clock = |cell: &str| cell.split_once(':').is_some_and(|(hour, _)| hour.len() <= 2);
-    let starts =
-        || table.columns().filter(|(_, h)| !words(h).iter().any(|w| END_WORDS.contains(&&**w)));
-    let dated = |(column, heading): &(Column, &Heading)| {
-        let readable = *column != price && rows.iter().any(|row| row.time(*column).is_ok());
-        let written = holds(*column, &|cell| !is_clock(cell) && numbers(cell) >= 3);
-        (is_date(heading) && (readable || written))
-            || (written && rows.iter().all(|row| row.number(*column).is_err()))
-            || (readable && table.columns().count() == 2)
-    };
-    let date = starts().filter(dated).min_by_key(|(_, heading)| !is_date(heading));
-    let clock = starts().map(|(column, _)| column).find(|&column| holds(column, &is_clock));
-    match (date, clock) {
-        (Some((date, _)), _) => {
-            Ok(Some((date, clock.filter(|_| !holds(date, &|c| c.contains(':'))))))
-        }
-        (None, Some(_)) => Err(table.error("there are times of day but no dates")),
-        (None, None) => Ok(None),
     }
 }

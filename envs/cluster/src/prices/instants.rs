@@ -2,12 +2,24 @@
 
 use std::collections::HashSet;
 
+use chrono::{DateTime, MappedLocalTime, Offset, TimeZone};
+use chrono_tz::{America, Australia, Europe, Pacific, Tz};
+use rlgrid_core::Result;
 use rlgrid_tables::Time;
 
 use super::file::Reading;
+use crate::{HOUR, clocks};
 
-pub(super) const HOUR: i64 = 3600;
-const DAY: i64 = 24 * HOUR;
+pub(super) const DAY: i64 = 24 * HOUR;
+/// One zone for each rule by which the clocks of electricity markets change.
+pub(super) const ZONES: [Tz; 6] = [
+    Europe::Berlin,
+    Europe::London,
+    Europe::Helsinki,
+    America::New_York,
+    Australia::Sydney,
+    Pacific::Auckland,
+];
 
 /// One row of a price file.
 #[derive(Clone, Copy, Debug)]
@@ -29,51 +41,85 @@ impl Quote {
     }
 }
 
-/// Gives every quote an offset, and sorts them by time.
-pub(super) fn settle(quotes: &mut Vec<Quote>, reading: &mut Reading) {
-    if quotes.first().zip(quotes.last()).is_some_and(|(first, last)| first.clock > last.clock) {
-        quotes.reverse();
-    }
-    if quotes.iter().all(|quote| quote.clock.rem_euclid(DAY) == 0) && spread_over_days(quotes) {
-        return;
-    }
-    if quotes.iter().all(|quote| quote.offset.is_some()) {
-        mend_offsets(quotes, reading);
-    } else {
-        follow_clock_changes(quotes, reading);
-    }
-    quotes.sort_by_key(Quote::instant);
+/// What a file says of the clock of rows that have no offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Frame {
+    Unknown,
+    Fixed(i64),
+    Zone(Tz),
 }
 
-/// Spaces rows that have only a date evenly over it, if their number fits a day of hours or
-/// quarter-hours with or without a change of the clock.
-fn spread_over_days(quotes: &mut [Quote]) -> bool {
-    let same_day = |a: &Quote, b: &Quote| a.clock == b.clock;
-    let per_hour = |day: &[Quote]| (day.len() as i64 + 12) / 24;
-    let fits = |day: &[Quote]| {
-        let lengths = [23, 24, 25].map(|hours| hours * per_hour(day));
-        let hours = lengths.iter().position(|&rows| rows == day.len() as i64);
-        let change = clock_change(day[0].clock + 2 * HOUR);
-        [1, 2, 4].contains(&per_hour(day))
-            && hours.is_some_and(|at| {
-                [Some(Change::Spring), change, Some(Change::Autumn)][at] == change
-            })
-    };
-    if !quotes.chunk_by(same_day).all(fits) {
-        return false;
+/// The offsets that a zone can have when its clock shows a time: none in the hour that it skips,
+/// and two in the hour that it repeats.
+pub(super) fn offsets_shown(zone: Tz, clock: i64) -> MappedLocalTime<i64> {
+    let shown = DateTime::from_timestamp(clock, 0).unwrap_or_default().naive_utc();
+    zone.offset_from_local_datetime(&shown).map(|offset| offset.fix().local_minus_utc().into())
+}
+
+/// Moves each quote to the start of its interval, gives it an offset, and sorts them by time. Says
+/// whether the offsets are known to be from UTC.
+pub(super) fn settle(
+    quotes: &mut Vec<Quote>,
+    frame: Frame,
+    ends: bool,
+    reading: &mut Reading,
+) -> Result<bool> {
+    let steps = quotes.windows(2).map(|pair| (pair[1].clock - pair[0].clock).signum());
+    if steps.sum::<i64>() < 0 {
+        quotes.reverse();
     }
-    let mut offset = 0;
-    for day in quotes.chunk_by_mut(same_day) {
-        let step = HOUR / per_hour(day);
-        let gained = DAY - step * day.len() as i64;
-        for (nth, quote) in (0..).zip(day) {
-            let change = if nth * step >= 2 * HOUR + (-gained).max(0) { gained } else { 0 };
-            quote.clock += nth * step + change;
-            quote.offset = Some(offset + change);
+    if let Frame::Fixed(offset) = frame {
+        quotes.iter_mut().for_each(|quote| quote.offset = quote.offset.or(Some(offset)));
+    }
+    let mut known = quotes.iter().all(|quote| quote.offset.is_some());
+    if !known {
+        quotes.iter_mut().for_each(|quote| quote.offset = None);
+    }
+    let lag = if ends || looks_like_ends(quotes) { move_to_starts(quotes, reading) } else { 0 };
+    if known {
+        mend_offsets(quotes, reading);
+    } else {
+        known = follow_clock_changes(quotes, frame, lag, reading)?;
+    }
+    if let Some(site) = reading.source.site {
+        for quote in quotes.iter_mut().filter(|_| known) {
+            let (instant, offset) = (quote.instant(), clocks::offset_at(site, quote.instant()));
+            (quote.clock, quote.offset) = (instant + offset, Some(offset));
         }
-        offset += gained;
     }
-    true
+    quotes.sort_by_key(Quote::instant);
+    Ok(known)
+}
+
+/// Whether rows of a few minutes run from one step past a midnight to another midnight.
+fn looks_like_ends(quotes: &[Quote]) -> bool {
+    let [first, second, .., last] = quotes else { return false };
+    let step = second.clock - first.clock;
+    (1..HOUR).contains(&step) && first.clock.rem_euclid(DAY) == step && last.clock % DAY == 0
+}
+
+/// An interval starts where the one before it ends, except after a gap. Returns the usual length.
+fn move_to_starts(quotes: &mut [Quote], reading: &mut Reading) -> i64 {
+    reading.note("each time is the end of its interval");
+    // A day's last interval may end at `00:00` under that day's own date.
+    for at in 1..quotes.len() {
+        let back = quotes[at - 1].clock - quotes[at].clock;
+        if quotes[at].clock % DAY == 0 && (DAY - HOUR..DAY).contains(&back) {
+            quotes[at].clock += DAY;
+        }
+    }
+    let mut ends: Vec<i64> = quotes.iter().map(Quote::instant).collect();
+    ends.sort_unstable();
+    ends.dedup();
+    let since_last = |at: usize| Some(ends.get(at)? - ends.get(at.checked_sub(1)?)?);
+    let length = |at: usize| {
+        let beside = since_last(at.saturating_sub(1)).max(since_last(at + 1));
+        since_last(at).into_iter().chain(beside).fold(HOUR, i64::min)
+    };
+    for quote in quotes {
+        quote.clock -= length(ends.partition_point(|&end| end < quote.instant()));
+    }
+    length(ends.len() / 2)
 }
 
 /// Corrects offsets that stray for less than a day while the clock runs on evenly.
@@ -101,61 +147,90 @@ fn mend_offsets(quotes: &mut [Quote], reading: &mut Reading) {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Change {
-    Spring,
-    Autumn,
+/// A rule for the changes of the clock. Where times mark ends, a file may change its clock at the
+/// end of an interval, `lag` after its start.
+#[derive(Clone, Copy)]
+struct Rule {
+    zone: Tz,
+    lag: i64,
 }
 
-/// The change of the clock, in Europe or North America, that may skip or repeat this time.
-fn clock_change(clock: i64) -> Option<Change> {
-    const SUNDAY_NIGHT: std::ops::RangeInclusive<u32> = 145..=147;
-    let time = Time::from_clock_seconds(clock);
-    match (time.month(), time.day()) {
-        _ if !SUNDAY_NIGHT.contains(&time.hour_of_week()) => None,
-        (3, 8..=14 | 25..) => Some(Change::Spring),
-        (10, 25..) | (11, ..=7) => Some(Change::Autumn),
-        _ => None,
+impl Rule {
+    fn offsets(self, clock: i64) -> MappedLocalTime<i64> {
+        offsets_shown(self.zone, clock + self.lag)
+    }
+
+    fn skips(self, clock: i64) -> bool {
+        self.offsets(clock) == MappedLocalTime::None
+    }
+
+    /// A row with a price for a time that does not exist under this rule.
+    fn contradiction(self, quotes: &[Quote]) -> Option<&Quote> {
+        quotes.iter().find(|quote| quote.price.is_some() && self.skips(quote.clock))
     }
 }
 
-/// Finds the skipped and the repeated hours of local times. Of a repeated time, the first row is
-/// summer time.
-fn follow_clock_changes(quotes: &mut Vec<Quote>, reading: &mut Reading) {
-    const LONGEST_SUMMER_HOURS: i64 = 35 * 7 * 24;
-    let hour = |quote: &Quote| quote.clock.div_euclid(HOUR);
-    quotes.retain(|quote| {
-        let placeholder =
-            quote.price.is_none() && clock_change(quote.clock) == Some(Change::Spring);
-        if placeholder {
+/// The rule that explains most of the hours that the rows skip or repeat, if any does.
+fn infer_rule(quotes: &[Quote], lags: &[i64]) -> Option<Rule> {
+    let mut clocks: Vec<i64> =
+        quotes.iter().filter(|q| q.price.is_some()).map(|q| q.clock).collect();
+    clocks.sort_unstable();
+    let pairs = || clocks.windows(2).map(|pair| (pair[1], pair[1] - pair[0]));
+    let after_gap = pairs().filter(|(_, since)| (HOUR + 1..=2 * HOUR).contains(since));
+    let after_gap: Vec<i64> = after_gap.map(|(clock, _)| clock).collect();
+    let repeated: HashSet<i64> = pairs().filter(|(_, since)| *since == 0).map(|p| p.0).collect();
+    let explained = |rule: Rule| {
+        let skipped =
+            after_gap.iter().filter(|&&clock| rule.skips(clock - HOUR) && !rule.skips(clock));
+        // Where the hours around it are repeated too, two files have been joined.
+        let alone = |clock: i64| [-HOUR, HOUR].iter().all(|by| !repeated.contains(&(clock + by)));
+        let twice = |clock| matches!(rule.offsets(clock), MappedLocalTime::Ambiguous(..));
+        skipped.count() + repeated.iter().filter(|&&clock| alone(clock) && twice(clock)).count()
+    };
+    let rules = lags.iter().flat_map(|&lag| ZONES.map(|zone| Rule { zone, lag }));
+    let mut rules: Vec<(usize, Rule)> = rules.map(|rule| (explained(rule), rule)).collect();
+    rules.sort_by_key(|(explained, _)| std::cmp::Reverse(*explained));
+    let fits =
+        |(explained, rule): &(usize, Rule)| *explained > 0 && rule.contradiction(quotes).is_none();
+    rules.into_iter().find(fits).map(|(_, rule)| rule)
+}
+
+/// Gives local times their offsets. Of a time that is repeated, the first row is summer time. Says
+/// whether the zone was named, and so gives true offsets, or was only inferred.
+fn follow_clock_changes(
+    quotes: &mut Vec<Quote>,
+    frame: Frame,
+    lag: i64,
+    reading: &mut Reading,
+) -> Result<bool> {
+    let lags = &[0, lag][..if lag == 0 { 1 } else { 2 }];
+    let site = reading.source.site;
+    let named = if let Frame::Zone(zone) = frame { Some(zone) } else { site };
+    let mut rules =
+        named.into_iter().flat_map(|zone| lags.iter().map(move |&lag| Rule { zone, lag }));
+    let named = rules.find(|rule| rule.contradiction(quotes).is_none());
+    if let Some(zone) = site.filter(|_| named.is_none() && frame == Frame::Unknown)
+        && let Some(quote) = (Rule { zone, lag: 0 }).contradiction(quotes)
+    {
+        let time = Time::from_clock_seconds(quote.clock);
+        let cause = format!("the clocks of `env.time_zone` skip {time}; give the times offsets");
+        return Err(reading.text.error(quote.line, cause));
+    }
+    let Some(rule) = named.or_else(|| infer_rule(quotes, lags)) else { return Ok(false) };
+    let mut in_summer = HashSet::new();
+    quotes.retain_mut(|quote| {
+        quote.offset = match rule.offsets(quote.clock) {
+            MappedLocalTime::Ambiguous(_, winter) if in_summer.remove(&quote.clock) => Some(winter),
+            MappedLocalTime::Ambiguous(summer, _) => {
+                in_summer.insert(quote.clock);
+                Some(summer)
+            }
+            other => other.single(),
+        };
+        if quote.offset.is_none() {
             reading.skipped.add("empty rows for the hour that clocks skip");
         }
-        !placeholder
+        quote.offset.is_some()
     });
-    quotes.sort_by_key(|quote| quote.clock);
-    let (mut offset, mut last_hour, mut last_change) = (0, None, i64::MIN / 2);
-    let mut summer = false;
-    for rows in quotes.chunk_by_mut(|a, b| hour(a) == hour(b)) {
-        let (start, this_hour) = (hour(&rows[0]) * HOUR, hour(&rows[0]));
-        let may_change = this_hour - last_change > 24 * 30;
-        let skipped = last_hour.replace(this_hour) == Some(this_hour - 2);
-        if may_change && skipped && clock_change(start - HOUR) == Some(Change::Spring) {
-            (offset, last_change, summer) = (offset + HOUR, this_hour, true);
-        }
-        let may_repeat = may_change && clock_change(start) == Some(Change::Autumn);
-        let mut seen = HashSet::new();
-        for quote in rows {
-            let again = may_repeat && !seen.insert(quote.clock);
-            quote.offset = Some(if again { offset - HOUR } else { offset });
-            last_change = if again { this_hour } else { last_change };
-        }
-        if may_repeat && last_change == this_hour {
-            (offset, summer) = (offset - HOUR, false);
-        }
-        if summer && this_hour - last_change > LONGEST_SUMMER_HOURS {
-            summer = false;
-            reading
-                .warn("clocks skip an hour in spring, but the hour repeated in autumn is missing");
-        }
-    }
+    Ok(named.is_some())
 }

@@ -1,4 +1,4 @@
-//! Run times as Slurm writes them, and files of them.
+//! Files of run times as Slurm writes them.
 
 use std::path::Path;
 
@@ -7,22 +7,7 @@ use rlgrid_tables::{Tally, Text};
 
 use crate::Remarks;
 use crate::settings::MAX_JOB_HOURS;
-
-pub(super) const NOT_A_RUN_TIME: &str = "is not a run time such as `1-02:30:00`";
-
-/// The seconds in `[D-]HH:MM:SS` or `MM:SS`.
-pub(super) fn seconds(text: &str) -> Option<f64> {
-    let (days, clock) =
-        text.split_once('-').map_or((None, text), |(days, clock)| (Some(days), clock));
-    let whole = |part: &str| part.parse::<u32>().ok().map(f64::from);
-    let mut parts = clock.rsplitn(3, ':');
-    let seconds =
-        parts.next()?.parse::<f64>().ok().filter(|seconds| (0.0..60.0).contains(seconds))?;
-    let minutes = whole(parts.next()?).filter(|minutes| *minutes < 60.0)?;
-    // Slurm's tools disagree on what `1-02:30` means.
-    let hours = parts.next().map_or(days.is_none().then_some(0.0), whole)?;
-    Some(((days.map_or(Some(0.0), whole)? * 24.0 + hours) * 60.0 + minutes) * 60.0 + seconds)
-}
+use crate::slurm::{NOT_A_RUN_TIME, seconds};
 
 /// The run time on each line, in whole hours.
 pub(super) fn read(path: &Path, remarks: &mut Remarks) -> Result<Vec<u32>> {
@@ -51,7 +36,7 @@ pub(super) fn read(path: &Path, remarks: &mut Remarks) -> Result<Vec<u32>> {
     }
     require!(!hours.is_empty(), "{} has no run times", text.name());
     if !skipped.is_empty() {
-        remarks.warnings.push(format!("{}: skipped {skipped}", text.name()));
+        remarks.notes.push(format!("{}: skipped {skipped}", text.name()));
     }
     Ok(hours)
 }

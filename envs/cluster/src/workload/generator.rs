@@ -7,9 +7,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::durations;
-use crate::Remarks;
-use crate::settings::{MAX_JOBS_PER_HOUR, Settings};
+use crate::settings::{MAX_JOBS_PER_HOUR, MAX_NODES, Settings};
 use crate::simulator::Job;
+use crate::{Remarks, machine};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -22,10 +22,10 @@ pub(crate) enum Distribution {
     Uniform,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Quantity {
-    /// The mean of a `flat` draw, which rounds it, or of a `poisson` draw.
+    /// The mean of a `flat` or a `poisson` draw.
     mean: f64,
     /// How far a `flat` draw strays from the mean.
     jitter: u32,
@@ -49,9 +49,39 @@ impl Quantity {
         require!((0.0..=most.into()).contains(&mean), "`env.{key}.mean` must be from 0 to {most}");
         Ok(())
     }
+
+    /// Refuses what a distribution would pass over or cut. `default` is what the user has not set.
+    fn validate_for(&self, distribution: Distribution, key: &str, default: Self) -> Result<()> {
+        let Self { mean, jitter, min, max } = *self;
+        require!(
+            jitter == 0 || distribution == Distribution::Flat,
+            "`env.{key}.jitter` needs `env.generator=flat`"
+        );
+        if distribution == Distribution::Uniform {
+            require!(
+                mean == default.mean,
+                "`env.generator=uniform` draws from `env.{key}.min` to `max`, and has no use for \
+                 `env.{key}.mean`"
+            );
+            return Ok(());
+        }
+        // A bound that the user has set is meant to cut.
+        require!(
+            (mean >= min.into() || min != default.min)
+                && (mean <= max.into() || max != default.max),
+            "`env.{key}.mean` is {mean}, but draws are kept from `env.{key}.min`, {min}, to \
+             `env.{key}.max`, {max}; change one of them"
+        );
+        require!(
+            distribution != Distribution::Flat || mean.fract() == 0.0,
+            "`env.{key}.mean` is {mean}, but a `flat` draw needs a whole number; set \
+             `env.generator=poisson`, or `env.arrival_scale`"
+        );
+        Ok(())
+    }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Burst {
     /// The chance of a burst in each hour.
@@ -153,25 +183,49 @@ pub(super) struct Generator {
     bursts: Vec<(f64, [Sampler; 4])>,
     /// Stands in for the steady jobs' hours, unless it is empty.
     durations: Vec<u32>,
+    cores_per_node: u32,
 }
 
 impl Generator {
     pub fn new(settings: &Settings, remarks: &mut Remarks) -> Result<Self> {
-        let Settings { job_count, job_hours, job_nodes, mut job_cores, cores_per_node, .. } =
-            *settings;
-        job_cores.min = job_cores.min.min(cores_per_node);
-        job_cores.max = job_cores.max.min(cores_per_node);
         let distribution = settings.generator.unwrap_or(Distribution::Flat);
-        let named = [
-            ("count", job_count),
-            ("hours", job_hours),
-            ("nodes", job_nodes),
-            ("cores", job_cores),
-        ];
-        for (key, Quantity { mean, max, .. }) in named {
-            if distribution != Distribution::Uniform && mean > f64::from(max) {
-                let limit = format!("`env.job_{key}.mean` is {mean}, but draws are cut to {max}");
-                remarks.warnings.push(limit);
+        let (mut named, defaults) = (settings.quantities(), Settings::default());
+        for ((key, quantity), (_, default)) in named.into_iter().zip(defaults.quantities()) {
+            quantity.validate_for(distribution, key, default)?;
+        }
+        // Unless the user says how many cores a job wants, it wants no more than a node has.
+        if settings.job_cores == defaults.job_cores {
+            named[3].1.max = defaults.job_cores.max.min(settings.cores_per_node());
+        }
+        let [_, hours, nodes, cores] = named.map(|(_, quantity)| quantity);
+        require!(
+            settings.durations.is_none()
+                || (hours.mean, hours.jitter) == (defaults.job_hours.mean, 0),
+            "`env.durations` gives the run times, so `env.job_hours` has no effect; set one of them"
+        );
+        let usual = |quantity: Quantity| match distribution {
+            Distribution::Uniform => quantity.min,
+            _ => (quantity.mean as u32).clamp(quantity.min, quantity.max),
+        };
+        let (width, _) = fitted(usual(nodes), usual(cores), settings.cores_per_node());
+        require!(
+            width <= settings.nodes(),
+            "the jobs of `env.job_nodes` and `env.job_cores` need {width} nodes, but `env.nodes` is {}",
+            settings.nodes()
+        );
+        for (key, burst, default) in [
+            ("small_bursts", settings.small_bursts, Burst::SMALL),
+            ("heavy_bursts", settings.heavy_bursts, Burst::HEAVY),
+        ] {
+            for (field, range, default, Quantity { min, max, .. }) in [
+                ("hours", burst.hours, default.hours, hours),
+                ("nodes", burst.nodes, default.nodes, nodes),
+                ("cores", burst.cores, default.cores, cores),
+            ] {
+                require!(
+                    !burst.happens() || range == default || (min <= range[0] && range[1] <= max),
+                    "`env.{key}.{field}` must lie within `env.job_{field}.min`, {min}, and `max`, {max}"
+                );
             }
         }
         let steady = named.map(|(_, quantity)| Sampler::new(quantity, distribution));
@@ -189,6 +243,7 @@ impl Generator {
             steady,
             bursts: bursts.map(burst).collect(),
             durations: durations.transpose()?.unwrap_or_default(),
+            cores_per_node: settings.cores_per_node(),
         })
     }
 
@@ -209,13 +264,29 @@ impl Generator {
 
     /// Appends an hour's jobs.
     pub fn draw(&self, stream: &mut Stream, jobs: &mut Vec<Job>) {
+        let first = jobs.len();
         batch(&self.steady, &self.durations, stream, jobs);
         for (probability, samplers) in &self.bursts {
             if stream.random_bool(*probability) {
                 batch(samplers, &[], stream, jobs);
             }
         }
+        if self.steady[3].max > self.cores_per_node {
+            for job in &mut jobs[first..] {
+                (job.nodes, job.cores) = fitted(job.nodes, job.cores, self.cores_per_node);
+            }
+        }
     }
+}
+
+/// A job that wants more cores on a node than there are keeps them all, on more nodes.
+fn fitted(nodes: u32, cores: u32, cores_per_node: u32) -> (u32, u32) {
+    if cores <= cores_per_node {
+        return (nodes, cores);
+    }
+    let (nodes, cores) = machine::spread(nodes * cores, cores_per_node);
+    // Any job wider than the widest machine waits until it is lost.
+    (nodes.min(MAX_NODES + 1), cores)
 }
 
 fn batch(samplers: &[Sampler; 4], durations: &[u32], stream: &mut Stream, jobs: &mut Vec<Job>) {

@@ -182,7 +182,8 @@ fn reference_data_control_figures_are_reproduced() {
 #[test]
 #[ignore = "reads RLG_REFERENCE_DATA"]
 fn reference_data_files_load() {
-    let task = Setup::new(json!({ "prices": reference_file("prices_2023.csv") })).start();
+    let prices = json!({ "prices": reference_file("prices_2023.csv"), "price_start": 0 });
+    let task = Setup::new(prices).start();
     assert!(remarks(&task).contains("(line 1349, 6508, 6509)"), "{}", remarks(&task));
     for (name, value) in [("price_lo", -5.2356), ("price_hi", 207.9815)] {
         assert_near(task.spec().env.schema.constant(name).unwrap()[0], value, 1e-3, name);
@@ -190,7 +191,7 @@ fn reference_data_files_load() {
     for (settings, note) in [
         (json!({ "keep_unstarted": true }), "3319 jobs with 2266172 core-hours over 789 hours"),
         (json!({ "keep_unstarted": true, "replay": "grouped" }), "1058 jobs with 2258066 core-"),
-        (json!({}), "skipped 10 that never started"),
+        (json!({}), "skipped 24 that never started"),
     ] {
         let log = json!({ "jobs": reference_file("allusers-gpu-30.log") });
         let said = remarks(&Setup::new(log).set(settings).start());

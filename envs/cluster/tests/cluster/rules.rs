@@ -13,8 +13,8 @@ fn a_policy_that_runs_nothing_is_flagged_beside_its_saving() {
     let got = |name| metric(&task, &record, name);
     assert_eq!((got("savings_vs_idle_off"), got("completion_rate")), (1.0, 0.0));
     assert_eq!(got("jobs_lost"), 20.0 * (400.0 - 337.0));
-    let work = task.spec().metrics.iter().find(|metric| metric.name == "work_vs_idle_off").unwrap();
-    assert!(work.caution.as_ref().unwrap().applies(got("work_vs_idle_off")));
+    let work = task.spec().metrics.iter().find(|metric| metric.name == "work_kept_up").unwrap();
+    assert!(work.caution.as_ref().unwrap().applies(got("work_kept_up")));
 }
 
 #[test]

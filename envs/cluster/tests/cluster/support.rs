@@ -38,6 +38,10 @@ impl Setup {
         Self { obs, reward: Some(Choice::new("powersched", weights)), ..self }
     }
 
+    pub fn reward(self, name: &str, settings: Value) -> Self {
+        Self { reward: Some(Choice::new(name, settings)), ..self }
+    }
+
     pub fn blueprint(&self) -> Result<Blueprint> {
         let mut config = TaskConfig::with("cluster", self.env.clone());
         (config.obs, config.reward) = (self.obs.clone(), self.reward.clone());
@@ -90,6 +94,28 @@ pub fn script(arrivals: &[Vec<[u32; 3]>]) -> String {
         }
     }
     text
+}
+
+/// Some weeks of prices from a day's midnight on, each time followed by `offset`.
+pub fn hourly_prices(day: &str, weeks: i64, offset: &str, price: impl Fn(i64) -> f64) -> String {
+    let start = day.parse::<chrono::NaiveDate>().unwrap().and_time(chrono::NaiveTime::MIN);
+    let row =
+        |hour| format!("{}{offset},{}\n", start + chrono::TimeDelta::hours(hour), price(hour));
+    format!("time,price\n{}", (0..168 * weeks).map(row).collect::<String>())
+}
+
+/// A dump with a job in each hour of some weeks from a day's midnight on.
+pub fn hourly_jobs(day: &str, weeks: i64, cpus: impl Fn(i64) -> u32) -> String {
+    let start = day.parse::<chrono::NaiveDate>().unwrap().and_time(chrono::NaiveTime::MIN);
+    let row =
+        |hour| format!("{hour}|{}|5000|{}|1\n", start + chrono::TimeDelta::hours(hour), cpus(hour));
+    let rows = (0..168 * weeks - 1).map(row);
+    format!("JobID|Submit|ElapsedRaw|NCPUS|NNodes\n{}", rows.collect::<String>())
+}
+
+/// A smooth day of prices.
+pub fn wave(hour: i64) -> f64 {
+    (80.0 + 30.0 * (hour as f64 * std::f64::consts::PI / 12.0).sin()).round()
 }
 
 pub fn reference_file(name: &str) -> PathBuf {
