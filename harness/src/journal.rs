@@ -26,7 +26,6 @@ struct Extents {
     episodes: Extent,
     progress: Extent,
     validation: Option<Extent>,
-    event_bytes: u64,
 }
 
 impl Mark {
@@ -49,7 +48,7 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    pub fn open(folder: &RunFolder, task: &TaskSpec, mark: Mark) -> Result<Self> {
+    pub fn open(folder: &RunFolder, task: &TaskSpec, mark: Mark, steps: u64) -> Result<Self> {
         let metrics = || task.metrics.iter().map(|metric| metric.name.clone());
         let terms = || task.terms.iter().map(|term| format!("reward/{term}"));
         let mut extents = mark.extents.unwrap_or_else(|| {
@@ -60,7 +59,6 @@ impl Journal {
                 ),
                 progress: Extent::empty(vec![STEP_COLUMN.to_owned()]),
                 validation: None,
-                event_bytes: 0,
             }
         });
         extents.episodes.append_columns(terms());
@@ -83,7 +81,7 @@ impl Journal {
                 .validation
                 .map(|e| CsvLog::open(folder.validation_file(), e))
                 .transpose()?,
-            events: EventFile::open(folder.path(), extents.event_bytes)?,
+            events: EventFile::create(folder.path(), steps)?,
             running: running.chain(terms().map(|name| (name, Pool::Mean))).collect(),
             episodes: mark.episodes,
             recent: mark.recent,
@@ -178,8 +176,8 @@ impl Journal {
             episodes: self.episode_log.sync()?,
             progress: self.progress_log.sync()?,
             validation: self.validation_log.as_mut().map(CsvLog::sync).transpose()?,
-            event_bytes: self.events.sync()?,
         };
+        self.events.sync()?;
         Ok(Mark { extents: Some(extents), episodes: self.episodes, recent: self.recent.clone() })
     }
 }

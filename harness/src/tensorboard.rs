@@ -1,12 +1,15 @@
 //! TensorBoard event files, with scalars only.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use prost::Message;
 use rlgrid_core::{Error, Result};
+
+const PREFIX: &str = "events.out.tfevents.";
+const SUFFIX: &str = ".rlg";
 
 #[derive(Message)]
 struct Event {
@@ -18,6 +21,18 @@ struct Event {
     file_version: Option<String>,
     #[prost(message, optional, tag = "5")]
     summary: Option<Summary>,
+    #[prost(message, optional, tag = "7")]
+    session_log: Option<SessionLog>,
+}
+
+#[derive(Message)]
+struct SessionLog {
+    #[prost(int32, tag = "1")]
+    status: i32,
+}
+
+impl SessionLog {
+    const START: Self = Self { status: 1 };
 }
 
 #[derive(Message)]
@@ -40,24 +55,23 @@ pub(crate) struct EventFile {
 }
 
 impl EventFile {
-    /// Opens a run's event file, cut back to the `length` that a checkpoint accounts for.
-    pub fn open(folder: &Path, length: u64) -> Result<Self> {
-        let path = folder.join("events.out.tfevents.0.rlg");
-        let open = || -> io::Result<(File, u64)> {
-            let mut file = File::options().create(true).write(true).truncate(false).open(&path)?;
-            // A file shorter than that may end within a record, which would hide all later ones.
-            let kept = if file.metadata()?.len() < length { 0 } else { length };
-            file.set_len(kept)?;
-            file.seek(SeekFrom::End(0))?;
-            Ok((file, kept))
-        };
-        let (file, kept) = open().map_err(|error| Error::writing(&path, error))?;
+    /// Starts the next event file of a run that has taken `steps`. TensorBoard follows a file by
+    /// its offset and takes files in order of name, so the earlier ones stay as they are.
+    pub fn create(folder: &Path, steps: u64) -> Result<Self> {
+        let number = |name: &str| name.strip_prefix(PREFIX)?.strip_suffix(SUFFIX)?.parse().ok();
+        let entries = fs::read_dir(folder).map_err(|error| Error::reading(folder, error))?;
+        let numbers = entries.flatten().filter_map(|entry| number(entry.file_name().to_str()?));
+        let next = numbers.max().map_or(0, |last: u32| u64::from(last) + 1);
+        let path = folder.join(format!("{PREFIX}{next:06}{SUFFIX}"));
+        let file = File::create(&path).map_err(|error| Error::writing(&path, error))?;
         let mut events = Self { path, writer: BufWriter::new(file) };
-        if kept == 0 {
-            events.write(Event {
-                file_version: Some("brain.Event:2".to_owned()),
-                ..Event::default()
-            })?;
+        events
+            .write(Event { file_version: Some("brain.Event:2".to_owned()), ..Event::default() })?;
+        // A restart makes TensorBoard drop the events from its step on, which a killed run wrote
+        // after its checkpoint. It takes the first start that it sees for no restart, hence two.
+        for _ in 0..if next == 0 { 0 } else { 2 } {
+            let session_log = Some(SessionLog::START);
+            events.write(Event { step: steps + 1, session_log, ..Event::default() })?;
         }
         Ok(events)
     }
@@ -85,13 +99,10 @@ impl EventFile {
         self.writer.flush().map_err(|error| Error::writing(&self.path, error))
     }
 
-    /// Puts every event on disk, and gives the file's length.
-    pub fn sync(&mut self) -> Result<u64> {
+    /// Puts every event on disk.
+    pub fn sync(&mut self) -> Result<()> {
         self.flush()?;
-        let file = self.writer.get_mut();
-        file.sync_data()
-            .and_then(|()| file.stream_position())
-            .map_err(|e| Error::writing(&self.path, e))
+        self.writer.get_ref().sync_data().map_err(|error| Error::writing(&self.path, error))
     }
 }
 

@@ -146,8 +146,8 @@ impl Trainer {
         report: &mut dyn FnMut(&Progress) -> Result<()>,
     ) -> Result<(SavedPolicy, bool)> {
         let config = self.plan.config.clone();
-        let mut journal =
-            Journal::open(folder, self.plan.blueprint.spec(), self.counters.journal.clone())?;
+        let (task, mark) = (self.plan.blueprint.spec(), self.counters.journal.clone());
+        let mut journal = Journal::open(folder, task, mark, self.envs.steps())?;
         self.write_best(folder)?;
         let (started, earlier_seconds) = (Instant::now(), self.counters.seconds);
         let (mut checkpointed, mut summarised, mut reported) = (started, started, started);
