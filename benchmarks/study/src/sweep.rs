@@ -17,7 +17,7 @@ use rlgrid_harness::{Plan, Player, Request, RunConfig, SavedPolicy};
 use serde::{Deserialize, Serialize};
 
 use self::manifest::{Draft, Manifest, settings_file, trial_folder};
-pub use self::slurm::{Slurm, Submission};
+pub use self::slurm::{Slurm, SlurmOptions, Submission};
 pub use self::space::Space;
 pub use self::status::{Run, State, SweepStatus};
 use crate::files::{self, Format};
@@ -192,12 +192,7 @@ impl Sweep {
     /// Trains and judges every unfinished run on the threads of the surrounding `rayon` pool. A run
     /// that fails is noted in the [status](Self::status), and is tried again by the next call.
     pub fn train(&self, registry: &Registry, monitor: &dyn Monitor) -> Result<()> {
-        let queued = slurm::Queue::or_empty(&self.folder).runs.len();
-        require!(
-            queued == 0,
-            "Slurm still has {} of this sweep; see --status, and wait or cancel them",
-            count(queued, "run")
-        );
+        self.require_nothing_queued()?;
         let waiting = self.unfinished();
         let (all, folder) = (self.runs().count(), self.folder.display());
         match all - waiting.len() {
@@ -208,12 +203,7 @@ impl Sweep {
     }
 
     /// Trains and judges one run, and tells whether it is now finished.
-    pub fn train_one(
-        &self,
-        registry: &Registry,
-        run: RunId,
-        monitor: &dyn Monitor,
-    ) -> Result<bool> {
+    fn train_one(&self, registry: &Registry, run: RunId, monitor: &dyn Monitor) -> Result<bool> {
         require!(self.runs().any(|known| known == run), "the sweep has no {}", run.label());
         if !self.is_finished(run) {
             let steps = self.run_folder(run).status().map_or(0, |status| status.steps);

@@ -4,12 +4,8 @@ use std::borrow::Cow;
 
 /// One word of a POSIX shell command.
 pub fn shell_word(text: &str) -> Cow<'_, str> {
-    let safe = |c: char| c.is_ascii_alphanumeric() || "-_./,=:+@%".contains(c);
-    if !text.is_empty() && text.chars().all(safe) {
-        text.into()
-    } else {
-        format!("'{}'", text.replace('\'', r"'\''")).into()
-    }
+    // Only a zero byte cannot be quoted, and no path or argument holds one.
+    shlex::try_quote(text).unwrap_or_default()
 }
 
 /// A part of a file's name that cannot leave its folder, on any system.

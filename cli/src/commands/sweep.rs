@@ -3,11 +3,10 @@
 mod slurm;
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 
 use clap::Args;
 use rlgrid_core::{Registry, Result, require};
-use rlgrid_study::sweep::{RunId, Search, Slurm, Sweep as Study};
+use rlgrid_study::sweep::{RunId, Search, Sweep as Study};
 use rlgrid_study::text::shell_word;
 
 use self::slurm::SlurmFlags;
@@ -105,21 +104,18 @@ impl Sweep {
         }
         let registry = globals.registry(&study.request()?)?;
         if self.slurm.wanted() {
-            study.check_inputs(&registry)?;
-            // A job may start, and finish, before this process has ended.
+            // Not while it trains here. A job may start, and finish, before this process has ended.
+            study.claim()?;
             study.release();
-            return self.slurm.submit(&study, globals);
+            return self.slurm.submit(&study, &registry, globals);
         }
-        if let (Some(run), Some(warned)) = (self.task, warned) {
-            let finished = study.train_one(&registry, run, &bars)?;
-            if !finished && warned.load(Ordering::Relaxed) {
-                tracing::info!("saved before the time limit; requeueing");
-                Slurm::requeue_this_task()?;
-            }
+        if let (Some(run), Some(warned)) = (self.task, warned)
+            && !study.run_task(&registry, run, self.slurm.batch, &warned, &bars)?
+        {
             return Ok(());
         }
         study.claim()?;
-        if !self.report {
+        if !self.report && self.task.is_none() {
             study.train(&registry, &bars)?;
         }
         conclude(&study, &registry, &bars, globals)

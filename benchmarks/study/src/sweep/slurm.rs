@@ -1,47 +1,46 @@
 //! A sweep's runs as Slurm job arrays.
+//!
+//! One submission is a batch of runs. Each task of its arrays starts with a run of its own. Where
+//! the site takes fewer tasks than there are runs, the rest are spare, and go to whichever task is
+//! free. A task claims a run before it trains it, so no two tasks train the same one.
 
+mod cause;
+mod client;
+mod jobs;
+mod options;
 mod queue;
 mod script;
+mod task;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::time::Duration;
 
-use rlgrid_core::{Error, Result, require};
+use rlgrid_core::{Error, Registry, Result};
+use rlgrid_harness::internal::FolderLock;
 use serde::Serialize;
 
-pub(super) use self::queue::Queue;
-use self::queue::{Array, Submitted};
-use self::script::Scripts;
+use self::client::{Answer, Job, Limits};
+use self::jobs::{Array, Batch, JobList};
+pub use self::options::SlurmOptions;
+pub(super) use self::queue::{Place, Queue};
+use self::script::{Script, Scripts};
 use super::{RunId, Sweep};
-use crate::files;
+use crate::Results;
+use crate::text::count;
 
-/// Slurm's own default for `MaxArraySize`.
-const USUAL_ARRAY_LIMIT: usize = 1001;
+/// Before each look for a job whose submission got no answer.
+const PAUSES: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(3)];
 
-/// How a sweep's runs are to be submitted. What is unset is left to the site.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+/// How a sweep's runs are to be submitted.
+#[derive(Clone, Debug, Default)]
 pub struct Slurm {
     /// The words that start this program's command line on a node, up to the subcommand.
     pub launcher: Vec<OsString>,
-    /// The partition.
-    pub partition: Option<String>,
-    /// The time limit of a task, in one of `sbatch`'s forms or like `90m`.
-    pub time: Option<String>,
-    /// The CPUs of a task.
-    pub cpus: u16,
-    /// The memory of a task, such as `2G`.
-    pub memory: Option<String>,
-    /// The most tasks that run at once.
-    pub at_once: Option<usize>,
-    /// How many seconds before its time limit a task is told to save and requeue.
-    pub grace: u16,
-    /// The most tasks in one array; by default, Slurm is asked.
-    pub array_limit: Option<usize>,
-    /// More options for `sbatch`, each `--NAME` or `--NAME=VALUE`.
-    pub options: Vec<String>,
+    /// They are laid over those of the sweep's last submission.
+    pub options: SlurmOptions,
+    /// Whether to forget the options of the last submission.
+    pub reset_options: bool,
     /// Whether only to write the batch scripts, without a word to Slurm.
     pub dry_run: bool,
 }
@@ -52,156 +51,211 @@ pub struct Slurm {
 pub struct Submission {
     /// The name of all its jobs.
     pub name: String,
-    /// How many runs the scripts hold.
+    /// How many runs it handed over.
     pub runs: usize,
+    /// How many array tasks share them.
+    pub tasks: usize,
     /// How many were left out because they are finished.
     pub finished: usize,
-    /// How many were left out because they are in the queue already.
+    /// How many were left out because they are queued or running already.
     pub queued: usize,
+    /// The options that applied, those remembered included.
+    pub options: SlurmOptions,
     /// One for each array, then one that writes the report.
     pub scripts: Vec<PathBuf>,
     /// The job of each script, unless it was a dry run.
     pub jobs: Vec<u64>,
 }
 
-impl Slurm {
-    /// Tasks of one CPU, with two minutes to save.
-    pub fn new(launcher: Vec<OsString>) -> Self {
-        Self {
-            launcher,
-            partition: None,
-            time: None,
-            cpus: 1,
-            memory: None,
-            at_once: None,
-            grace: 120,
-            array_limit: None,
-            options: Vec::new(),
-            dry_run: false,
-        }
-    }
-
-    /// Puts the array task in which this process runs back in the queue. Slurm then ends the process.
-    pub fn requeue_this_task() -> Result<()> {
-        // One task's SLURM_JOB_ID is that of the whole array.
-        let ids = ["SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"].map(std::env::var);
-        let [Ok(array), Ok(task)] = ids else {
-            return Err(Error::failure("cannot requeue, since this is no task of a Slurm array"));
-        };
-        let status =
-            Command::new("scontrol").args(["requeue", &format!("{array}_{task}")]).status();
-        match status.map(|status| status.code()) {
-            // The signal that ends the task may reach `scontrol` first.
-            Ok(Some(0) | None) => Ok(()),
-            Ok(_) => Err(Error::failure("Slurm refused to requeue; submit the sweep again")),
-            Err(error) => Err(Error::failure(format!("cannot run scontrol: {error}"))),
-        }
-    }
+/// Where a sweep keeps its scripts, logs and job list.
+fn home(sweep: &Path) -> PathBuf {
+    sweep.join("slurm")
 }
 
 impl Sweep {
     /// Submits the runs that are neither finished nor queued, and a last job that writes the report.
-    pub fn submit(&self, slurm: &Slurm) -> Result<Submission> {
-        require!(
-            slurm.cpus > 0 && slurm.at_once != Some(0) && slurm.array_limit != Some(0),
-            "the numbers of CPUs and of tasks must be at least 1"
-        );
-        let scripts = Scripts::new(slurm, &self.folder)?;
-        let queue = if slurm.dry_run { Queue::default() } else { Queue::read(&self.folder)? };
-        let (queued, runs): (Vec<RunId>, Vec<RunId>) =
-            self.unfinished().into_iter().partition(|run| queue.runs.contains_key(run));
-        let mut submission = Submission {
-            name: scripts.job_name.clone(),
-            runs: runs.len(),
-            finished: self.runs().count() - runs.len() - queued.len(),
-            queued: queued.len(),
-            ..Submission::default()
+    pub fn submit(&self, registry: &Registry, slurm: &Slurm) -> Result<Submission> {
+        let _lock = FolderLock::take(&home(&self.folder))?;
+        let mut list = JobList::read(&self.folder)?;
+        let earlier = if slurm.reset_options { &SlurmOptions::default() } else { &list.options };
+        let options = slurm.options.over(earlier)?;
+        let scripts = Scripts::new(&slurm.launcher, &options, &self.folder)?;
+        let queue = match slurm.dry_run {
+            true => Queue::default(),
+            false => Queue::read(self, &mut list, Some(&scripts.job_name))?,
         };
-        if runs.is_empty() {
-            return Ok(submission);
+        queue.require_no_stranger()?;
+        let in_hand = |run: &RunId| queue.holds(*run) || self.run_folder(*run).is_locked();
+        let (queued, runs): (Vec<_>, Vec<_>) = self.unfinished().into_iter().partition(in_hand);
+        let report_is_due = !runs.is_empty()
+            || !queue.has_report_job && (!queue.jobs.is_empty() || self.report_is_stale());
+        if !runs.is_empty() {
+            // What would stop every task, such as a missing plugin, is better told now.
+            self.check_inputs(registry)?;
         }
-        let limit = match slurm.array_limit {
-            Some(limit) => limit,
-            None if slurm.dry_run => USUAL_ARRAY_LIMIT,
-            None => array_limit(&ask(Command::new("scontrol").args(["show", "config"]))?),
-        };
-        require!(limit > 0, "this Slurm site allows no job arrays (MaxArraySize is 0)");
 
-        let home = self.folder.join("slurm");
-        let logs = home.join("logs");
-        std::fs::create_dir_all(&logs).map_err(|error| Error::writing(&logs, error))?;
-        let (mut submitted, mut earlier) = (Submitted::read(&self.folder)?, queue.arrays);
-        for (number, runs) in (submitted.arrays.len() + 1..).zip(runs.chunks(limit)) {
-            let script = home.join(format!("array-{number}.sbatch"));
-            files::write(&script, scripts.array(runs))?;
-            if !slurm.dry_run {
-                // Slurm limits each array by itself, so only arrays that follow one another share a limit.
-                let job = sbatch(&script, if slurm.at_once.is_some() { &earlier } else { &[] })?;
-                submitted.arrays.push(Array {
-                    job,
-                    name: scripts.job_name.clone(),
-                    runs: runs.to_vec(),
-                });
-                submitted.write(&self.folder)?;
-                earlier.push(job);
-                submission.jobs.push(job);
+        let cluster = queue.cluster_among(options.clusters());
+        let ours = queue.jobs.iter().filter(|job| job.cluster == cluster);
+        let mut submitter = Submitter {
+            sweep: self,
+            earlier: ours.map(|job| job.id).collect(),
+            done: Submission {
+                name: scripts.job_name.clone(),
+                runs: runs.len(),
+                finished: self.runs().count() - runs.len() - queued.len(),
+                queued: queued.len(),
+                options,
+                ..Submission::default()
+            },
+            scripts,
+            list,
+            cluster,
+        };
+        if report_is_due {
+            let logs = home(&self.folder).join("logs");
+            std::fs::create_dir_all(&logs).map_err(|error| Error::writing(&logs, error))?;
+            if slurm.dry_run { submitter.rehearse(&runs) } else { submitter.submit(&runs) }?;
+        }
+        Ok(submitter.done)
+    }
+
+    fn report_is_stale(&self) -> bool {
+        let written = |path: PathBuf| path.metadata().and_then(|file| file.modified()).ok();
+        let latest = self.runs().filter_map(|run| written(self.score_file(run))).max();
+        latest > written(self.folder.join(Results::FILE))
+    }
+}
+
+/// One submission under way.
+struct Submitter<'a> {
+    sweep: &'a Sweep,
+    scripts: Scripts,
+    list: JobList,
+    /// The clusters to choose among, and then the one chosen, since a job cannot wait for a job on
+    /// another.
+    cluster: Option<String>,
+    /// The sweep's jobs on that cluster.
+    earlier: Vec<u64>,
+    done: Submission,
+}
+
+impl Submitter<'_> {
+    fn rehearse(&mut self, runs: &[RunId]) -> Result<()> {
+        let size = self.done.options.array_limit.unwrap_or(Limits::USUAL.array);
+        for (number, runs) in (self.list.arrays() + 1..).zip(runs.chunks(size)) {
+            let path = self.scripts.array(number, runs, None).write(&self.sweep.folder)?;
+            self.done.scripts.push(path);
+        }
+        self.done.tasks = runs.len();
+        self.done.scripts.push(self.report_script().write(&self.sweep.folder)?);
+        Ok(())
+    }
+
+    fn submit(&mut self, runs: &[RunId]) -> Result<()> {
+        if !runs.is_empty() {
+            self.submit_batch(runs)?;
+        }
+        let script = self.report_script();
+        match self.sbatch(&script, &self.earlier.clone())? {
+            Answer::Accepted(job) => {
+                self.list.batches.iter_mut().for_each(|batch| batch.has_report_job = true);
+                self.accept(&script, job)
             }
-            submission.scripts.push(script);
+            Answer::Refused(why) | Answer::Unknown(why) if self.earlier.is_empty() => {
+                Err(Error::failure(format!("the job that writes the report: {why}")))
+            }
+            Answer::Refused(why) | Answer::Unknown(why) => {
+                tracing::warn!("the last task will write the report, since its own job got: {why}");
+                Ok(())
+            }
         }
-        let script = home.join("report.sbatch");
-        files::write(&script, scripts.report(&self.manifest.metric))?;
-        if !slurm.dry_run {
-            submission.jobs.push(sbatch(&script, &earlier)?);
+    }
+
+    /// Gives as many runs a task of their own as the site allows.
+    fn submit_batch(&mut self, runs: &[RunId]) -> Result<()> {
+        let limits = client::limits(self.cluster.as_deref())?;
+        let mut size = self.done.options.array_limit.unwrap_or(usize::MAX).min(limits.array);
+        let mut wanted = runs.len().min(limits.tasks);
+        let before = self.list.clone();
+        self.list.options = self.done.options.clone();
+        self.list.batches.push(Batch::new(&self.done.name, self.cluster.clone(), runs));
+        while self.done.tasks < wanted {
+            let own = &runs[self.done.tasks..wanted.min(self.done.tasks + size)];
+            match self.submit_array(own)? {
+                Answer::Accepted(_) => self.done.tasks += own.len(),
+                Answer::Refused(why) if self.done.tasks > 0 => {
+                    tracing::info!("Slurm takes no more tasks: {why}");
+                    return self.list.write(&self.sweep.folder);
+                }
+                // Only a refusal tells how much room the user's other jobs have left.
+                Answer::Refused(why) if own.len() > 1 && client::is_about_a_limit(&why) => {
+                    tracing::debug!("Slurm refused {}: {why}", count(own.len(), "task"));
+                    (size, wanted) = (own.len() / 2, own.len() / 2);
+                }
+                Answer::Refused(why) => {
+                    return before.write(&self.sweep.folder).and(Err(Error::input(why)));
+                }
+                Answer::Unknown(why) => {
+                    let accepted = self.done.jobs.iter().map(|job| format!("; job {job} went in"));
+                    return Err(Error::failure(format!(
+                        "{why}{}\nSlurm may still take the array. Submit again later: no run will train twice",
+                        accepted.collect::<String>()
+                    )));
+                }
+            }
         }
-        submission.scripts.push(script);
-        Ok(submission)
+        Ok(())
     }
-}
 
-/// Submits a script, to start once the jobs `after` have ended.
-fn sbatch(script: &Path, after: &[u64]) -> Result<u64> {
-    let mut command = Command::new("sbatch");
-    if !after.is_empty() {
-        let jobs: String = after.iter().map(|job| format!(":{job}")).collect();
-        command.arg(format!("--dependency=afterany{jobs}"));
+    /// The array is listed before Slurm hears of it, so that it is known whatever happens next.
+    fn submit_array(&mut self, runs: &[RunId]) -> Result<Answer> {
+        let batch = self.list.batches.len();
+        let script = self.scripts.array(self.list.arrays() + 1, runs, Some(batch));
+        self.list.batches[batch - 1].arrays.push(Array { job: None, tasks: runs.len() });
+        self.list.write(&self.sweep.folder)?;
+        // Slurm limits each array by itself, so only arrays that follow one another share a limit.
+        let after = self.done.options.at_once.map(|_| self.earlier.clone()).unwrap_or_default();
+        let answer = self.sbatch(&script, &after)?;
+        match &answer {
+            Answer::Accepted(job) => {
+                self.list.batches[batch - 1].confirm(job);
+                self.accept(&script, job.clone())?;
+            }
+            Answer::Refused(_) => drop(self.list.batches[batch - 1].arrays.pop()),
+            Answer::Unknown(_) => {}
+        }
+        Ok(answer)
     }
-    // With `./`, a folder's name cannot pass for an option.
-    let answer = ask(command.arg("--parsable").arg(Path::new(".").join(script)))?;
-    // Some sites print a banner first, and a federation adds the cluster's name.
-    let job = answer.lines().rev().find_map(|line| line.split(';').next()?.trim().parse().ok());
-    job.ok_or_else(|| Error::failure(format!("sbatch gave no job id: {}", answer.trim())))
-}
 
-/// What one of Slurm's programs prints.
-fn ask(command: &mut Command) -> Result<String> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let output = command.stdin(Stdio::null()).output().map_err(|error| match error.kind() {
-        ErrorKind::NotFound => Error::input(format!("Slurm's `{program}` is not on the PATH")),
-        _ => Error::failure(format!("cannot run {program}: {error}")),
-    })?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    require!(output.status.success(), "{program} failed: {}", complaint.trim());
-    complaint.lines().for_each(|line| tracing::warn!("{line}"));
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
+    /// Submits a script, to start once the jobs `after` have ended. When `sbatch` times out, the
+    /// controller has often taken the job all the same, so it is looked for in the queue.
+    fn sbatch(&self, script: &Script, after: &[u64]) -> Result<Answer> {
+        let (path, cluster) = (script.write(&self.sweep.folder)?, self.cluster.as_deref());
+        let answer = client::sbatch(&path, &script.arguments(after, cluster));
+        for pause in if matches!(answer, Answer::Unknown(_)) { &PAUSES[..] } else { &[] } {
+            std::thread::sleep(*pause);
+            let listed = client::squeue(&[&self.done.name], cluster).unwrap_or_default();
+            let new = listed.into_iter().find(|entry| {
+                entry.is_active()
+                    && entry.index.is_some() == script.is_array
+                    && !self.earlier.contains(&entry.job.id)
+            });
+            if let Some(entry) = new {
+                return Ok(Answer::Accepted(entry.job));
+            }
+        }
+        Ok(answer)
+    }
 
-/// The most tasks in one array, from what `scontrol show config` prints.
-fn array_limit(config: &str) -> usize {
-    let number_after = |name: &str| {
-        let rest = config.split_once(name)?.1.trim_start_matches([' ', '=']);
-        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<usize>().ok()
-    };
-    let limits = ["MaxArraySize", "max_array_tasks"].into_iter().filter_map(number_after);
-    limits.min().unwrap_or(USUAL_ARRAY_LIMIT)
-}
+    fn accept(&mut self, script: &Script, job: Job) -> Result<()> {
+        self.earlier.push(job.id);
+        self.cluster = job.cluster;
+        self.done.jobs.push(job.id);
+        self.done.scripts.push(script.path(&self.sweep.folder));
+        self.list.write(&self.sweep.folder)
+    }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_smaller_of_a_sites_two_array_limits_holds() {
-        let size = "MailProg = /bin/mail\nMaxArraySize            = 40001\nMaxJobCount = 10\n";
-        assert_eq!(super::array_limit(size), 40001);
-        let both = format!("{size}SchedulerParameters = bf_continue,max_array_tasks=500,defer\n");
-        assert_eq!(super::array_limit(&both), 500);
+    fn report_script(&self) -> Script {
+        self.scripts.report(&self.sweep.manifest.metric)
     }
 }

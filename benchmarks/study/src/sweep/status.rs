@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::slurm::Queue;
+use super::slurm::{Place, Queue};
 use super::{RunId, Sweep};
 use crate::Failure;
 use crate::ranking::{Ranking, Standing};
@@ -22,14 +22,23 @@ pub enum State {
     /// Begun, and in nobody's hands.
     Stopped,
     Waiting,
+    /// Slurm, which may have it, does not answer.
+    Unknown,
 }
 
 impl State {
-    pub const ALL: [Self; 6] =
-        [Self::Finished, Self::Failed, Self::Running, Self::Queued, Self::Stopped, Self::Waiting];
+    pub const ALL: [Self; 7] = [
+        Self::Finished,
+        Self::Failed,
+        Self::Running,
+        Self::Queued,
+        Self::Stopped,
+        Self::Waiting,
+        Self::Unknown,
+    ];
 
     pub fn name(self) -> &'static str {
-        ["finished", "failed", "running", "queued", "stopped", "waiting"][self as usize]
+        ["finished", "failed", "running", "queued", "stopped", "waiting", "unknown"][self as usize]
     }
 }
 
@@ -68,15 +77,29 @@ pub struct SweepStatus<'a> {
 impl Sweep {
     /// Looks at every run. It needs no env, and changes nothing.
     pub fn status(&self) -> SweepStatus<'_> {
-        let queue = Queue::or_empty(&self.folder);
+        let queue = Queue::of(self);
+        let queue = queue.inspect_err(|error| tracing::warn!("the queue is unknown: {error}")).ok();
         let look = |id: RunId| {
-            let (folder, score, task) = (self.run_folder(id), self.score(id), queue.runs.get(&id));
-            let state = match (&score, task) {
+            let (folder, score) = (self.run_folder(id), self.score(id));
+            let place = queue.as_ref().and_then(|queue| queue.place(id));
+            let job = match place {
+                Some(Place::Running(task) | Place::Queued(Some(task)) | Place::Ended(task)) => {
+                    Some(task.clone())
+                }
+                _ => None,
+            };
+            let killed = match (&queue, place) {
+                (Some(queue), Some(Place::Ended(task))) => queue.failure(self, task),
+                _ => None,
+            };
+            let state = match (&score, place) {
                 (Some(score), _) if score.error.is_none() => State::Finished,
-                (_, Some(task)) if task.running => State::Running,
+                (_, Some(Place::Running(_))) => State::Running,
                 _ if folder.is_locked() => State::Running,
-                (_, Some(_)) => State::Queued,
-                (Some(_), None) => State::Failed,
+                (_, Some(Place::Queued(_))) => State::Queued,
+                _ if killed.is_some() => State::Failed,
+                (Some(_), _) => State::Failed,
+                _ if queue.is_none() => State::Unknown,
                 _ if folder.holds_run() => State::Stopped,
                 _ => State::Waiting,
             };
@@ -87,8 +110,9 @@ impl Sweep {
                 steps: status.steps,
                 total_steps: self.manifest.trials[id.trial - 1].steps,
                 weights_sha256: status.weights_sha256.filter(|_| state == State::Finished),
-                job: task.map(|task| task.name.clone()),
-                error: score.error.filter(|_| state == State::Failed),
+                job: job
+                    .filter(|_| matches!(state, State::Running | State::Queued | State::Failed)),
+                error: killed.or(score.error).filter(|_| state == State::Failed),
                 folder: folder.path().to_owned(),
                 metrics: score.metrics,
             }

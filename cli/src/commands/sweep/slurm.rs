@@ -1,17 +1,18 @@
 //! `rlg sweep --slurm`
 
 use clap::Args;
-use rlgrid_core::Result;
-use rlgrid_study::sweep::{Slurm, Sweep};
+use rlgrid_core::{Registry, Result};
+use rlgrid_study::sweep::{Slurm, SlurmOptions, Sweep};
 use rlgrid_study::text::{count, shell_word};
 
 use crate::options::Globals;
-use crate::output;
+use crate::{output, plugins};
 
 #[derive(Args)]
 #[command(next_help_heading = "Slurm")]
 pub(super) struct SlurmFlags {
-    /// Submit the unfinished runs as job arrays, and a last job that writes the report
+    /// Submit the unfinished runs as job arrays, and a last job that writes the report. The options
+    /// below are remembered for the next time
     #[arg(long, group = "mode")]
     slurm: bool,
     /// The partition
@@ -38,9 +39,15 @@ pub(super) struct SlurmFlags {
     /// Another option for sbatch, such as --sbatch=--account=grid
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
     sbatch: Vec<String>,
+    /// Forget the options of the last submission
+    #[arg(long, requires = "slurm")]
+    reset_options: bool,
     /// Only write the batch scripts
     #[arg(long, requires = "slurm")]
     dry_run: bool,
+    /// After --task, go on to the runs of this submission that have no task of their own
+    #[arg(long, value_name = "N", requires = "task", hide = true)]
+    pub batch: Option<usize>,
 }
 
 impl SlurmFlags {
@@ -48,24 +55,30 @@ impl SlurmFlags {
         self.slurm
     }
 
-    pub fn submit(self, sweep: &Sweep, globals: &Globals) -> Result<()> {
-        let mut slurm = Slurm::new(globals.launcher.clone());
-        for plugin in &globals.plugins {
-            let plugin = std::path::absolute(plugin).unwrap_or_else(|_| plugin.clone());
-            slurm.launcher.extend(["--plugin".into(), plugin.into()]);
+    pub fn submit(self, sweep: &Sweep, registry: &Registry, globals: &Globals) -> Result<()> {
+        let Self { partition, time, cpus, memory, at_once, grace, array_limit, sbatch, .. } = self;
+        let mut launcher = globals.launcher.clone();
+        // As flags, since `--export=NONE` clears the environment.
+        for plugin in globals.plugins.iter().cloned().chain(plugins::in_environment()) {
+            let plugin = std::path::absolute(&plugin).unwrap_or(plugin);
+            launcher.extend(["--plugin".into(), plugin.into()]);
         }
-        (slurm.partition, slurm.time, slurm.memory) = (self.partition, self.time, self.memory);
-        (slurm.at_once, slurm.array_limit) = (self.at_once, self.array_limit);
-        (slurm.options, slurm.dry_run) = (self.sbatch, self.dry_run);
-        slurm.cpus = self.cpus.unwrap_or(slurm.cpus);
-        slurm.grace = self.grace.unwrap_or(slurm.grace);
-        let done = sweep.submit(&slurm)?;
+        let options =
+            SlurmOptions { partition, time, cpus, memory, at_once, grace, array_limit, sbatch };
+        let (reset_options, dry_run) = (self.reset_options, self.dry_run);
+        let done = sweep.submit(registry, &Slurm { launcher, options, reset_options, dry_run })?;
         if globals.json {
             return output::json(&done);
         }
-        let (runs, finished, queued) = (count(done.runs, "run"), done.finished, done.queued);
-        let verb = if slurm.dry_run { "would submit" } else { "submitted" };
+        let (mut runs, finished, queued) = (count(done.runs, "run"), done.finished, done.queued);
+        if done.tasks < done.runs {
+            runs += &format!(" in {}", count(done.tasks, "task"));
+        }
+        let verb = if dry_run { "would submit" } else { "submitted" };
         output::line(format_args!("{verb} {runs} ({finished} finished, {queued} already queued)"))?;
+        if !done.scripts.is_empty() {
+            output::line(format_args!("  with {}", done.options))?;
+        }
         for (at, script) in done.scripts.iter().enumerate() {
             let job = done.jobs.get(at).map(|job| format!("job {job}: ")).unwrap_or_default();
             output::line(format_args!("  {job}{}", script.display()))?;

@@ -1,126 +1,154 @@
 //! Batch scripts. A user's text is quoted for `sbatch` in directives, and for the shell elsewhere.
 
-use std::ffi::OsStr;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 
 use rlgrid_core::{Error, Result, require};
-use rlgrid_harness::Interval;
 
-use super::{RunId, Slurm};
+use super::{RunId, SlurmOptions, client, home};
 use crate::config::sha256;
+use crate::files;
 use crate::text::{file_stem, shell_word};
 
-/// The options on which resuming and the status view rely.
-const RESERVED: [&str; 6] = ["array", "job-name", "signal", "no-requeue", "open-mode", "wrap"];
+/// An option's name for `sbatch`, and its value if it takes one.
+type Directive = (String, Option<String>);
 
+/// What the scripts of one sweep share.
 pub struct Scripts {
     pub job_name: String,
-    /// The `#SBATCH` lines that every script has.
-    directives: String,
-    /// What a task needs besides.
-    array_directives: String,
+    directives: Vec<Directive>,
+    grace: u16,
     throttle: String,
     /// `rlg sweep DIR`, quoted.
     command: String,
-    /// The `#SBATCH` lines that name the log of a task and of the report.
-    outputs: [String; 2],
+    /// The folder of the logs, as a pattern for `sbatch`.
+    logs: String,
+}
+
+pub struct Script {
+    pub is_array: bool,
+    file: String,
+    directives: Vec<Directive>,
+    body: String,
 }
 
 impl Scripts {
-    pub fn new(slurm: &Slurm, folder: &Path) -> Result<Self> {
+    pub fn new(launcher: &[OsString], options: &SlurmOptions, folder: &Path) -> Result<Self> {
         let folder = std::path::absolute(folder).map_err(|error| Error::reading(folder, error))?;
         let name = file_stem(&folder.file_name().unwrap_or_default().to_string_lossy());
         let folder = text(folder.as_os_str())?;
         let job_name = format!("rlg-{name:.40}-{:.6}", sha256(folder));
+        let logs = format!("{}/slurm/logs", folder.replace('%', "%%"));
 
-        let mut directives = String::new();
-        for (option, value) in [
-            ("job-name", Some(job_name.clone())),
-            ("partition", slurm.partition.clone()),
-            ("time", slurm.time.as_deref().map(time_limit)),
-            ("ntasks", Some("1".to_owned())),
-            ("cpus-per-task", Some(slurm.cpus.to_string())),
-            ("mem", slurm.memory.clone()),
-            ("open-mode", Some("append".to_owned())),
-        ] {
-            directives.extend(value.map(|value| directive(option, Some(&value))).transpose()?);
-        }
-        for option in &slurm.options {
-            let (name, value) =
-                option.split_once('=').map_or((&**option, None), |o| (o.0, Some(o.1)));
-            let name = name.trim_start_matches('-');
+        let own = [("job-name", &*job_name), ("ntasks", "1"), ("open-mode", "append")];
+        let mut directives = Vec::from(own.map(|(name, value)| set(name, value)));
+        directives.extend(options.for_sbatch());
+        for (name, value) in directives.iter().chain([&set("output", &logs)]) {
+            // A line break would end the directive, and Slurm drops backslashes from a log's name.
+            let value = value.as_deref().unwrap_or_default();
             require!(
-                name.len() > 1 && name.chars().all(|c| c.is_ascii_lowercase() || c == '-'),
-                "`{}` is not an sbatch option like --account=NAME",
-                option.escape_debug()
+                !value.contains(|c: char| c.is_control() || c == '\\'),
+                "sbatch's --{name} cannot hold a line break or a backslash: `{}`",
+                value.escape_debug()
             );
-            require!(!RESERVED.contains(&name), "the sweep sets sbatch's --{name} itself");
-            directives += &directive(name, value)?;
         }
 
-        let launcher = slurm.launcher.iter().map(|word| text(word)).collect::<Result<Vec<_>>>()?;
+        let launcher = launcher.iter().map(|word| text(word)).collect::<Result<Vec<_>>>()?;
         require!(!launcher.is_empty(), "the command that starts this program is unknown");
-        let threads = slurm.cpus.to_string();
+        let threads = options.cpus().to_string();
         let words = launcher.into_iter().chain(["sweep", folder, "--threads", &threads]);
-        let output = |file: &str| {
-            directive("output", Some(&format!("{}/slurm/logs/{file}", folder.replace('%', "%%"))))
-        };
         Ok(Self {
             job_name,
             directives,
-            array_directives: format!(
-                "#SBATCH --signal=B:USR1@{}\n#SBATCH --requeue\n",
-                slurm.grace
-            ),
-            throttle: slurm.at_once.map(|tasks| format!("%{tasks}")).unwrap_or_default(),
+            grace: options.grace(),
+            throttle: options.at_once.map(|tasks| format!("%{tasks}")).unwrap_or_default(),
             command: words.map(shell_word).collect::<Vec<_>>().join(" "),
-            outputs: [output("%A_%a.log")?, output("report.log")?],
+            logs,
         })
     }
 
-    pub fn array(&self, runs: &[RunId]) -> String {
-        let Self { directives, array_directives, throttle, command, outputs: [output, _], .. } =
-            self;
+    /// A task for each run. Those of a `batch` go on to its spare runs.
+    pub fn array(&self, number: usize, runs: &[RunId], batch: Option<usize>) -> Script {
+        let mut directives = self.directives_with_log("%A_%a.log");
+        directives.extend([
+            set("signal", &format!("B:USR1@{}", self.grace)),
+            ("requeue".to_owned(), None),
+            set("array", &format!("0-{}{}", runs.len() - 1, self.throttle)),
+        ]);
         let line = |runs: &[RunId]| runs.iter().map(|run| format!(" {run}")).collect::<String>();
         let listed: String = runs.chunks(12).map(|runs| format!("   {}\n", line(runs))).collect();
-        format!(
-            "#!/bin/bash\n{output}{directives}{array_directives}#SBATCH --array=0-{}{throttle}\n\n\
-             # TRIAL/SEED, by array index.\nruns=(\n{listed})\n\n\
+        let batch = batch.map(|batch| format!(" --batch {batch}")).unwrap_or_default();
+        let path = client::folder_of("scontrol").map(|folder| {
+            let folder = folder.to_string_lossy();
+            let why = "# Under --export=NONE, the task must still find Slurm's own programs.";
+            format!("{why}\nexport PATH=\"$PATH\":{}\n\n", shell_word(&folder))
+        });
+        let body = format!(
+            "{}# TRIAL/SEED, by array index.\nruns=(\n{listed})\n\n\
              # With `exec`, the signal before the time limit reaches rlg, which saves and requeues.\n\
-             exec {command} --task \"${{runs[SLURM_ARRAY_TASK_ID]}}\"\n",
-            runs.len() - 1
-        )
+             exec {} --task \"${{runs[SLURM_ARRAY_TASK_ID]}}\"{batch}\n",
+            path.unwrap_or_default(),
+            self.command
+        );
+        Script { is_array: true, file: format!("array-{number}.sbatch"), directives, body }
     }
 
-    pub fn report(&self, metric: &str) -> String {
-        let Self { directives, command, outputs: [_, output], .. } = self;
-        let metric = shell_word(metric);
-        format!("#!/bin/bash\n{output}{directives}\nexec {command} --report --metric={metric}\n")
+    pub fn report(&self, metric: &str) -> Script {
+        Script {
+            is_array: false,
+            file: "report.sbatch".to_owned(),
+            directives: self.directives_with_log("report.log"),
+            body: format!("exec {} --report --metric={}\n", self.command, shell_word(metric)),
+        }
     }
+
+    fn directives_with_log(&self, log: &str) -> Vec<Directive> {
+        let output = set("output", &format!("{}/{log}", self.logs));
+        [output].into_iter().chain(self.directives.clone()).collect()
+    }
+}
+
+impl Script {
+    pub fn path(&self, sweep: &Path) -> PathBuf {
+        home(sweep).join(&self.file)
+    }
+
+    pub fn write(&self, sweep: &Path) -> Result<PathBuf> {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./,=:+@%".contains(c);
+        let line = |(name, value): &Directive| match value {
+            None => format!("#SBATCH --{name}\n"),
+            Some(value) if value.chars().all(is_plain) => format!("#SBATCH --{name}={value}\n"),
+            Some(value) => format!("#SBATCH --{name}=\"{}\"\n", value.replace('"', "\\\"")),
+        };
+        let directives: String = self.directives.iter().map(line).collect();
+        files::write(&self.path(sweep), format!("#!/bin/bash\n{directives}\n{}", self.body))?;
+        Ok(self.path(sweep))
+    }
+
+    /// Its directives again, since `SBATCH_` variables override a script but not the command line.
+    /// It goes to one of `clusters`, and starts once the jobs `after` have ended.
+    pub fn arguments(&self, after: &[u64], clusters: Option<&str>) -> Vec<String> {
+        let mut directives = self.directives.clone();
+        if !after.is_empty() {
+            let given = directives.iter().rfind(|(name, _)| name == "dependency");
+            let given = given.and_then(|(_, value)| value.as_ref()).map(|own| format!("{own},"));
+            let jobs: String = after.iter().map(|job| format!(":{job}")).collect();
+            let all = format!("{}afterany{jobs}", given.unwrap_or_default());
+            directives.push(set("dependency", &all));
+        }
+        directives.extend(clusters.map(|names| set("clusters", names)));
+        let argument = |(name, value)| match value {
+            Some(value) => format!("--{name}={value}"),
+            None => format!("--{name}"),
+        };
+        directives.into_iter().map(argument).collect()
+    }
+}
+
+fn set(name: &str, value: &str) -> Directive {
+    (name.to_owned(), Some(value.to_owned()))
 }
 
 fn text(word: &OsStr) -> Result<&str> {
     word.to_str().ok_or_else(|| Error::input(format!("{} is not UTF-8", word.display())))
-}
-
-fn directive(option: &str, value: Option<&str>) -> Result<String> {
-    let Some(value) = value else { return Ok(format!("#SBATCH --{option}\n")) };
-    // A line break would end the directive, and Slurm drops backslashes from a log's name.
-    require!(
-        !value.contains(|c: char| c.is_control() || c == '\\'),
-        "sbatch's --{option} cannot hold a line break or a backslash: `{}`",
-        value.escape_debug()
-    );
-    Ok(match shell_word(value) == value {
-        true => format!("#SBATCH --{option}={value}\n"),
-        false => format!("#SBATCH --{option}=\"{}\"\n", value.replace('"', "\\\"")),
-    })
-}
-
-/// `90m` and `2h` become minutes; anything else is for `sbatch` to judge.
-fn time_limit(text: &str) -> String {
-    match text.parse() {
-        Ok(Interval::Time(time)) => time.as_secs().div_ceil(60).max(1).to_string(),
-        _ => text.to_owned(),
-    }
 }
