@@ -33,3 +33,10 @@ pub use table::{Column, Rows, Table};
 pub use tally::Tally;
 pub use text::Text;
 pub use time::Time;
+
+#[doc(hidden)]
+pub mod __private {
+    /// This crate's own code, which `rlg plugin new` copies into the crates that it writes.
+    pub const SOURCES: include_dir::Dir = include_dir::include_dir!("$CARGO_MANIFEST_DIR/src");
+    pub const MANIFEST: &str = include_str!("../Cargo.toml");
+}

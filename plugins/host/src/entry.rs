@@ -1,7 +1,7 @@
 //! What envs, observers and rewards have in common: being created, saved and destroyed.
 
 use std::mem::MaybeUninit;
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use rlgrid_core::settings::Catalog;
 use rlgrid_core::{Entry, Error, Result, Snapshot, Wiring, require};
@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::call::{Call, Scope, text};
+use crate::reply;
 use crate::services::Services;
 use crate::settings::{self, Given};
 
@@ -51,7 +52,6 @@ pub(crate) struct Factory {
     name: String,
     description: String,
     catalog: Catalog,
-    warned: Once,
 }
 
 // SAFETY: the only pointer still in use is `data`, which the ABI lets any thread pass to `create`.
@@ -68,8 +68,7 @@ impl Factory {
             let table = read_table(entry)?;
             (table, [table.name, table.description, table.settings].map(|t| text(t).into_owned()))
         };
-        let (catalog, warned) = (Catalog::default(), Once::new());
-        let factory = Self { services, table, name, description, catalog, warned };
+        let factory = Self { services, table, name, description, catalog: Catalog::default() };
         required(table.create, "create").map_err(|error| factory.blame(error))?;
         let catalog = settings::catalog(&schema);
         let catalog =
@@ -101,25 +100,8 @@ impl Factory {
         // SAFETY: these are the arguments that `create` expects.
         let reply =
             call.ask(|call| unsafe { create(self.table.data, call, &mut instance.this) })?;
-        let description = self.parse(&reply.unwrap_or_default());
-        Ok((instance, description.map_err(|e| Error::input(e).context("its description"))?))
-    }
-
-    /// Unknown keys only earn a warning: they are slips, or else come from a newer plugin.
-    fn parse<D: DeserializeOwned>(&self, json: &[u8]) -> serde_json::Result<D> {
-        let mut unknown = Vec::new();
-        let mut reader = serde_json::Deserializer::from_slice(json);
-        let description = serde_ignored::deserialize(&mut reader, |key| {
-            unknown.push(format!("`{key}`"));
-        })?;
-        reader.end()?;
-        if !unknown.is_empty() {
-            let (name, plugin, keys) = (&self.name, self.services.plugin(), unknown.join(", "));
-            self.warned.call_once(|| {
-                tracing::warn!("`{name}` of plugin `{plugin}`: ignoring {keys} in its description");
-            });
-        }
-        Ok(description)
+        let description = reply::parse(&reply.unwrap_or_default());
+        Ok((instance, description.map_err(|error| error.context("its description"))?))
     }
 }
 

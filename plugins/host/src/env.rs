@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::call::{Scope, tick};
 use crate::entry::{Factory, Instance, LONGEST_BUFFER, required};
+use crate::reply;
 
 pub(crate) fn register(registry: &mut Registry, factory: Factory, table: abi::Env) -> Result<()> {
     let whole = required(table.reset, "reset").and(required(table.step, "step"));
@@ -19,6 +20,7 @@ pub(crate) fn register(registry: &mut Registry, factory: Factory, table: abi::En
         Arc::new(move |settings: &Value| -> Result<Box<dyn Env>> {
             let (instance, spec) = factory.create(EnvEntry::SECTION, settings, None)?;
             check_lengths(&spec)?;
+            check_abilities(&spec, &table)?;
             Ok(Box::new(PluginEnv::new(instance, table, Arc::new(spec))))
         }) as _
     });
@@ -33,6 +35,18 @@ fn check_lengths(spec: &EnvSpec) -> Result<()> {
         fits(spec.schema.signals().map(|(signal, _)| signal.width()))
             && fits(spec.actions.branches().iter().copied()),
         "it describes more than {LONGEST_BUFFER} signal elements or action choices"
+    );
+    Ok(())
+}
+
+fn check_abilities(spec: &EnvSpec, table: &abi::Env) -> Result<()> {
+    if let Some(teacher) = spec.baselines.iter().find(|baseline| baseline.teaches) {
+        let name = &teacher.name;
+        require!(table.suggest.is_some(), "it says that `{name}` teaches, but has no `suggest`");
+    }
+    require!(
+        !spec.lookahead || table.simulate.is_some(),
+        "it declares `lookahead`, but has no `simulate`"
     );
     Ok(())
 }
@@ -53,6 +67,18 @@ impl PluginEnv {
         let (action_len, frame_lens) =
             (spec.actions.width(), (spec.schema.width(), spec.mask_len()));
         Self { instance, table, spec, action_len, frame_lens, pending_error: None }
+    }
+
+    fn position_of(&self, baseline: &str) -> Result<usize> {
+        let names = || self.spec.baselines.iter().map(|known| &known.name);
+        let at = names().position(|name| name == baseline);
+        at.ok_or_else(|| Error::unknown("baseline", baseline, names()))
+    }
+
+    #[inline]
+    fn check_action(&self, action: &[f64]) -> Result<()> {
+        require!(action.len() == self.action_len, "the action is for another env");
+        Ok(())
     }
 
     /// Runs a plugin function that writes to the frame.
@@ -93,7 +119,7 @@ impl Env for PluginEnv {
 
     fn step(&mut self, action: Action, frame: &mut Frame) -> Result<Tick> {
         let step = required(self.table.step, "step")?;
-        require!(action.values().len() == self.action_len, "the action is for another env");
+        self.check_action(action.values())?;
         let action = action.values().as_ptr();
         // SAFETY: these are the arguments that `step` expects.
         tick(self.publish(frame, |this, call, frame| unsafe { step(this, call, action, frame) })?)
@@ -106,12 +132,29 @@ impl Env for PluginEnv {
     }
 
     fn play(&mut self, baseline: &str, frame: &mut Frame) -> Result<Tick> {
-        let names = || self.spec.baselines.iter().map(|known| &known.name);
-        let at = names().position(|name| name == baseline);
-        let at = at.ok_or_else(|| Error::unknown("baseline", baseline, names()))?;
-        let play = required(self.table.play, "play")?;
+        let (at, play) = (self.position_of(baseline)?, required(self.table.play, "play")?);
         // SAFETY: these are the arguments that `play` expects.
         tick(self.publish(frame, |this, call, frame| unsafe { play(this, call, at, frame) })?)
+    }
+
+    fn suggest(&mut self, baseline: &str, action: &mut [f64]) -> Result<()> {
+        let (at, suggest) = (self.position_of(baseline)?, required(self.table.suggest, "suggest")?);
+        self.check_action(action)?;
+        // SAFETY: these are the arguments that `suggest` expects.
+        self.instance.run(|this, call| unsafe { suggest(this, call, at, action.as_mut_ptr()) })?;
+        Ok(())
+    }
+
+    fn simulate(&mut self, action: Action) -> Result<f64> {
+        let simulate = required(self.table.simulate, "simulate")?;
+        self.check_action(action.values())?;
+        let (action, mut score) = (action.values().as_ptr(), f64::NAN);
+        // SAFETY: these are the arguments that `simulate` expects.
+        self.instance.run(|this, call| unsafe { simulate(this, call, action, &mut score) })?;
+        if score.is_nan() {
+            return Err(Error::non_finite("its `simulate` gave no score, or NaN"));
+        }
+        Ok(score)
     }
 
     fn summarize(&mut self, summary: &mut Summary) -> Result<()> {
@@ -120,8 +163,7 @@ impl Env for PluginEnv {
         // SAFETY: these are the arguments that `summarize` expects.
         let reply = call.ask(|call| unsafe { summarize(self.instance.this, call) })?;
         if let Some(json) = reply.filter(|json| !json.is_empty()) {
-            let unreadable = |error| Error::input(error).context("its summary");
-            let mut replied: Summary = serde_json::from_slice(&json).map_err(unreadable)?;
+            let mut replied: Summary = reply::parse(&json).map_err(|e| e.context("its summary"))?;
             replied.metrics.append(&mut summary.metrics);
             *summary = replied;
         }

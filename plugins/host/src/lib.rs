@@ -15,6 +15,7 @@ mod entry;
 mod env;
 mod file;
 mod library;
+mod reply;
 mod services;
 mod settings;
 mod shaping;

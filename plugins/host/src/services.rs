@@ -40,10 +40,6 @@ impl Services {
         };
         Box::leak(Box::new(Self { table, plugin: plugin.to_owned() }))
     }
-
-    pub fn plugin(&self) -> &str {
-        &self.plugin
-    }
 }
 
 impl<'a, 'spec> Call<'a, 'spec> {

@@ -122,6 +122,13 @@ typedef struct rlg_env {
     /* Copies an instance that was never reset, sharing its loaded data. *copy is owned like
      * *self in `create`, and may outlive the original. */
     rlg_status (*fork)(void *self, rlg_call *call, void **copy);
+    /* Writes the action that a baseline which "teaches" would take now, without playing it: the
+     * nearest allowed one, if it acts outside the action space. It is called once before each
+     * decision, so the baseline may keep state between calls. */
+    rlg_status (*suggest)(void *self, rlg_call *call, size_t baseline, double *action);
+    /* With "lookahead": tries an action on the env's forecast, and writes a score, of which higher
+     * is better. It must not show the true future, or change what follows. */
+    rlg_status (*simulate)(void *self, rlg_call *call, const double *action, double *score);
 } rlg_env;
 
 /* Turns signals into the observation. */

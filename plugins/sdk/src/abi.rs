@@ -112,6 +112,8 @@ pub struct Env {
     pub request: Option<unsafe extern "C" fn(This, *mut Call, *const Span, usize) -> Status>,
     pub render: Option<unsafe extern "C" fn(This, *mut Call) -> Status>,
     pub fork: Option<unsafe extern "C" fn(This, *mut Call, *mut This) -> Status>,
+    pub suggest: Option<unsafe extern "C" fn(This, *mut Call, usize, *mut f64) -> Status>,
+    pub simulate: Option<unsafe extern "C" fn(This, *mut Call, *const f64, *mut f64) -> Status>,
 }
 
 #[repr(C)]

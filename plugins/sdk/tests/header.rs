@@ -50,7 +50,8 @@ fn every_struct_has_the_same_layout_in_c() {
         layout!("rlg_episode", Episode: seed index split),
         layout!("rlg_frame", Frame: signals mask),
         layout!("rlg_entry", Entry: size name description settings data create destroy save restore),
-        layout!("rlg_env", Env: size reset step advance play summarize request render fork),
+        layout!("rlg_env", Env: size reset step advance play summarize request render fork
+            suggest simulate),
         layout!("rlg_observer", Observer: size observe reset),
         layout!("rlg_reward", Reward: size score reset),
         layout!("rlg_plugin", Plugin: abi_version name version start),

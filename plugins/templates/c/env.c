@@ -47,7 +47,8 @@ static rlg_status create(const void *data, rlg_call *call, void **self) {
                 {"name": "reward", "description": "Income"}],
             "constants": {"capacity": [%d]}},
         "metrics": [{"name": "cycles", "description": "Times that it was filled"}],
-        "baselines": [{"name": "threshold", "description": "Buys below 0.8, sells above 1.2"}],
+        "baselines": [{"name": "threshold", "description": "Buys below 0.8, sells above 1.2",
+                       "teaches": true}],
         "presets": [{"algorithm": "ppo", "config": {"steps": 100000, "algo": {"gamma": 0.95}}}]
     }), (int)b->capacity);
 }
@@ -90,10 +91,18 @@ static rlg_status step(void *self, rlg_call *call, const double *action, const r
 
 /* The rest is optional, up to `start`. */
 
+/* What the baseline would do, so that a learner can start by imitating it. */
+static rlg_status suggest(void *self, rlg_call *call, size_t baseline, double *action) {
+    (void)call, (void)baseline;
+    battery *b = self;
+    int buys = b->now.price < 0.8 && b->now.charge < b->capacity;
+    action[0] = buys ? BUY : b->now.price > 1.2 && b->now.charge > 0 ? SELL : IDLE;
+    return RLG_OK;
+}
+
 static rlg_status play(void *self, rlg_call *call, size_t baseline, const rlg_frame *frame) {
-    (void)baseline;
-    double price = ((battery *)self)->now.price;
-    double action = price < 0.8 ? BUY : price > 1.2 ? SELL : IDLE;
+    double action;
+    suggest(self, call, baseline, &action);
     return step(self, call, &action, frame);
 }
 
@@ -118,7 +127,7 @@ static rlg_status start(rlg_call *call) {
                        .description = "Trade a battery's charge against the day's price",
                        .create = create, .destroy = free, .save = save, .restore = restore};
     rlg_env env = {.size = sizeof env, .reset = reset, .step = step, .play = play,
-                   .summarize = summarize};
+                   .suggest = suggest, .summarize = summarize};
     rlg_add_env(call, &entry, &env);
     return RLG_OK;
 }

@@ -64,6 +64,10 @@ impl Tank {
         Ok(Self { settings, schema, observation, reward, state })
     }
 
+    fn float_is_down(&self) -> bool {
+        self.state.level < 0.5
+    }
+
     fn run(&mut self, pump_on: bool, frame: &mut Frame) -> Tick {
         let state = &mut self.state;
         let inflow = if pump_on { self.settings.pump } else { 0.0 };
@@ -87,7 +91,8 @@ impl Env for Tank {
     fn spec(&self) -> EnvSpec {
         let mut spec = EnvSpec::new(Space::Discrete(2), self.schema.clone());
         spec.metrics = vec![Metric::new("pumped", Better::Neither).unit("tanks")];
-        spec.baselines = vec![Baseline::new("float-switch", "Pumps when under half full")];
+        spec.baselines =
+            vec![Baseline::new("float-switch", "Pumps when under half full").teaching()];
         spec
     }
 
@@ -104,7 +109,13 @@ impl Env for Tank {
     // The rest is optional.
 
     fn play(&mut self, _baseline: &str, frame: &mut Frame) -> Result<Tick> {
-        Ok(self.run(self.state.level < 0.5, frame))
+        Ok(self.run(self.float_is_down(), frame))
+    }
+
+    /// What the baseline would do, so that a learner can start by imitating it.
+    fn suggest(&mut self, _baseline: &str, action: &mut [f64]) -> Result<()> {
+        action[0] = f64::from(self.float_is_down());
+        Ok(())
     }
 
     fn summarize(&mut self, summary: &mut Summary) -> Result<()> {

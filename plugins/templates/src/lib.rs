@@ -1,7 +1,7 @@
 //! The projects that `rlg plugin new` writes. This crate has no API of its own.
 //!
-//! A Rust project gets its own copy of the SDK and of `rlgrid-core`, from sources that those crates
-//! embed. It therefore builds with no checkout of `rlg` and none of its crates in a registry.
+//! A Rust project gets its own copy of the SDK, `rlgrid-core` and `rlgrid-tables`, from sources that
+//! those crates embed. It therefore builds with no checkout of `rlg` and none of its crates in a registry.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
@@ -10,17 +10,19 @@ use std::path::{Path, PathBuf};
 
 use include_dir::Dir;
 use rlgrid_plugin_sdk::{__private as rlg_core, __sdk as sdk, C_HEADER, Error, Result, require};
+use rlgrid_tables::__private as tables;
 
 /// What the templates call themselves.
 const PLACEHOLDER: &str = "my-plugin";
 const LONGEST_NAME: usize = 64;
 /// Names that Cargo or the compiler would stumble over.
-const RESERVED: [&str; 10] = [
+const RESERVED: [&str; 11] = [
     "alloc",
     "core",
     "crate",
     "rlgrid-core",
     "rlgrid-plugin-sdk",
+    "rlgrid-tables",
     "schemars",
     "self",
     "serde",
@@ -29,6 +31,7 @@ const RESERVED: [&str; 10] = [
 ];
 const CORE_MANIFEST: &str = include_str!("../manifests/core.toml");
 const SDK_MANIFEST: &str = include_str!("../manifests/sdk.toml");
+const TABLES_MANIFEST: &str = include_str!("../manifests/tables.toml");
 
 /// What a new plugin adds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,6 +146,7 @@ impl Project {
                 ("vendor/core/Cargo.toml", versioned(CORE_MANIFEST)),
                 ("vendor/sdk/Cargo.toml", versioned(SDK_MANIFEST)),
                 ("vendor/sdk/include/rlg.h", C_HEADER.to_owned()),
+                ("vendor/tables/Cargo.toml", versioned(TABLES_MANIFEST)),
             ],
             Language::C => vec![
                 ("plugin.c", named(c)),
@@ -155,6 +159,7 @@ impl Project {
         if self.language == Language::Rust {
             copy_sources(&rlg_core::SOURCES, Path::new("vendor/core/src"), &mut files);
             copy_sources(&sdk::SOURCES, Path::new("vendor/sdk/src"), &mut files);
+            copy_sources(&tables::SOURCES, Path::new("vendor/tables/src"), &mut files);
         }
         files
     }
@@ -179,11 +184,12 @@ mod tests {
             names.sort();
             names
         };
-        assert_eq!(
-            dependencies(CORE_MANIFEST),
-            dependencies(rlg_core::MANIFEST),
-            "manifests/core.toml"
-        );
-        assert_eq!(dependencies(SDK_MANIFEST), dependencies(sdk::MANIFEST), "manifests/sdk.toml");
+        for (name, vendored, real) in [
+            ("core", CORE_MANIFEST, rlg_core::MANIFEST),
+            ("sdk", SDK_MANIFEST, sdk::MANIFEST),
+            ("tables", TABLES_MANIFEST, tables::MANIFEST),
+        ] {
+            assert_eq!(dependencies(vendored), dependencies(real), "manifests/{name}.toml");
+        }
     }
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rlgrid_plugin_sdk::plot::{Figure, Panel, Plot, Series, Trace};
 use rlgrid_plugin_sdk::random::RngExt;
 use rlgrid_plugin_sdk::{
-    Action, Baseline, Better, Env, EnvSpec, Episode, FilePath, Frame, Metric, Preset, Result,
-    Schema, Signal, SignalInfo, Snapshot, Space, Split, Summary, Tick, tracing,
+    Action, Baseline, Better, Env, EnvSpec, Episode, FilePath, Frame, Metric, Portion, Preset,
+    Result, Schema, Signal, SignalInfo, Snapshot, Space, Split, Summary, Tick, tracing,
 };
 
 use crate::game::{Ending, Game};
@@ -42,14 +42,12 @@ impl Vacuum {
         let settings = settings.resolved()?;
         let mut schema = Schema::new();
         let outputs = Outputs::declare(&settings, &mut schema);
-        let world = World {
-            train: maps(&settings, &[], settings.map.iter().copied())?,
-            validation: maps(&settings, &settings.validation_map_files, VALIDATION_MAPS)?,
-            test: maps(&settings, &settings.test_map_files, TEST_MAPS)?,
-            spec: describe(&settings, schema)?,
-            settings,
-            outputs,
-        };
+        let train = maps(&settings, &[], settings.map.iter().copied())?;
+        let validation = maps(&settings, &settings.validation_map_files, VALIDATION_MAPS)?;
+        let test = maps(&settings, &settings.test_map_files, TEST_MAPS)?;
+        let mut spec = describe(&settings, schema)?;
+        describe_splits(&mut spec, &train, &validation, &test);
+        let world = World { settings, train, validation, test, spec, outputs };
         Ok(Self::in_world(Arc::new(world)))
     }
 
@@ -90,16 +88,30 @@ fn describe(settings: &Settings, schema: Schema) -> Result<EnvSpec> {
     spec.masked = settings.true_mask;
     (spec.observer, spec.reward) = (navigator::NAME.into(), reward::NAME.into());
     spec.metrics = vec![
-        Metric::new("score", Better::Higher).unit("cells").about("Cells that the player cleaned"),
-        Metric::new("survived", Better::Higher).about("1 if the player lasted to the last step"),
-        Metric::new("charges", Better::Neither).about("Times that it drove onto a charger"),
-        Metric::new("collided", Better::Lower).about("1 if it touched another robot").detail(),
-        Metric::new("battery_left", Better::Neither).unit("steps").about("At the end").detail(),
+        Metric::new("score", Better::Higher)
+            .label("Cells cleaned")
+            .unit("cells")
+            .about("Cells that the player cleaned")
+            .sum_of("cleaned"),
+        Metric::new("survived", Better::Higher)
+            .label("Survival rate")
+            .about("1 if the player lasted to the last step"),
+        Metric::new("charges", Better::Neither)
+            .label("Recharges")
+            .about("Times that it drove onto a charger"),
+        Metric::new("collided", Better::Lower)
+            .label("Collision rate")
+            .about("1 if it touched another robot")
+            .detail(),
+        Metric::new("battery_left", Better::Neither)
+            .label("Battery left")
+            .unit("steps")
+            .about("At the end")
+            .detail(),
     ];
-    spec.baselines = vec![Baseline::new(
-        "scripted",
-        "Heads for the nearest dirt, and for a charger when it must, knowing the whole map",
-    )];
+    let script =
+        "Heads for the nearest dirt, and for a charger when it must, knowing the whole map";
+    spec.baselines = vec![Baseline::new("scripted", script).teaching()];
     spec.presets = Preset::parse(include_str!("../presets.toml"))?;
     let panel = |signal: &str, label: &str| Panel::new(label, vec![Series::new(signal)]);
     let panels = vec![panel("score", "cells cleaned"), panel("battery", "battery (steps)")];
@@ -118,16 +130,29 @@ fn describe(settings: &Settings, schema: Schema) -> Result<EnvSpec> {
             conf.display()
         ));
     }
-    let held_out =
-        [("validation", &settings.validation_map_files), ("test", &settings.test_map_files)];
-    for (split, files) in held_out.into_iter().filter(|_| !settings.map_files.is_empty()) {
-        if files.is_empty() || files.iter().any(|file| settings.map_files.contains(file)) {
-            spec.warnings.push(format!(
-                "{split} episodes play maps of training; give others in `env.{split}_map_files`"
-            ));
-        }
-    }
     Ok(spec)
+}
+
+/// Maps are the same if their floors are, whatever their files are called.
+fn describe_splits(spec: &mut EnvSpec, train: &[Map], validation: &[Map], test: &[Map]) {
+    for (split, maps) in
+        [(Split::Train, train), (Split::Validation, validation), (Split::Test, test)]
+    {
+        let portion = |map: &Map| Portion::new(split, &map.name).files(map.file.clone());
+        spec.portions.extend(maps.iter().map(portion));
+    }
+    let shared = |these: &[Map], those: &[Map]| {
+        let map = these.iter().find(|this| those.iter().any(|that| that.floor == this.floor))?;
+        Some(map.name.clone())
+    };
+    spec.overlap =
+        [("training", train), ("validation", validation)].iter().find_map(|(name, maps)| {
+            let map = shared(test, maps)?;
+            Some(format!("the test plays {map}, as {name} does; give other `env.test_map_files`"))
+        });
+    spec.warnings.extend(shared(validation, train).map(|map| {
+        format!("validation plays {map}, as training does; give other `env.validation_map_files`")
+    }));
 }
 
 impl Env for Vacuum {
@@ -161,6 +186,11 @@ impl Env for Vacuum {
     fn play(&mut self, _baseline: &str, frame: &mut Frame) -> Result<Tick> {
         let action = self.script.choose(&self.game);
         Ok(self.act(action, frame))
+    }
+
+    fn suggest(&mut self, _baseline: &str, action: &mut [f64]) -> Result<()> {
+        action[0] = self.script.choose(&self.game) as f64;
+        Ok(())
     }
 
     fn summarize(&mut self, summary: &mut Summary) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A map: its floor, and the places where chargers stand and robots start.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rlgrid_plugin_sdk::random::{self, RngExt};
 use rlgrid_plugin_sdk::{Error, Result, require};
@@ -17,6 +17,8 @@ const START_CLEARANCE: i32 = 5;
 
 pub struct Map {
     pub name: String,
+    /// Unless it is generated.
+    pub file: Option<PathBuf>,
     /// All of it dirty.
     pub floor: Floor,
     pub floor_cells: Vec<Cell>,
@@ -33,7 +35,8 @@ impl Map {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(&Text::read_at_most(path, FILE_LIMIT_MIB)?)
+        let map = Self::parse(&Text::read_at_most(path, FILE_LIMIT_MIB)?)?;
+        Ok(Self { file: Some(path.to_owned()), ..map })
     }
 
     /// Reads rows of `#` for an obstacle, `.` for floor and `C` for a charger's centre.
@@ -84,7 +87,8 @@ impl Map {
 
     fn new(name: String, floor: Floor, charger_sites: Vec<Cell>) -> Self {
         let floor_cells: Vec<Cell> = floor.open_cells().collect();
-        Self { name, floor, robot_sites: spread_robots(&floor_cells), floor_cells, charger_sites }
+        let robot_sites = spread_robots(&floor_cells);
+        Self { name, file: None, floor, robot_sites, floor_cells, charger_sites }
     }
 
     /// Checks that every episode can be set up with this many of each.

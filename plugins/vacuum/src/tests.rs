@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use rlgrid_plugin_sdk::random::{self, RngExt};
 use rlgrid_plugin_sdk::{
-    Blueprint, Choice, Episode, EpisodeRecord, Observer, Registry, Result, Signals, Split, Status,
-    Task, TaskConfig, Tick, Wiring,
+    Blueprint, Choice, EnvEntry, Episode, EpisodeRecord, Observer, ObserverEntry, Registry, Result,
+    RewardEntry, Signals, Split, Status, Task, TaskConfig, Tick, Wiring,
 };
 use rlgrid_tables::Text;
 use serde_json::{Value, json};
@@ -340,10 +340,91 @@ fn text_maps_are_read_however_they_are_saved() {
 
     let files = json!([sample("two-rooms.txt")]);
     let mut task = task(json!({ "map_files": files, "charger_count": 2, "robot_count": 1 }));
-    assert_eq!(task.spec().env.warnings.len(), 2);
     let record = scripted(&mut task, Episode::held_out(Split::Test, 0));
     assert!(record.scenario.unwrap().ends_with("two-rooms.txt"));
     assert!(refusal(json!({ "map_files": files })).contains("`env.charger_count` is 4, but"));
+}
+
+#[test]
+fn a_map_that_the_test_shares_is_declared_whatever_its_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let [copy, other] = ["copy.txt", "other.txt"].map(|name| folder.path().join(name));
+    std::fs::write(&copy, TWO_ROOMS.replace('\n', "\r\n")).unwrap();
+    std::fs::write(&other, TWO_ROOMS.lines().rev().collect::<Vec<_>>().join("\n")).unwrap();
+    let spec = |mut settings: Value| {
+        (settings["charger_count"], settings["robot_count"]) = (json!(2), json!(1));
+        task(settings).spec().env.clone()
+    };
+    let own = [sample("two-rooms.txt")];
+    assert_eq!((spec(json!({})).overlap, spec(json!({})).portions.len()), (None, 20));
+    assert!(spec(json!({ "map_files": own })).overlap.unwrap().contains("as training does"));
+    let copied = spec(json!({ "validation_map_files": own, "test_map_files": [copy] }));
+    assert!(copied.overlap.unwrap().contains("copy.txt, as validation does"));
+    let apart = spec(json!({ "map_files": own, "test_map_files": [&other] }));
+    assert_eq!((apart.overlap, apart.warnings.len()), (None, 1));
+    assert_eq!((apart.portions[2].split, &apart.portions[2].files), (Split::Test, &vec![other]));
+}
+
+#[test]
+fn following_the_teacher_is_playing_the_script_and_the_score_is_the_cells_cleaned() {
+    let (mut task, episode) = (task(json!({ "max_step": 300 })), Episode::held_out(Split::Test, 1));
+    let played = scripted(&mut task, episode);
+    task.reset(episode).unwrap();
+    let (mut action, mut cleaned, mut status) = ([0.0], 0.0, Status::Running);
+    while status == Status::Running {
+        task.suggest("scripted", &mut action).unwrap();
+        status = task.step(&action).unwrap().status;
+        cleaned += signal(&task, "cleaned")[0];
+    }
+    assert_eq!(task.record().unwrap(), played);
+    assert_eq!(cleaned, played.metrics[2].value());
+}
+
+#[test]
+fn every_setting_changes_what_is_played() {
+    let mut registry = Registry::empty();
+    crate::register(&mut registry).unwrap();
+    let play = |part: &str, key: &str, value: Option<&Value>| {
+        let mut settings = json!({
+            "env": { "max_step": 150, "battery_max": 100, "charger_count": 2, "robot_count": 1 },
+            "reward": {},
+        });
+        if key == "conf" {
+            settings["env"] = json!({});
+        }
+        if let Some(value) = value {
+            settings[part][key] = value.clone();
+        }
+        let mut config = TaskConfig::with("vacuum", settings["env"].take());
+        config.obs = Some(Choice::new("vacuum-baseline", Value::Null));
+        config.reward = Some(Choice::new("vacuum", settings["reward"].take()));
+        let mut task = registry.blueprint(&config).unwrap().with_all_signals().task().unwrap();
+        [Split::Train, Split::Validation, Split::Test].map(|split| {
+            // The script lasts to the end, and a robot that only drives east does not.
+            let won = scripted(&mut task, Episode::held_out(split, 1));
+            task.reset(Episode::held_out(split, 2)).unwrap();
+            while task.step(&[EAST as f64]).unwrap().status == Status::Running {}
+            (won, task.record().unwrap(), task.percept().signals.buffer().to_vec())
+        })
+    };
+    let files = json!([sample("two-rooms.txt")]);
+    let changes = json!({
+        "env": {
+            "conf": sample("env_conf.toml"), "map": [4], "map_random": true, "robot_count": 2,
+            "charger_count": 1, "max_step": 149, "battery_max": 101, "true_mask": true,
+            "map_files": files, "validation_map_files": files, "test_map_files": files,
+        },
+        "reward": { "cleaned": 1, "step": 1, "win": 1, "fail": 1 },
+    });
+    let env = &registry.get::<EnvEntry>("vacuum").unwrap().catalog;
+    let reward = &registry.get::<RewardEntry>("vacuum").unwrap().catalog;
+    for (part, catalog) in [("env", env), ("reward", reward)] {
+        for key in catalog.schema["properties"].as_object().unwrap().keys() {
+            let change = changes[part].get(key).unwrap_or_else(|| panic!("{key} is not tried"));
+            assert!(play(part, key, Some(change)) != play(part, key, None), "{part}.{key}");
+        }
+    }
+    assert!(registry.all::<ObserverEntry>().all(|observer| observer.catalog.list().is_empty()));
 }
 
 #[test]

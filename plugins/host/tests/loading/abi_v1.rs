@@ -95,6 +95,14 @@ fn it_plays_saves_and_reports() {
 }
 
 #[test]
+fn it_lacks_the_functions_that_were_appended_since() {
+    let mut task = blueprint(Value::Null).unwrap().task().unwrap();
+    task.reset(Episode::training(0, 0)).unwrap();
+    assert_refused(task.suggest("one", &mut [0.0; 2]), &["it has no `suggest`"]);
+    assert_refused(task.simulate(&[0.0; 2]), &["it has no `simulate`"]);
+}
+
+#[test]
 fn an_observer_needs_no_bounds_and_no_reset() {
     let mut config = TaskConfig::new("v1-env");
     config.obs = Some(Choice::new("v1-unbounded", Value::Null));

@@ -1,6 +1,7 @@
 //! Loads real libraries: C ones that `cc` builds here, and the Rust one in `plugins/fixtures`.
 
 mod abi_v1;
+mod appended;
 mod refusals;
 mod rust;
 

@@ -54,6 +54,13 @@ fn tables_of_an_older_or_newer_size_work() {
 }
 
 #[test]
+fn an_unknown_key_that_says_nothing_is_passed_over() {
+    let folder = tempfile::tempdir().unwrap();
+    let newer = r#"{"curriculum": false, "stages": [], "mentor": null, "actions""#;
+    play(&variant(folder.path(), "newer", "{\"actions\"", newer)).unwrap();
+}
+
+#[test]
 fn each_slip_is_named_with_its_plugin() {
     let folder = tempfile::tempdir().unwrap();
     let header = "RLG_PLUGIN(\"small\", \"1\", start)";
@@ -85,6 +92,14 @@ fn each_slip_is_named_with_its_plugin() {
         ("\"discrete\": 2}", "\"discrete\": 2", "its description: "),
         ("\"discrete\": 2", "\"discrete\": 0", "Discrete(0) is empty"),
         ("\"reward\"}", "\"reward\", \"len\": 99999999999}", "more than 16777216"),
+        ("{\"actions\"", "{\"maskd\": true, \"actions\"", "does not know `maskd`"),
+        ("\"reward\"}", "\"reward\", \"lenght\": 0}", "know `schema.signals.1.lenght`"),
+        ("{\"actions\"", "{\"lookahead\": true, \"actions\"", "but has no `simulate`"),
+        (
+            "{\"actions\"",
+            "{\"baselines\": [{\"name\": \"b\", \"teaches\": true}], \"actions\"",
+            "`b` teaches, but has no `suggest`",
+        ),
         ("return RLG_DECIDE", "return 17", "the status 17, which is not a tick"),
         ("return RLG_DECIDE", "return RLG_WAIT", "it has no `advance`"),
         ("return RLG_DECIDE", "return rlg_number(call, \"x\")", "a setting outside `create`"),

@@ -20,6 +20,8 @@ static REGISTRY: LazyLock<Registry> = LazyLock::new(|| {
 fn play(config: &TaskConfig) -> Result<EpisodeRecord> {
     let mut task = REGISTRY.blueprint(config)?.task()?;
     task.reset(Episode::training(0, 0))?;
+    task.suggest("first", &mut [0.0])?;
+    task.simulate(&[0.0])?;
     while task.step(&[0.0])?.status == Status::Running {}
     task.save()?;
     task.record()
@@ -48,8 +50,28 @@ fn everything_that_an_env_says_crosses_whole() {
 }
 
 #[test]
+fn a_teacher_and_a_forecast_cross_and_play_nothing() {
+    let mut task = REGISTRY.blueprint(&TaskConfig::new("counter")).unwrap().task().unwrap();
+    assert!(task.spec().env.lookahead && task.spec().env.baselines[1].teaches);
+    task.reset(Episode::training(0, 0)).unwrap();
+    task.step(&[0.0]).unwrap();
+    for (baseline, expected) in [("first", 0.0), ("second", 1.0)] {
+        let mut action = [9.0];
+        task.suggest(baseline, &mut action).unwrap();
+        assert_eq!((action, task.simulate(&action).unwrap()), ([expected], 1.0 - expected));
+    }
+    assert_eq!(signal(&task, "observation"), [1.0]);
+    assert_refused(task.suggest("third", &mut [0.0]), &["unknown baseline `third`"]);
+    assert_refused(task.suggest("first", &mut []), &["the action is for another env"]);
+
+    let plan = json!({ "fault": "nan", "place": "simulate", "episodes": [0] });
+    assert_eq!(play(&TaskConfig::with("counter", plan)).unwrap_err().kind(), ErrorKind::NonFinite);
+}
+
+#[test]
 fn a_panic_anywhere_is_a_failure_with_its_message_and_place() {
-    for place in ["create", "request", "reset", "step", "summarize", "save"] {
+    for place in ["create", "request", "reset", "step", "suggest", "simulate", "summarize", "save"]
+    {
         let plan = json!({ "fault": "panic", "place": place, "episodes": [0] });
         let outcome = play(&TaskConfig::with("counter", plan));
         assert_eq!(outcome.as_ref().unwrap_err().kind(), ErrorKind::Failure, "{place}");

@@ -21,6 +21,8 @@ pub(super) const TABLE: abi::Env = abi::Env {
     request: Some(request),
     render: Some(render),
     fork: Some(fork),
+    suggest: Some(suggest),
+    simulate: Some(simulate),
 };
 
 pub(super) struct Simulator {
@@ -175,6 +177,38 @@ unsafe extern "C" fn fork(this: This, call: *mut Call, copy: *mut This) -> Statu
         method(this, call, |simulator: &mut Simulator, _| {
             let Some(env) = simulator.env.fork() else { return Ok(abi::NOTHING) };
             *copy = Simulator::new(env, Arc::clone(&simulator.spec)).into_raw();
+            Ok(abi::OK)
+        })
+    }
+}
+
+unsafe extern "C" fn suggest(
+    this: This,
+    call: *mut Call,
+    baseline: usize,
+    action: *mut f64,
+) -> Status {
+    // SAFETY: the host's promises.
+    unsafe {
+        method(this, call, |simulator: &mut Simulator, _| {
+            let action = slice::from_raw_parts_mut(action, simulator.action_len);
+            let baseline = &simulator.spec.baselines[baseline].name;
+            simulator.env.suggest(baseline, action).map(|()| abi::OK)
+        })
+    }
+}
+
+unsafe extern "C" fn simulate(
+    this: This,
+    call: *mut Call,
+    action: *const f64,
+    score: *mut f64,
+) -> Status {
+    // SAFETY: the host's promises.
+    unsafe {
+        method(this, call, |simulator: &mut Simulator, _| {
+            let action = Action::new(slice::from_raw_parts(action, simulator.action_len));
+            *score = simulator.env.simulate(action)?;
             Ok(abi::OK)
         })
     }
