@@ -16,6 +16,7 @@ from rlgrid._setup import Settings, StrPath, make_setup
 
 Info = dict[str, Any]
 Observations = NDArray[np.float32]
+Seeds = int | Sequence[int | None] | None
 
 
 def list_envs(plugins: Sequence[StrPath] = ()) -> list[str]:
@@ -37,15 +38,34 @@ class _Copies:
             warnings.warn(warning, stacklevel=3)
 
     def reset(
-        self, seed: int | None, fresh: np.random.Generator, options: Info | None
+        self, seed: Seeds, fresh: np.random.Generator, options: Info, chosen: list[bool]
     ) -> Observations:
-        options = options or {}
-        if seed is not None or "split" in options or "episode" in options or not self.started:
-            seed = int(fresh.integers(2**63)) if seed is None else seed % 2**64
-            self.split = options.get("split", self.split)
-            self.tasks.rewind(self.split, seed, options.get("episode", 0))
-            self.started = True
-        return self.tasks.reset()
+        """Copy `i` of `n` plays every `n`-th episode from the `i`-th on, as in rlg's training.
+
+        A held-out episode has no randomness to seed, so there the seed is the episode's number.
+        """
+        count, split = len(chosen), options.get("split", self.split)
+        if not self.started and not all(chosen):
+            raise ValueError("reset every env once before giving a `reset_mask`")
+        shared = seed if isinstance(seed, int) else None
+        own = [None] * count if seed is None or isinstance(seed, int) else seed
+        if len(own) != count:
+            raise ValueError(f"a list of seeds needs one for each of {count} envs, not {len(own)}")
+        first = options.get("episode", 0 if split == "train" else shared or 0)
+        if shared is None and (not self.started or "split" in options or "episode" in options):
+            shared = int(fresh.integers(2**63))
+        for at in np.flatnonzero(chosen).tolist():
+            root = shared if (mine := own[at]) is None else int(mine)
+            if root is None:
+                continue
+            if mine is not None and split == "train":
+                episode, stride = first, 1
+            else:
+                episode = first + at if mine is None or "episode" in options else root
+                stride = count
+            self.tasks.rewind(at, split, root % 2**64, episode % 2**64, stride)
+        self.split, self.started = split, True
+        return self.tasks.reset(chosen)
 
     def masks(self) -> NDArray[np.bool_]:
         masks = self.tasks.masks()
@@ -69,8 +89,8 @@ class Env(gym.Env[Observations, Any]):
     the reward's `terms`, the `ticks` that the decision lasted, and the `signals` named here; an
     episode's last also holds its `metrics`.
 
-    `reset(options={"split": "test", "episode": k})` plays the episode that `rlg eval` does, and
-    later resets go on from there.
+    In the test or validation split, `reset(seed=k)` and `reset(options={"episode": k})` play
+    episode `k` of `rlg eval`, and later resets go on from there.
     """
 
     def __init__(
@@ -98,7 +118,7 @@ class Env(gym.Env[Observations, Any]):
         self, *, seed: int | None = None, options: Info | None = None
     ) -> tuple[Observations, Info]:
         super().reset(seed=seed)
-        return self._copies.reset(seed, self.np_random, options)[0], self._signals()
+        return self._copies.reset(seed, self.np_random, options or {}, [True])[0], self._signals()
 
     def step(self, action: Any) -> tuple[Observations, SupportsFloat, bool, bool, Info]:
         stepped = self._copies.tasks.step(np.asarray(action, np.float64).ravel())
@@ -106,7 +126,7 @@ class Env(gym.Env[Observations, Any]):
         named_terms = dict(zip(self._copies.terms, terms[0].tolist(), strict=True))
         info = {"terms": named_terms, "ticks": int(ticks[0]), **self._signals()}
         if ended:
-            info.update(self._copies.ending(*ended[0][2:]))
+            info.update(self._copies.ending(*ended[0][3:]))
         return observations[0], float(rewards[0]), bool(terminated[0]), bool(truncated[0]), info
 
     def action_masks(self) -> NDArray[np.bool_]:
@@ -126,9 +146,10 @@ class Env(gym.Env[Observations, Any]):
 class VectorEnv(gym.vector.VectorEnv[Observations, Any, NDArray[Any]]):
     """Copies of one of rlg's envs, stepped in one native call that releases the GIL.
 
-    The arguments are `Env`'s, and `threads` (0 for one per core). No observation is lost in either
+    The arguments are `Env`'s, and `threads` (0 for one per core). No observation is lost in any
     auto-reset mode: `NEXT_STEP` returns an episode's last and resets on the step after, while
     `SAME_STEP` resets at once, as rlg's own training does, and gives it as `info["final_obs"]`.
+    With `DISABLED`, reset the envs that have ended by `options={"reset_mask": ended}`.
     """
 
     def __init__(
@@ -148,8 +169,6 @@ class VectorEnv(gym.vector.VectorEnv[Observations, Any, NDArray[Any]]):
         plugins: Sequence[StrPath] = (),
     ) -> None:
         mode = AutoresetMode(autoreset_mode)
-        if mode == AutoresetMode.DISABLED:
-            raise ValueError("`autoreset_mode` must be NEXT_STEP or SAME_STEP")
         named = {"env": name, "obs": obs, "reward": reward, "preset": preset}
         setup = make_setup(settings, named, config, plugins)
         tasks = _native.Tasks(setup, num_envs, mode.value, signals, threads)
@@ -163,21 +182,34 @@ class VectorEnv(gym.vector.VectorEnv[Observations, Any, NDArray[Any]]):
         self._everyone.flags.writeable = False
 
     def reset(
-        self, *, seed: int | None = None, options: Info | None = None
+        self, *, seed: Seeds = None, options: Info | None = None
     ) -> tuple[Observations, Info]:
-        super().reset(seed=seed)
-        return self._copies.reset(seed, self.np_random, options), self._signals()
+        """Given a list of seeds, each env starts as an `Env` would with its own."""
+        options = options or {}
+        chosen = np.array(options.get("reset_mask", self._everyone))
+        if chosen.dtype != np.bool_ or chosen.shape != (self.num_envs,):
+            raise ValueError(f"`reset_mask` must be an array of {self.num_envs} booleans")
+        if isinstance(seed, int | np.integer):
+            seed = int(seed)
+            super().reset(seed=seed)
+        observations = self._copies.reset(seed, self.np_random, options, chosen.tolist())
+        return observations, self._signals(chosen)
 
     def step(
         self, actions: Any
     ) -> tuple[Observations, NDArray[Any], NDArray[Any], NDArray[Any], Info]:
         stepped = self._copies.tasks.step(np.asarray(actions, np.float64).ravel())
         observations, rewards, terminated, truncated, ticks, terms, ended = stepped
-        named_terms = self._for_everyone(dict(zip(self._copies.terms, terms.T, strict=True)))
-        info = self._for_everyone({"terms": named_terms, "ticks": ticks}) | self._signals()
-        for index, observation, metrics, scenario, cause in ended:
+        named_terms = _for(self._everyone, dict(zip(self._copies.terms, terms.T, strict=True)))
+        info = _for(self._everyone, {"terms": named_terms, "ticks": ticks})
+        info |= self._signals(self._everyone)
+        for index, observation, signals, metrics, scenario, cause in ended:
             ending = self._copies.ending(metrics, scenario, cause)
             if self.metadata["autoreset_mode"] == AutoresetMode.SAME_STEP:
+                ending["terms"] = dict(zip(self._copies.terms, terms[index].tolist(), strict=True))
+                ending["ticks"] = int(ticks[index])
+                if signals:
+                    ending["signals"] = dict(zip(self._copies.signals, signals, strict=True))
                 ending = {"final_obs": observation, "final_info": ending}
             info = self._add_info(info, ending, index)
         return observations, rewards, terminated, truncated, info
@@ -186,13 +218,14 @@ class VectorEnv(gym.vector.VectorEnv[Observations, Any, NDArray[Any]]):
         """A row of allowed actions for each env, branches concatenated."""
         return self._copies.masks()
 
-    def _signals(self) -> Info:
+    def _signals(self, envs: NDArray[np.bool_]) -> Info:
         values = {name: self._copies.tasks.signal(name) for name in self._copies.signals}
-        return self._for_everyone({"signals": self._for_everyone(values)}) if values else {}
+        return _for(envs, {"signals": _for(envs, values)}) if values else {}
 
-    def _for_everyone(self, info: Info) -> Info:
-        """Gymnasium's `_key` entries say which envs a value is for."""
-        return info | {f"_{key}": self._everyone for key in info}
+
+def _for(envs: NDArray[np.bool_], info: Info) -> Info:
+    """Gymnasium's `_key` entries say which envs a value is for."""
+    return info | {f"_{key}": envs for key in info}
 
 
 for _name in _native.built_in_envs():

@@ -78,10 +78,10 @@ class Policy:
         """Each metric pooled over held-out episodes, as `rlg eval` plays them."""
         if self._env is None and self.config["env"]["name"] == _foreign.NAME:
             raise ValueError("this policy was trained on a Python env; give it to `load` as `env`")
-        adapters = None if self._env is None else _foreign.Adapters(self._env)
-        named = {"backend": self._backend, **_choose(adapters)}
-        setup = make_setup(settings, named, None, self._plugins, adapters)
-        return dict(self._model.evaluate(setup, split, episodes, _threads(threads, adapters)))
+        with _foreign.adapters_of(self._env) as adapters:
+            named = {"backend": self._backend, **_choose(adapters)}
+            setup = make_setup(settings, named, None, self._plugins, adapters)
+            return dict(self._model.evaluate(setup, split, episodes, _threads(threads, adapters)))
 
 
 def _batch_shape(space: _spaces.Space, observation: Any) -> tuple[int, ...]:
@@ -119,7 +119,7 @@ def load(
 
 
 def train(
-    env: str | _foreign.Source | None = None,
+    env: _foreign.Source | None = None,
     algo: str | None = None,
     settings: Settings | None = None,
     *,
@@ -138,13 +138,13 @@ def train(
 ) -> Policy:
     """Trains one run, as `rlg train` does, and returns its policy.
 
-    `env` is the name of one of rlg's envs, a Gymnasium env, or a function that makes one.
+    `env` is the name of one of rlg's envs, a Gymnasium id, a function that makes a Gymnasium env,
+    or one such env, which is enough only for `algo.n_envs=1` without validation.
     `settings` takes the keys of `--set`, as in `{"algo.gamma": 0.9}`. About ten times a second,
     `callback` gets the step and the recent mean return. If it raises, or on Ctrl-C, the run saves
     first and can be continued with `resume`.
     """
-    source = None if isinstance(env, str) else env
-    adapters = None if source is None else _foreign.Adapters(source)
+    source = None if isinstance(env, str) and not _foreign.is_id(env) else env
     named: dict[str, Any] = {
         "env": env,
         "algo": algo,
@@ -152,7 +152,8 @@ def train(
         "reward": reward,
         "preset": preset,
     }
-    named |= {"steps": steps, "seed": seed, "backend": backend, **_choose(adapters)}
-    setup = make_setup(settings, named, config, plugins, adapters)
-    trained = json.loads(_native.train(setup, out, resume, _threads(threads, adapters), callback))
-    return Policy(trained["policy"], source, None, plugins)
+    with _foreign.adapters_of(source) as adapters:
+        named |= {"steps": steps, "seed": seed, "backend": backend, **_choose(adapters)}
+        setup = make_setup(settings, named, config, plugins, adapters)
+        trained = _native.train(setup, out, resume, _threads(threads, adapters), callback)
+    return Policy(json.loads(trained)["policy"], source, None, plugins)

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Path: TypeAlias = str | PathLike[str]
-_Ended: TypeAlias = tuple[int, NDArray[np.float32], list[float], str | None, str | None]
+_Ended: TypeAlias = tuple[
+    int, NDArray[np.float32], list[NDArray[np.float64]], list[float], str | None, str | None
+]
 
 VERSION: str
 
@@ -27,8 +29,8 @@ class Tasks:
         cls, setup: Setup, count: int, autoreset: str, signals: Sequence[str], threads: int
     ) -> Tasks: ...
     def spec(self) -> str: ...
-    def rewind(self, split: str, seed: int, first: int) -> None: ...
-    def reset(self) -> NDArray[np.float32]: ...
+    def rewind(self, at: int, split: str, seed: int, next: int, stride: int) -> None: ...
+    def reset(self, chosen: Sequence[bool]) -> NDArray[np.float32]: ...
     def step(
         self, actions: NDArray[np.float64]
     ) -> tuple[

@@ -46,6 +46,13 @@ impl Foreign {
         Ok(foreign)
     }
 
+    /// Raises if the source cannot give a second env while the first is in use.
+    pub fn require_several(&self) -> Result<()> {
+        let checked =
+            Python::attach(|py| self.0.adapters.call_method0(py, "require_several").map(drop));
+        checked.map_err(|exception| self.keep(exception))
+    }
+
     pub fn take_exception(&self) -> Option<PyErr> {
         self.0.exception.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
@@ -119,6 +126,18 @@ impl PythonEnv {
                 _ => Tick::Decide,
             })
         })
+    }
+}
+
+impl Drop for PythonEnv {
+    fn drop(&mut self) {
+        let Some(adapter) = self.adapter.take() else { return };
+        Python::try_attach(|py| {
+            let adapter = adapter.into_bound(py);
+            if let Err(exception) = adapter.call_method0("release") {
+                exception.write_unraisable(py, Some(&adapter));
+            }
+        });
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use rlgrid::harness::{Player, Run, SavedPolicy};
+use rlgrid::harness::{Interval, Plan, Player, Run, SavedPolicy};
 use rlgrid::{Percept, Policy, require};
 
 use crate::setup::{self, Exclusive, Setup, raise, to_json};
@@ -26,11 +26,22 @@ pub fn train(
 ) -> PyResult<String> {
     let (pool, stop) = (setup::pool(threads)?, AtomicBool::new(false));
     let Setup { request, registry, .. } = setup;
-    let start = || match (&resume, &out) {
-        (Some(source), Some(out)) => Run::branch(registry, source, out, request),
-        (Some(folder), None) => Run::resume(registry, folder, request),
-        (None, Some(out)) => Run::create(&request.plan(registry)?, out),
-        (None, None) => Run::create_under(&request.plan(registry)?, Path::new("runs")),
+    // Validation plays on an env of its own, and the lack of one is better told now than then.
+    let check = |plan: &Plan| match &setup.foreign {
+        Some(foreign) if plan.config().validate_every != Interval::Never => {
+            foreign.require_several()
+        }
+        _ => Ok(()),
+    };
+    let plan = || request.plan(registry).and_then(|plan| check(&plan).map(|()| plan));
+    let start = || {
+        let run = match (&resume, &out) {
+            (Some(source), Some(out)) => Run::branch(registry, source, out, request),
+            (Some(folder), None) => Run::resume(registry, folder, request),
+            (None, Some(out)) => Run::create(&plan()?, out),
+            (None, None) => Run::create_under(&plan()?, Path::new("runs")),
+        }?;
+        check(run.plan()).map(|()| run)
     };
     // Python handles signals only on its main thread, so that one waits and reports.
     let trained = py.detach(|| {

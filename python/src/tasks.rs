@@ -5,7 +5,9 @@ use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::ThreadPool;
 use rayon::prelude::*;
-use rlgrid::{Blueprint, Episode, EpisodeRecord, Outcome, Result, Split, Status, Task, require};
+use rlgrid::{
+    Blueprint, Episode, EpisodeRecord, Outcome, Result, Signal, Split, Status, Task, require,
+};
 
 use crate::setup::{self, Setup, raise, to_json};
 
@@ -19,50 +21,73 @@ enum Autoreset {
 
 struct Slot {
     task: Task,
-    next_episode: u64,
+    series: Series,
     outcome: Outcome,
     terms: Vec<f64>,
-    ended: Option<(EpisodeRecord, Vec<f32>)>,
+    ended: Option<Ending>,
 }
 
-/// Which episodes the slots play: slot `i` starts at `first + i` and goes on in strides.
+/// Which episodes a slot plays.
 #[derive(Clone, Copy)]
 struct Series {
     split: Split,
     seed: u64,
+    next: u64,
     stride: u64,
 }
 
+/// An episode's end, before a reset hides it.
+struct Ending {
+    record: EpisodeRecord,
+    observation: Vec<f32>,
+    signals: Vec<f64>,
+}
+
 impl Slot {
-    fn reset(&mut self, series: Series) -> Result<()> {
-        let episode = match series.split {
-            Split::Train => Episode::training(series.seed, self.next_episode),
-            split => Episode::held_out(split, self.next_episode),
-        };
-        self.next_episode = self.next_episode.wrapping_add(series.stride);
-        self.task.reset(episode)
+    fn reset(&mut self) -> Result<()> {
+        let Series { split, seed, next, stride } = self.series;
+        self.series.next = next.wrapping_add(stride);
+        self.task.reset(match split {
+            Split::Train => Episode::training(seed, next),
+            split => Episode::held_out(split, next),
+        })
     }
 
-    fn step(&mut self, action: &[f64], autoreset: Autoreset, series: Series) -> Result<()> {
-        if autoreset == Autoreset::NextStep && self.outcome.status != Status::Running {
+    fn has_ended(&self) -> bool {
+        self.outcome.status != Status::Running
+    }
+
+    fn step(&mut self, action: &[f64], autoreset: Autoreset) -> Result<()> {
+        if autoreset == Autoreset::NextStep && self.has_ended() {
             self.outcome = Outcome::default();
             self.terms.fill(0.0);
-            return self.reset(series);
+            return self.reset();
         }
         self.outcome = self.task.step(action)?;
         self.terms.copy_from_slice(self.task.terms());
-        if self.outcome.status != Status::Running {
-            self.ended = Some((self.task.record()?, self.task.percept().observation.to_vec()));
+        if self.has_ended() {
+            let (record, last) = (self.task.record()?, self.task.percept());
+            let (observation, signals) =
+                (last.observation.to_vec(), last.signals.buffer().to_vec());
+            self.ended = Some(Ending { record, observation, signals });
             if autoreset == Autoreset::SameStep {
-                self.reset(series)?;
+                self.reset()?;
             }
         }
         Ok(())
     }
 }
 
-/// The slot, the last observation, the metrics, the scenario's name and the cause of the end.
-type Ended<'py> = (usize, Bound<'py, PyArray1<f32>>, Vec<f64>, Option<String>, Option<String>);
+/// The slot, the last observation and the last of each signal asked for, then the metrics, the
+/// scenario's name and the cause of the end.
+type Ended<'py> = (
+    usize,
+    Bound<'py, PyArray1<f32>>,
+    Vec<Bound<'py, PyArray1<f64>>>,
+    Vec<f64>,
+    Option<String>,
+    Option<String>,
+);
 type Flags<'py> = Bound<'py, PyArray1<bool>>;
 /// Observations, rewards, terminations, truncations, ticks, reward terms, and the episodes ended.
 type Stepped<'py> = (
@@ -78,7 +103,9 @@ type Stepped<'py> = (
 struct Inner {
     blueprint: Blueprint,
     slots: Vec<Slot>,
-    series: Series,
+    signals: Vec<Signal>,
+    /// Whether the user allows a test on data that training or validation shares.
+    in_sample: bool,
     autoreset: Autoreset,
     pool: Option<ThreadPool>,
 }
@@ -133,41 +160,66 @@ impl Tasks {
         };
         let build = || {
             require!((1..=16_384).contains(&count), "`num_envs` must be from 1 to 16384");
-            let blueprint = setup.request.blueprint(&setup.registry)?.with_signals(signals)?;
+            let blueprint = setup.request.blueprint(&setup.registry)?;
+            let find = |name: &String| Ok(blueprint.spec().env.schema.find(name)?.0);
+            let found = signals.iter().map(find).collect::<Result<_>>()?;
+            let blueprint = blueprint.with_signals(signals)?;
             let slot = |_| {
                 let (task, terms) = (blueprint.task()?, vec![0.0; blueprint.spec().terms.len()]);
-                Ok(Slot { task, next_episode: 0, outcome: Outcome::default(), terms, ended: None })
+                let series = Series { split: Split::Train, seed: 0, next: 0, stride: 1 };
+                Ok(Slot { task, series, outcome: Outcome::default(), terms, ended: None })
             };
-            Ok(((0..count).map(slot).collect::<Result<_>>()?, blueprint))
+            Ok(((0..count).map(slot).collect::<Result<_>>()?, blueprint, found))
         };
-        let (slots, blueprint) = py.detach(|| setup.run(build))?;
-        let series = Series { split: Split::Train, seed: 0, stride: count as u64 };
+        let (slots, blueprint, signals) = py.detach(|| setup.run(build))?;
+        let in_sample = setup.request.given("in_sample").is_some_and(|given| given == true);
         let pool = (threads != 1).then(|| setup::pool(threads)).transpose()?;
-        Ok(Self(setup::Exclusive::new(Inner { blueprint, slots, series, autoreset, pool })))
+        let inner = Inner { blueprint, slots, signals, in_sample, autoreset, pool };
+        Ok(Self(setup::Exclusive::new(inner)))
     }
 
     fn spec(&mut self) -> PyResult<String> {
         to_json(self.0.get().blueprint.spec())
     }
 
-    /// Begins a series of episodes on fresh tasks, so that nothing learned earlier, such as
-    /// sampling priorities, carries over.
-    fn rewind(&mut self, split: &str, seed: u64, first: u64) -> PyResult<()> {
+    /// Has one slot begin a series of episodes on a fresh task, so that nothing learned earlier,
+    /// such as sampling priorities, carries over.
+    fn rewind(
+        &mut self,
+        at: usize,
+        split: &str,
+        seed: u64,
+        next: u64,
+        stride: u64,
+    ) -> PyResult<()> {
         let inner = self.0.get();
-        (inner.series.split, inner.series.seed) = (split.parse().map_err(raise)?, seed);
-        for (at, slot) in inner.slots.iter_mut().enumerate() {
-            (slot.task, slot.next_episode) =
-                (inner.blueprint.task().map_err(raise)?, first.wrapping_add(at as u64));
-        }
-        Ok(())
+        let mut rewind = || {
+            let series = Series { split: split.parse()?, seed, next, stride };
+            if let Some(overlap) = &inner.blueprint.spec().env.overlap {
+                require!(
+                    series.split != Split::Test || inner.in_sample,
+                    "{overlap}; to play the test all the same, give the setting `in_sample=True`"
+                );
+            }
+            (inner.slots[at].task, inner.slots[at].series) = (inner.blueprint.task()?, series);
+            Ok(())
+        };
+        rewind().map_err(raise)
     }
 
-    fn reset<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f32>>> {
+    /// Starts the next episode in the chosen slots.
+    fn reset<'py>(
+        &mut self,
+        py: Python<'py>,
+        chosen: Vec<bool>,
+    ) -> PyResult<Bound<'py, PyArray2<f32>>> {
         let inner = self.0.get();
-        let series = inner.series;
-        let reset = |_, slot: &mut Slot| {
+        let reset = |at: usize, slot: &mut Slot| {
+            if !chosen[at] {
+                return Ok(());
+            }
             (slot.outcome, slot.ended) = (Outcome::default(), None);
-            slot.reset(series)
+            slot.reset()
         };
         py.detach(|| inner.each(reset)).map_err(raise)?;
         Ok(inner.rows(py, |slot| slot.task.percept().observation))
@@ -179,7 +231,7 @@ impl Tasks {
         actions: PyReadonlyArray1<f64>,
     ) -> PyResult<Stepped<'py>> {
         let (inner, actions) = (self.0.get(), actions.as_array().to_vec());
-        let (autoreset, series) = (inner.autoreset, inner.series);
+        let autoreset = inner.autoreset;
         let step = || {
             let (count, space) = (inner.slots.len(), &inner.blueprint.spec().env.actions);
             let width = space.width();
@@ -190,13 +242,26 @@ impl Tasks {
             );
             // All are checked first, so that a bad one leaves no env a step ahead of the others.
             actions.chunks(width).try_for_each(|action| space.action(action).map(drop))?;
-            inner.each(|at, slot| slot.step(&actions[at * width..][..width], autoreset, series))
+            require!(
+                autoreset != Autoreset::Never || !inner.slots.iter().any(Slot::has_ended),
+                "an episode has ended; reset first"
+            );
+            inner.each(|at, slot| slot.step(&actions[at * width..][..width], autoreset))
         };
         py.detach(step).map_err(raise)?;
         let ended = inner.slots.iter_mut().enumerate().filter_map(|(at, slot)| {
-            let (record, observation) = slot.ended.take()?;
+            let Ending { record, observation, signals } = slot.ended.take()?;
+            let last = |signal: &Signal| PyArray1::from_slice(py, &signals[signal.range()]);
+            let signals = inner.signals.iter().map(last).collect();
             let metrics = record.metrics.iter().map(|measure| measure.value()).collect();
-            Some((at, observation.into_pyarray(py), metrics, record.scenario, record.cause))
+            Some((
+                at,
+                observation.into_pyarray(py),
+                signals,
+                metrics,
+                record.scenario,
+                record.cause,
+            ))
         });
         let ended = ended.collect();
         Ok((

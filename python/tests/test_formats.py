@@ -1,11 +1,16 @@
 """Our files, read by the tools that they are written for."""
 
 import csv
+import shutil
+import time
+from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from tensorboard.backend.event_processing import plugin_event_accumulator
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import rlgrid
@@ -43,6 +48,44 @@ def test_onnx_acts_as_we_do(rlg, algo, env, flags):
     expected, _ = rlgrid.load("run").predict(inputs["observation"], action_masks=inputs["mask"])
     assert got.shape == expected.shape
     np.testing.assert_allclose(got, expected, atol=1e-5 if env == "pendulum" else 0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [gym.spaces.Discrete(3, start=-1), gym.spaces.MultiDiscrete([3, 2], start=[10, -5])],
+    ids=str,
+)
+def test_onnx_counts_actions_from_the_start_of_their_space(rlg, space):
+    env = gym.wrappers.TransformAction(gym.make("CartPole-v1"), lambda _: 0, space)
+    policy = rlgrid.train(env, "ppo", {"algo.n_steps": 64}, steps=64, out="run")
+    observations = np.random.default_rng(0).normal(size=(100, 4)).astype(np.float32)
+    session = onnxruntime.InferenceSession(rlg("export run")["onnx"])
+    (got,) = session.run(["action"], {"observation": observations})
+    assert all(space.contains(action) for action in got)
+    np.testing.assert_array_equal(got, policy.predict(observations)[0])
+
+
+def test_a_running_tensorboard_follows_a_run_across_a_resume(rlg):
+    """As after a kill, the resume goes back to a checkpoint that the events had passed."""
+    short = "--set algo.n_steps=64 --set algo.n_envs=1 --set algo.batch_size=64 --set log_every=64"
+    rlg(f"train --env cartpole --algo ppo --steps 256 --out run {short}")
+    loader = plugin_event_accumulator.EventAccumulator("run", size_guidance={"tensors": 0})
+
+    def shown():
+        return [event.step for event in loader.Reload().Tensors("time/fps")]
+
+    shutil.copytree("run", "at the checkpoint", ignore=shutil.ignore_patterns("events*"))
+    rlg("train --resume run --steps 768")
+    assert shown() == list(range(64, 769, 64))
+    written = {path: path.read_bytes() for path in Path("run").glob("events*")}
+
+    shutil.rmtree("run/checkpoints")
+    shutil.copytree("at the checkpoint", "run", dirs_exist_ok=True)
+    resumed = time.time()
+    rlg("train --resume run --steps 512")
+    assert shown() == list(range(64, 513, 64))
+    assert [event.wall_time > resumed for event in loader.Tensors("time/fps")][3:5] == [False, True]
+    assert all(path.read_bytes() == contents for path, contents in written.items())
 
 
 def test_tensorboard_reads_a_resumed_run(rlg):
