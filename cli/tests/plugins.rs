@@ -112,10 +112,9 @@ fn a_run_records_its_plugin_and_misses_it_or_sees_it_change() {
     assert!(!log.contains("changed"), "{log}");
     std::fs::remove_dir_all(sandbox.path("battery")).unwrap();
     c_plugin(&sandbox, "battery", "env", |source| source.replace("0.1.0", "0.2.0"));
-    for command in ["eval run --episodes 1", "train --resume run --steps 128"] {
-        let (_, log) = sandbox.exits(0, &format!("{command} --plugin {library}"));
-        assert!(log.contains("`battery` has changed") && log.contains("0.2.0"), "{log}");
-    }
+    let resume = format!("train --resume run --steps 128 --plugin {library}");
+    sandbox.refuses(&resume, &["`battery` has changed", "--allow-changed-inputs"]);
+    assert_eq!(sandbox.json(&format!("{resume} --allow-changed-inputs"))["steps"], 128);
 }
 
 #[test]

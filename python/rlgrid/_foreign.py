@@ -54,7 +54,7 @@ class Adapters:
 
     def __init__(self, source: Source) -> None:
         self.source, self.lock = source, threading.Lock()
-        self.first = source if isinstance(source, gym.Env) else self._make()
+        self.first = self._make()
         self.idle, self.busy = [self.first], list[AnyEnv]()
 
     def settings(self) -> dict[str, Any]:
@@ -69,7 +69,7 @@ class Adapters:
         }
 
     def require_several(self) -> None:
-        if isinstance(self.source, gym.Env):
+        if self.first is self.source:
             raise ValueError(ONLY_ONE)
 
     def __call__(self) -> Adapter:
@@ -87,9 +87,9 @@ class Adapters:
                 env.close()
 
     def _make(self) -> AnyEnv:
-        if isinstance(self.source, gym.Env):
-            raise ValueError(ONLY_ONE)
-        return gym.make(self.source) if isinstance(self.source, str | EnvSpec) else self.source()
+        if isinstance(self.source, str | EnvSpec):
+            return gym.make(self.source)
+        return self.source if isinstance(self.source, gym.Env) else self.source()
 
     def _release(self, env: AnyEnv) -> None:
         """The next validation or evaluation takes it up again, and saves making another."""

@@ -5,8 +5,9 @@ use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::ThreadPool;
 use rayon::prelude::*;
+use rlgrid::harness::internal::overlap;
 use rlgrid::{
-    Blueprint, Episode, EpisodeRecord, Outcome, Result, Signal, Split, Status, Task, require,
+    Blueprint, Episode, EpisodeRecord, Error, Outcome, Result, Signal, Split, Status, Task, require,
 };
 
 use crate::setup::{self, Setup, raise, to_json};
@@ -104,8 +105,8 @@ struct Inner {
     blueprint: Blueprint,
     slots: Vec<Slot>,
     signals: Vec<Signal>,
-    /// Whether the user allows a test on data that training or validation shares.
-    in_sample: bool,
+    /// Whether the test is known to be held out, or the user allows one that is not.
+    may_test: bool,
     autoreset: Autoreset,
     pool: Option<ThreadPool>,
 }
@@ -172,9 +173,9 @@ impl Tasks {
             Ok(((0..count).map(slot).collect::<Result<_>>()?, blueprint, found))
         };
         let (slots, blueprint, signals) = py.detach(|| setup.run(build))?;
-        let in_sample = setup.request.given("in_sample").is_some_and(|given| given == true);
+        let may_test = setup.request.allows_in_sample().map_err(raise)?;
         let pool = (threads != 1).then(|| setup::pool(threads)).transpose()?;
-        let inner = Inner { blueprint, slots, signals, in_sample, autoreset, pool };
+        let inner = Inner { blueprint, slots, signals, may_test, autoreset, pool };
         Ok(Self(setup::Exclusive::new(inner)))
     }
 
@@ -195,11 +196,12 @@ impl Tasks {
         let inner = self.0.get();
         let mut rewind = || {
             let series = Series { split: split.parse()?, seed, next, stride };
-            if let Some(overlap) = &inner.blueprint.spec().env.overlap {
-                require!(
-                    series.split != Split::Test || inner.in_sample,
-                    "{overlap}; to play the test all the same, give the setting `in_sample=True`"
-                );
+            if series.split == Split::Test && !inner.may_test {
+                if let Some(reason) = overlap(&inner.blueprint.spec().env)? {
+                    let remedy = "to play the test all the same, give the setting `in_sample=True`";
+                    return Err(Error::input(format!("{reason}; {remedy}")));
+                }
+                inner.may_test = true;
             }
             (inner.slots[at].task, inner.slots[at].series) = (inner.blueprint.task()?, series);
             Ok(())

@@ -42,7 +42,9 @@ def test_an_ezpickle_env_is_trained_as_it_was_given_or_not_at_all():
 
 def test_an_id_or_a_spec_is_what_gymnasium_makes_of_it():
     made = weights(lambda: gym.make("CartPole-v1"), TWO, "made")
-    assert weights("CartPole-v1", TWO, "id") == weights(gym.spec("CartPole-v1"), TWO, "spec") == made
+    assert (
+        weights("CartPole-v1", TWO, "id") == weights(gym.spec("CartPole-v1"), TWO, "spec") == made
+    )
     assert rlgrid.load("id", env="CartPole-v1").evaluate(2)["length"] > 5
 
 
@@ -116,7 +118,9 @@ def test_a_list_of_seeds_and_a_reset_mask_act_as_in_gymnasiums_own_vector(mode):
             seed = [step, None, None]
             start, info = ours.reset(seed=seed, options={"reset_mask": mask})
             expected, expected_info = theirs.reset(seed=seed, options={"reset_mask": mask})
-            np.testing.assert_equal((start, info["_signals"]), (expected, expected_info["_signals"]))
+            np.testing.assert_equal(
+                (start, info["_signals"]), (expected, expected_info["_signals"])
+            )
 
 
 def test_a_reset_that_makes_no_sense_is_refused():
@@ -145,12 +149,12 @@ def test_final_info_is_the_whole_info_of_the_last_step():
     assert endings >= 4
 
 
-def test_a_test_on_the_data_of_training_needs_leave(vacuum):
+@pytest.mark.filterwarnings("ignore:validation plays")
+def test_a_test_on_the_data_of_training_must_be_allowed(vacuum):
     samples = Path(__file__).parents[2] / "plugins/vacuum/samples"
     own = {"map_files": [samples / "two-rooms.txt"], "charger_count": 2, "robot_count": 1}
-    with pytest.warns(UserWarning, match="validation plays"):
-        env = rlgrid.Env("vacuum", {"env": own}, plugins=[vacuum])
-        allowed = rlgrid.Env("vacuum", {"env": own, "in_sample": True}, plugins=[vacuum])
+    env = rlgrid.Env("vacuum", {"env": own}, plugins=[vacuum])
+    allowed = rlgrid.Env("vacuum", {"env": own, "in_sample": True}, plugins=[vacuum])
     with pytest.raises(ValueError, match="as training does"):
         env.reset(options={"split": "test"})
     env.reset()

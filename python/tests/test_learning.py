@@ -62,9 +62,7 @@ def test_ppo_takes_gymnasiums_own_envs():
         steps=15_000,
     )
     assert evaluate_policy(policy, Monitor(gym.make("CartPole-v1")), 5)[0] > 100
-    policy = rlgrid.train(
-        "Pendulum-v1", "ppo", {"algo.n_envs": 2, "algo.n_steps": 64}, steps=128
-    )
+    policy = rlgrid.train("Pendulum-v1", "ppo", {"algo.n_envs": 2, "algo.n_steps": 64}, steps=128)
     assert gym.make("Pendulum-v1").action_space.contains(policy.predict([1, 0, 0])[0])
 
 

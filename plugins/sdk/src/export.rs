@@ -13,7 +13,7 @@ use std::ffi::c_void;
 
 use rlgrid_core::{
     AlgorithmEntry, Entry, EnvEntry, ObserverEntry, Registry, Result, RewardEntry, Snapshot,
-    require,
+    WrapperEntry, require,
 };
 use serde_json::Value;
 
@@ -48,8 +48,8 @@ pub unsafe fn start(call: *mut abi::Call, register: fn(&mut Registry) -> Result<
         let mut registry = Registry::empty();
         register(&mut registry)?;
         require!(
-            registry.all::<AlgorithmEntry>().next().is_none(),
-            "a plugin cannot add an algorithm; link that into a program instead"
+            registry.all::<AlgorithmEntry>().count() + registry.all::<WrapperEntry>().count() == 0,
+            "a plugin cannot add an algorithm or a wrapper; link that into a program instead"
         );
         let host = caller.host();
         for entry in registry.all::<EnvEntry>() {
