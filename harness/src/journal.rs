@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::csv_log::{CsvLog, Extent};
 use crate::folder::RunFolder;
-use crate::tensorboard::EventFile;
+use crate::tensorboard::{EventFile, LastStep};
 
 /// Running means cover this many episodes, as in Stable-Baselines3.
 const WINDOW: usize = 100;
@@ -26,6 +26,7 @@ struct Extents {
     episodes: Extent,
     progress: Extent,
     validation: Option<Extent>,
+    events: Option<LastStep>,
 }
 
 impl Mark {
@@ -59,6 +60,7 @@ impl Journal {
                 ),
                 progress: Extent::empty(vec![STEP_COLUMN.to_owned()]),
                 validation: None,
+                events: Some(LastStep::default()),
             }
         });
         extents.episodes.append_columns(terms());
@@ -81,7 +83,10 @@ impl Journal {
                 .validation
                 .map(|e| CsvLog::open(folder.validation_file(), e))
                 .transpose()?,
-            events: EventFile::create(folder.path(), steps)?,
+            events: EventFile::create(
+                folder.path(),
+                extents.events.unwrap_or(LastStep::after(steps)),
+            )?,
             running: running.chain(terms().map(|name| (name, Pool::Mean))).collect(),
             episodes: mark.episodes,
             recent: mark.recent,
@@ -176,8 +181,8 @@ impl Journal {
             episodes: self.episode_log.sync()?,
             progress: self.progress_log.sync()?,
             validation: self.validation_log.as_mut().map(CsvLog::sync).transpose()?,
+            events: Some(self.events.sync()?),
         };
-        self.events.sync()?;
         Ok(Mark { extents: Some(extents), episodes: self.episodes, recent: self.recent.clone() })
     }
 }

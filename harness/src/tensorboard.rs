@@ -7,6 +7,7 @@ use std::time::UNIX_EPOCH;
 
 use prost::Message;
 use rlgrid_core::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 const PREFIX: &str = "events.out.tfevents.";
 const SUFFIX: &str = ".rlg";
@@ -49,61 +50,87 @@ struct Scalar {
     simple_value: Option<f32>,
 }
 
+/// The last step that has events, and their records. TensorBoard can drop only whole steps, so a
+/// resume drops this one with all later ones, and writes back what the checkpoint knew of it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct LastStep {
+    step: u64,
+    records: Vec<u8>,
+}
+
+impl LastStep {
+    /// For a checkpoint that holds none: every event up to its step stays.
+    pub fn after(steps: u64) -> Self {
+        Self { step: steps + 1, records: Vec::new() }
+    }
+}
+
 pub(crate) struct EventFile {
+    last: LastStep,
     path: PathBuf,
     writer: BufWriter<File>,
 }
 
 impl EventFile {
-    /// Starts the next event file of a run that has taken `steps`. TensorBoard follows a file by
-    /// its offset and takes files in order of name, so the earlier ones stay as they are.
-    pub fn create(folder: &Path, steps: u64) -> Result<Self> {
+    /// Starts a run's next event file. TensorBoard follows a file by its offset and takes files in
+    /// order of name, so the earlier ones stay as they are.
+    pub fn create(folder: &Path, last: LastStep) -> Result<Self> {
         let number = |name: &str| name.strip_prefix(PREFIX)?.strip_suffix(SUFFIX)?.parse().ok();
         let entries = fs::read_dir(folder).map_err(|error| Error::reading(folder, error))?;
         let numbers = entries.flatten().filter_map(|entry| number(entry.file_name().to_str()?));
         let next = numbers.max().map_or(0, |last: u32| u64::from(last) + 1);
         let path = folder.join(format!("{PREFIX}{next:06}{SUFFIX}"));
         let file = File::create(&path).map_err(|error| Error::writing(&path, error))?;
-        let mut events = Self { path, writer: BufWriter::new(file) };
-        events
-            .write(Event { file_version: Some("brain.Event:2".to_owned()), ..Event::default() })?;
-        // A restart makes TensorBoard drop the events from its step on, which a killed run wrote
-        // after its checkpoint. It takes the first start that it sees for no restart, hence two.
-        for _ in 0..if next == 0 { 0 } else { 2 } {
+        let mut head =
+            record(Event { file_version: Some("brain.Event:2".to_owned()), ..Event::default() });
+        if next > 0 {
+            // A restart drops the events from its step on. TensorBoard takes the first start that
+            // it sees for no restart, hence two.
             let session_log = Some(SessionLog::START);
-            events.write(Event { step: steps + 1, session_log, ..Event::default() })?;
+            head.extend(
+                record(Event { step: last.step, session_log, ..Event::default() }).repeat(2),
+            );
         }
-        Ok(events)
+        head.extend(&last.records);
+        let mut events = Self { last, path, writer: BufWriter::new(file) };
+        events.write(&head).map(|()| events)
     }
 
     pub fn scalars(&mut self, step: u64, scalars: &[(&str, f64)]) -> Result<()> {
         let defined = scalars.iter().filter(|(_, value)| !value.is_nan());
         let values = defined
             .map(|&(tag, value)| Scalar { tag: tag.to_owned(), simple_value: Some(value as f32) });
-        self.write(Event {
-            step,
-            summary: Some(Summary { values: values.collect() }),
-            ..Event::default()
-        })
+        let summary = Some(Summary { values: values.collect() });
+        let record = record(Event { step, summary, ..Event::default() });
+        if step != self.last.step {
+            self.last = LastStep { step, records: Vec::new() };
+        }
+        self.last.records.extend(&record);
+        self.write(&record)
     }
 
-    fn write(&mut self, event: Event) -> Result<()> {
-        let wall_time = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
-        let data = Event { wall_time, ..event }.encode_to_vec();
-        let length = (data.len() as u64).to_le_bytes();
-        let record = [&length[..], &masked_crc(&length), &data, &masked_crc(&data)].concat();
-        self.writer.write_all(&record).map_err(|error| Error::writing(&self.path, error))
+    fn write(&mut self, records: &[u8]) -> Result<()> {
+        self.writer.write_all(records).map_err(|error| Error::writing(&self.path, error))
     }
 
     pub fn flush(&mut self) -> Result<()> {
         self.writer.flush().map_err(|error| Error::writing(&self.path, error))
     }
 
-    /// Puts every event on disk.
-    pub fn sync(&mut self) -> Result<()> {
+    /// Puts every event on disk, and gives what a checkpoint must keep.
+    pub fn sync(&mut self) -> Result<LastStep> {
         self.flush()?;
-        self.writer.get_ref().sync_data().map_err(|error| Error::writing(&self.path, error))
+        self.writer.get_ref().sync_data().map_err(|error| Error::writing(&self.path, error))?;
+        Ok(self.last.clone())
     }
+}
+
+/// An event of this moment, in the TFRecord framing.
+fn record(event: Event) -> Vec<u8> {
+    let wall_time = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+    let data = Event { wall_time, ..event }.encode_to_vec();
+    let length = (data.len() as u64).to_le_bytes();
+    [&length[..], &masked_crc(&length), &data, &masked_crc(&data)].concat()
 }
 
 /// The checksum of the TFRecord framing.
