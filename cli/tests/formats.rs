@@ -41,6 +41,34 @@ fn runs_play_export_and_resume() {
     }
 }
 
+/// The run opens, plays and goes on to `steps`, all of which must change its weights.
+fn assert_resumes(sandbox: &Sandbox, run: &str, steps: u64) -> Value {
+    let status: Value = serde_json::from_str(&sandbox.read(&format!("{run}/status.json"))).unwrap();
+    let finished = sandbox.json(&format!("train --resume {run}"));
+    assert_eq!(finished["weights_sha256"], status["weights_sha256"], "{run}");
+    assert_eq!(sandbox.lines(&format!("rollout --policy {run} --steps 2")).len(), 3, "{run}");
+    let resumed = sandbox.json(&format!("train --resume {run} --steps {steps}"));
+    assert_ne!(resumed["weights_sha256"], status["weights_sha256"], "{run}");
+    resumed
+}
+
+#[test]
+fn a_team_and_runs_with_a_lag_resume() {
+    let sandbox = stored();
+    assert_eq!(assert_resumes(&sandbox, "runs/team", 64)["steps"], 128);
+    sandbox.ok("export runs/team/agents/0-upstream");
+    for (run, steps) in [("runs/lag-ppo", 64), ("runs/lag-dqn", 600)] {
+        assert_eq!(assert_resumes(&sandbox, run, steps)["steps"], steps);
+        sandbox.ok(&format!("export {run}"));
+    }
+}
+
+#[test]
+#[cfg(feature = "flex")]
+fn smaac_resumes() {
+    assert_eq!(assert_resumes(&stored(), "runs/smaac", 128)["steps"], 128);
+}
+
 #[test]
 fn a_bench_reports_and_grows() {
     let sandbox = stored();
