@@ -7,6 +7,7 @@ mod acrobot;
 mod cartpole;
 mod mountain_car;
 mod pendulum;
+mod probe_limit;
 mod probes;
 mod system;
 

@@ -2,18 +2,26 @@
 
 use rlgrid_core::random::{RngExt, Stream};
 use rlgrid_core::{
-    Action, Entry, Env, EnvEntry, EnvSpec, Episode, Error, Frame, NoSettings, Preset, Registry,
-    Result, Schema, Signal, SignalInfo, Snapshot, Space, Tick, require,
+    Action, Baseline, Entry, Env, EnvEntry, EnvSpec, Episode, Error, Frame, NoSettings, Preset,
+    Registry, Result, Schema, Signal, SignalInfo, Snapshot, Space, Tick, require,
 };
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::probe_limit::Offers;
 
 pub fn register(registry: &mut Registry) -> Result<()> {
     registry
         .add(entry::<Value>("probe-value", "One decision: +1 for matching the cue, else -1"))?;
     registry.add(entry::<Discount>("probe-discount", "Take 0.5 now, or wait 3 ticks for 1"))?;
     registry.add(entry::<Mask>("probe-mask", "Take the highest allowed choice of each branch"))?;
+    registry.add(entry::<Range>("probe-range", "Point at a target within any bounds"))?;
+    registry.add(Entry::env(
+        "probe-limit",
+        "Take offers, as many as a limit allows",
+        Offers::new,
+    ))?;
     registry.add(entry::<Truncation>("probe-truncation", "1 per step until a time limit"))
 }
 
@@ -21,6 +29,8 @@ pub fn register(registry: &mut Registry) -> Result<()> {
 trait Probe: Clone + Serialize + DeserializeOwned + Send + 'static {
     type Settings: rlgrid_core::settings::Settings;
     const MASKED: bool = false;
+    /// The name and description of its one baseline, if it has one.
+    const BASELINE: Option<(&str, &str)> = None;
 
     fn new(settings: Self::Settings) -> Result<Self>;
 
@@ -29,6 +39,15 @@ trait Probe: Clone + Serialize + DeserializeOwned + Send + 'static {
     }
 
     fn observation_len(&self) -> usize;
+
+    fn observation_bounds(&self) -> (f64, f64) {
+        (0.0, 1.0)
+    }
+
+    /// The baseline's action, which is one number.
+    fn baseline(&self) -> f64 {
+        0.0
+    }
 
     fn reset(&mut self, stream: Stream);
 
@@ -54,11 +73,14 @@ struct ProbeEnv<P> {
 impl<P: Probe> ProbeEnv<P> {
     fn new(probe: P) -> Result<Self> {
         let (mut schema, len) = (Schema::new(), probe.observation_len());
-        let observation =
-            schema.add(SignalInfo::vector("observation", len).bounds(vec![(0.0, 1.0); len]));
+        let observation = schema.add(
+            SignalInfo::vector("observation", len).bounds(vec![probe.observation_bounds(); len]),
+        );
         let reward = schema.add(SignalInfo::scalar("reward"));
         let mut spec = EnvSpec::new(probe.actions(), schema);
         spec.masked = P::MASKED;
+        spec.baselines
+            .extend(P::BASELINE.map(|(name, about)| Baseline::new(name, about).teaching()));
         spec.presets = Preset::parse(include_str!("../presets/probes.toml"))?;
         Ok(Self { probe, spec, observation, reward })
     }
@@ -97,6 +119,15 @@ impl<P: Probe> Env for ProbeEnv<P> {
         self.tick(None, frame)
     }
 
+    fn play(&mut self, _: &str, frame: &mut Frame) -> Result<Tick> {
+        self.tick(Some(Action::new(&[self.probe.baseline()])), frame)
+    }
+
+    fn suggest(&mut self, _: &str, action: &mut [f64]) -> Result<()> {
+        action[0] = self.probe.baseline();
+        Ok(())
+    }
+
     fn fork(&self) -> Option<Box<dyn Env>> {
         Some(Box::new(self.clone()))
     }
@@ -118,17 +149,53 @@ fn one_hot(index: usize, observation: &mut [f64]) {
     observation[index] = 1.0;
 }
 
-/// Q(cue, action) is 1 if they match and -1 if not.
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Scales {
+    /// Multiplies each element of the observation.
+    observation_scale: f64,
+    /// Is then added to each.
+    observation_offset: f64,
+    /// Multiplies the reward.
+    reward_scale: f64,
+}
+
+impl Default for Scales {
+    fn default() -> Self {
+        Self { observation_scale: 1.0, observation_offset: 0.0, reward_scale: 1.0 }
+    }
+}
+
+/// Q(cue, action) is 1 if they match and -1 if not, before any scaling.
 #[derive(Clone, Serialize, Deserialize)]
 struct Value {
     cue: bool,
+    #[serde(default)]
+    scales: Scales,
 }
 
 impl Probe for Value {
-    type Settings = NoSettings;
+    type Settings = Scales;
 
-    fn new(_: NoSettings) -> Result<Self> {
-        Ok(Self { cue: false })
+    fn new(scales: Scales) -> Result<Self> {
+        for (key, scale) in
+            [("observation", scales.observation_scale), ("reward", scales.reward_scale)]
+        {
+            require!(
+                (1e-12..=1e12).contains(&scale),
+                "`env.{key}_scale` must be from 1e-12 to 1e12"
+            );
+        }
+        require!(
+            scales.observation_offset.abs() <= 1e12,
+            "`env.observation_offset` must be within ±1e12"
+        );
+        Ok(Self { cue: false, scales })
+    }
+
+    fn observation_bounds(&self) -> (f64, f64) {
+        let Scales { observation_scale, observation_offset, .. } = self.scales;
+        (observation_offset, observation_offset + observation_scale)
     }
 
     fn observation_len(&self) -> usize {
@@ -141,11 +208,13 @@ impl Probe for Value {
 
     fn tick(&mut self, action: Option<Action>) -> Result<(f64, Tick)> {
         let matched = action.map(Action::index) == Some(self.cue.into());
-        Ok((if matched { 1.0 } else { -1.0 }, Tick::Terminated))
+        Ok((self.scales.reward_scale * if matched { 1.0 } else { -1.0 }, Tick::Terminated))
     }
 
     fn observe(&self, observation: &mut [f64]) {
-        one_hot(self.cue.into(), observation);
+        let (off, on) = self.observation_bounds();
+        observation.fill(off);
+        observation[usize::from(self.cue)] = on;
     }
 }
 
@@ -315,5 +384,84 @@ impl Probe for Mask {
 
     fn observe(&self, observation: &mut [f64]) {
         observation.iter_mut().zip(&self.mask).for_each(|(shown, &on)| *shown = on.into());
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RangeSettings {
+    /// The least and the greatest action. One outside them is an error.
+    bounds: [f64; 2],
+}
+
+impl Default for RangeSettings {
+    fn default() -> Self {
+        Self { bounds: [-1.0, 1.0] }
+    }
+}
+
+/// Each of twenty steps shows a target as a share of the action's range, and pays 1 less the square
+/// of the action's distance from it, in halves of that range.
+#[derive(Clone, Serialize, Deserialize)]
+struct Range {
+    bounds: [f64; 2],
+    target: f64,
+    ticks: u64,
+    stream: Stream,
+}
+
+impl Range {
+    fn draw(&mut self) {
+        self.target = self.stream.random_range(0.15..0.85);
+    }
+}
+
+impl Probe for Range {
+    type Settings = RangeSettings;
+    const BASELINE: Option<(&str, &str)> =
+        Some(("biased", "Aims too high by a tenth of the range"));
+
+    fn new(RangeSettings { bounds }: RangeSettings) -> Result<Self> {
+        require!(
+            -1e12 <= bounds[0] && bounds[0] < bounds[1] && bounds[1] <= 1e12,
+            "`env.bounds` must be [low, high], each within ±1e12"
+        );
+        Ok(Self {
+            bounds,
+            target: 0.5,
+            ticks: 0,
+            stream: rlgrid_core::random::stream(0, "probe", 0),
+        })
+    }
+
+    fn actions(&self) -> Space {
+        Space::bounded(1, self.bounds[0] as f32, self.bounds[1] as f32)
+    }
+
+    fn observation_len(&self) -> usize {
+        1
+    }
+
+    fn baseline(&self) -> f64 {
+        self.bounds[0] + (self.target + 0.1) * (self.bounds[1] - self.bounds[0])
+    }
+
+    fn reset(&mut self, stream: Stream) {
+        (self.stream, self.ticks) = (stream, 0);
+        self.draw();
+    }
+
+    fn tick(&mut self, action: Option<Action>) -> Result<(f64, Tick)> {
+        let action = action.ok_or_else(|| Error::input("a decision is due"))?.values()[0];
+        let [low, high] = self.bounds;
+        require!((low..=high).contains(&action), "the action {action} is outside [{low}, {high}]");
+        let miss = 2.0 * ((action - low) / (high - low) - self.target);
+        self.draw();
+        self.ticks += 1;
+        Ok((1.0 - miss * miss, if self.ticks >= 20 { Tick::Truncated } else { Tick::Decide }))
+    }
+
+    fn observe(&self, observation: &mut [f64]) {
+        observation[0] = self.target;
     }
 }

@@ -118,3 +118,59 @@ fn bad_settings_are_named() {
         assert!(error.kind() == ErrorKind::Input && error.to_string().contains(key), "{error}");
     }
 }
+
+#[test]
+fn every_setting_changes_something() -> Result<()> {
+    // Each action is the greatest there is, so that it is sometimes one that a mask forbids.
+    let trace = |env: &str, settings: Value| -> Result<String> {
+        let mut task = task(env, settings)?;
+        let space = task.spec().env.actions.clone();
+        let greatest = space.action_bounds().into_iter().map(|bounds| f64::from(bounds.1));
+        let action: Vec<f64> =
+            greatest.chain(space.branches().iter().map(|&n| n as f64 - 1.0)).collect();
+        let mut trace = format!("{space:?}");
+        for _ in 0..4 {
+            let outcome = task.step(&action);
+            trace += &format!("{outcome:?} {:?}", task.percept().observation);
+        }
+        Ok(trace)
+    };
+    for env in Registry::linked()?.all::<EnvEntry>() {
+        for setting in env.catalog.list() {
+            let other = match setting.key.as_str() {
+                "start" if ["cartpole", "acrobot"].contains(&env.name.as_str()) => {
+                    json!([0, 0, 0, 0])
+                }
+                "start" => json!([0, 0]),
+                "time_limit" | "observation_scale" | "observation_offset" | "reward_scale" => {
+                    json!(2)
+                }
+                "bounds" | "branches" => json!([2, 4]),
+                "allowed" => json!(1),
+                "strict" => json!(true),
+                key => panic!("give `{key}` of {} a value here", env.name),
+            };
+            let changed = trace(&env.name, json!({ &setting.key: other }))?;
+            assert_ne!(changed, trace(&env.name, json!({}))?, "{} {}", env.name, setting.key);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn bounds_from_json_or_from_literals_hold_as_declared() {
+    for [low, high] in [[-0.1, 0.3], [0.7, 1.1], [-1.999_999_99, 1.999_999_99], [-2.0, 100.5]] {
+        let declared = json!({ "box": { "low": [low], "high": [high] } });
+        let space: Space = serde_json::from_value(declared).unwrap();
+        let (least, greatest) = space.action_bounds()[0];
+        assert!((0.0..3e-7).contains(&(f64::from(least) - low)), "{least} for {low}");
+        assert!((0.0..3e-7).contains(&(high - f64::from(greatest))), "{greatest} for {high}");
+        assert_eq!(
+            serde_json::from_str::<Space>(&serde_json::to_string(&space).unwrap()).unwrap(),
+            space
+        );
+    }
+    let (least, greatest) = Space::bounded(1, -0.1, 0.3).action_bounds()[0];
+    assert!(f64::from(least) >= -0.1 && f64::from(greatest) <= 0.3);
+    assert_eq!(Space::bounded(1, -2.0, 2.0).action_bounds(), [(-2.0, 2.0)]);
+}
