@@ -11,6 +11,8 @@
 //! }
 //! ```
 //!
+//! A new algorithm is made from [`parts`] and a [`network`], as the built-in [`algorithms`] are.
+//!
 //! To train from code instead, go from a [`harness::Request`] to a [`harness::Run`]:
 //!
 //! ```no_run
@@ -39,11 +41,13 @@ mod study;
 use std::path::PathBuf;
 
 pub use app::{main, main_with};
-pub use rlgrid_algorithms::network;
+pub use rlgrid_algorithms as algorithms;
 #[cfg(any(feature = "flex", feature = "ndarray", feature = "wgpu"))]
 pub use rlgrid_burn as autodiff;
 pub use rlgrid_core::*;
 pub use rlgrid_harness as harness;
+pub use rlgrid_network as network;
+pub use rlgrid_parts as parts;
 pub use {schemars, serde, serde_json, typetag};
 
 // These register themselves, and are linked only if they are named.

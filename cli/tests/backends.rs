@@ -39,6 +39,30 @@ fn a_resume_is_exact_on_the_cpu_backends() {
 }
 
 #[test]
+fn sac_and_td3_train_on_every_backend() {
+    let sandbox = Sandbox::new();
+    let small = "--env pendulum --threads 1 --steps 24 --set algo.learning_starts=16 \
+        --set algo.batch_size=8 --set algo.hidden=[8]";
+    for algo in ["sac", "td3"] {
+        let rewards = BACKENDS.map(|backend| {
+            let run = format!("{algo}-{backend}");
+            sandbox.ok(&format!("train {small} --algo {algo} --backend {backend} --out {run}"));
+            let steps = sandbox.lines(&format!("rollout --policy {run} --steps 5"));
+            steps[5]["reward"].as_f64().unwrap()
+        });
+        let agree = rewards.iter().all(|reward| (reward - rewards[0]).abs() < 1e-2);
+        assert!(agree, "{algo}: {rewards:?}");
+    }
+}
+
+#[test]
+fn wgpu_names_its_adapter() {
+    let sandbox = Sandbox::new();
+    let (_, log) = sandbox.exits(0, &format!("train {SMALL} --steps 32 --backend wgpu"));
+    assert!(log.contains("wgpu runs on ") && log.contains("CUBECL_WGPU_DEFAULT_DEVICE"), "{log}");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn wgpu_without_an_adapter_is_a_clear_error() {
     let sandbox = Sandbox::new();

@@ -2,8 +2,8 @@
 
 use burn::module::Module;
 use burn::tensor::{Gradients, Tensor};
-use rlgrid_algorithms::network::{AdamStep, TrainingState};
 use rlgrid_core::{Archive, Result};
+use rlgrid_network::{AdamStep, TrainingState};
 
 use crate::parameters::{self, Named};
 

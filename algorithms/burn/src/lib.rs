@@ -4,7 +4,7 @@
 //! - Linking this crate registers the backends `flex`, `ndarray` and `wgpu`, each under the Cargo
 //!   feature of its name.
 //! - A module that implements [`Forward`] and is given to [`register_module!`] replaces the
-//!   perceptron of PPO, DQN or SAC-discrete under `--set algo.module=NAME`.
+//!   perceptron of any built-in algorithm but SMAAC under `--set algo.module=NAME`.
 //! - An algorithm with a loss of its own takes a [`device`], builds its modules with [`seeded`],
 //!   and trains each through a [`Learner`].
 
@@ -15,11 +15,11 @@ mod network;
 mod parameters;
 
 pub use burn;
-pub use device::{device, seeded};
+pub use device::{adapter, backend, device, seeded};
 pub use learner::Learner;
 pub use module::Forward;
 pub use parameters::{blended, weights, with_weights};
-pub use rlgrid_algorithms::network::{AdamStep, NetworkSpec};
+pub use rlgrid_network::{AdamStep, NetworkSpec};
 
 #[doc(hidden)]
 pub mod __private {

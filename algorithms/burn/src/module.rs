@@ -2,9 +2,9 @@
 
 use burn::module::Module;
 use burn::tensor::{Device, Tensor};
-use rlgrid_algorithms::network::{Network, NetworkSpec};
 use rlgrid_core::random::Stream;
 use rlgrid_core::{Error, Result, require};
+use rlgrid_network::{Network, NetworkSpec};
 
 use crate::network::BurnNetwork;
 
@@ -27,10 +27,12 @@ macro_rules! register_module {
     };
 }
 
+type Create = fn(&NetworkSpec, &'static str, &mut Stream) -> Result<Box<dyn Network>>;
+
 /// What [`register_module!`](crate::register_module) submits.
 pub struct Registration {
     name: &'static str,
-    create: fn(&NetworkSpec, &Device, &mut Stream) -> Result<Box<dyn Network>>,
+    create: Create,
 }
 
 inventory::collect!(Registration);
@@ -45,7 +47,7 @@ impl Registration {
 pub(crate) fn create(
     name: &str,
     spec: &NetworkSpec,
-    device: &Device,
+    backend: &'static str,
     stream: &mut Stream,
 ) -> Result<Box<dyn Network>> {
     let all = inventory::iter::<Registration>;
@@ -54,14 +56,16 @@ pub(crate) fn create(
         Error::unknown("module", name, all().map(|module| module.name)).context("`algo.module`")
     })?;
     require!(named.next().is_none(), "two modules are registered as `{name}`");
-    (module.create)(spec, device, stream).map_err(|error| error.context(format!("module `{name}`")))
+    (module.create)(spec, backend, stream)
+        .map_err(|error| error.context(format!("module `{name}`")))
 }
 
 fn create_checked<M: Forward>(
     spec: &NetworkSpec,
-    device: &Device,
+    backend: &'static str,
     stream: &mut Stream,
 ) -> Result<Box<dyn Network>> {
+    let device = &crate::device(backend)?;
     let module = crate::seeded(device, stream, |device| M::new(spec, device))?;
     let probe = Tensor::zeros([2, spec.inputs], &device.clone().without_autodiff());
     let shape = module.valid().forward(probe).dims();
@@ -70,5 +74,5 @@ fn create_checked<M: Forward>(
         "2 rows gave the shape {shape:?}, not [2, {}]",
         spec.outputs
     );
-    Ok(Box::new(BurnNetwork::new(spec, device, module, M::forward)))
+    Ok(Box::new(BurnNetwork::new(spec, backend, device, module, M::forward)))
 }

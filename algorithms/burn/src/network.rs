@@ -5,20 +5,21 @@ use std::any::Any;
 use burn::module::{Module, Param};
 use burn::tensor::activation::{relu, tanh};
 use burn::tensor::{Device, Tensor, TensorData};
-use rlgrid_algorithms::network::{Activation, AdamStep, Network, NetworkSpec};
 use rlgrid_core::random::Stream;
 use rlgrid_core::{Archive, Error, Result};
+use rlgrid_network::{Activation, AdamStep, Network, NetworkSpec};
 
 use crate::{Learner, module, parameters};
 
 pub(crate) fn create(
     spec: &NetworkSpec,
-    device: &Device,
+    backend: &'static str,
     stream: &mut Stream,
 ) -> Result<Box<dyn Network>> {
     if let Some(name) = &spec.module {
-        return module::create(name, spec, device, stream);
+        return module::create(name, spec, backend, stream);
     }
+    let device = &crate::device(backend)?;
     let forward = match spec.activation {
         Activation::Tanh => |layers: &Vec<_>, inputs| perceptron(layers, inputs, tanh),
         Activation::Relu => |layers: &Vec<_>, inputs| perceptron(layers, inputs, relu),
@@ -30,7 +31,7 @@ pub(crate) fn create(
         weight: Param::from_tensor(Tensor::zeros([layer.outputs, layer.inputs], device)),
         bias: Param::from_tensor(Tensor::zeros([layer.outputs], device)),
     });
-    Ok(Box::new(BurnNetwork::new(spec, device, layers.collect(), forward)))
+    Ok(Box::new(BurnNetwork::new(spec, backend, device, layers.collect(), forward)))
 }
 
 /// A `Vec` of these has the paths and shapes in which every backend stores a perceptron.
@@ -53,11 +54,14 @@ fn perceptron(
 
 pub(crate) struct BurnNetwork<M> {
     spec: NetworkSpec,
+    backend: &'static str,
     device: Device,
     learner: Learner<M>,
     forward: fn(&M, Tensor<2>) -> Tensor<2>,
     /// The last `forward`'s outputs, which hold the only graph there is.
     outputs: Option<Tensor<2>>,
+    /// Its inputs.
+    inputs: Vec<f32>,
     /// The module without autodiff, until its weights change.
     untracked: Option<M>,
 }
@@ -65,12 +69,14 @@ pub(crate) struct BurnNetwork<M> {
 impl<M: Module> BurnNetwork<M> {
     pub fn new(
         spec: &NetworkSpec,
+        backend: &'static str,
         device: &Device,
         module: M,
         forward: fn(&M, Tensor<2>) -> Tensor<2>,
     ) -> Self {
         let (spec, device, learner) = (spec.clone(), device.clone(), Learner::new(module));
-        Self { spec, device, learner, forward, outputs: None, untracked: None }
+        let (outputs, inputs) = (None, Vec::new());
+        Self { spec, backend, device, learner, forward, outputs, inputs, untracked: None }
     }
 
     fn learner_mut(&mut self) -> &mut Learner<M> {
@@ -100,6 +106,7 @@ impl<M: Module + 'static> Network for BurnNetwork<M> {
     fn forward(&mut self, inputs: &[f32], outputs: &mut [f32]) {
         let rows = self.spec.rows(inputs, outputs);
         self.outputs = None;
+        inputs.clone_into(&mut self.inputs);
         if rows > 0 {
             let tracked = (self.forward)(self.learner.module(), batch(inputs, rows, &self.device));
             outputs.copy_from_slice(&parameters::floats(tracked.clone()));
@@ -115,6 +122,22 @@ impl<M: Module + 'static> Network for BurnNetwork<M> {
         // By the chain rule, this sum has the same gradient as the loss.
         let seed = batch(output_gradients, outputs.dims()[0], &self.device);
         self.learner.set_gradients(&(outputs * seed).sum().backward());
+    }
+
+    fn input_gradients(&mut self, at_outputs: &[f32], at_inputs: &mut [f32]) -> Result<()> {
+        let rows = self.spec.rows(&self.inputs, at_outputs);
+        self.outputs = None;
+        at_inputs.fill(0.0);
+        if rows > 0 {
+            // The pass is repeated, since tracking the inputs of every pass would slow all learners.
+            let inputs = batch(&self.inputs, rows, &self.device).require_grad();
+            let outputs = (self.forward)(self.learner.module(), inputs.clone());
+            let gradients = (outputs * batch(at_outputs, rows, &self.device)).sum().backward();
+            if let Some(gradient) = inputs.grad(&gradients) {
+                at_inputs.copy_from_slice(&parameters::floats(gradient));
+            }
+        }
+        Ok(())
     }
 
     fn gradient_norm_squared(&self) -> f64 {
@@ -148,5 +171,9 @@ impl<M: Module + 'static> Network for BurnNetwork<M> {
 
     fn restore(&mut self, state: Archive) -> Result<()> {
         self.learner_mut().restore(state)
+    }
+
+    fn device(&self) -> Option<String> {
+        crate::adapter(self.backend)
     }
 }

@@ -9,13 +9,11 @@ use std::hint::black_box;
 
 use cpu_time::ThreadTime;
 use pulp::Simd;
-use rlgrid_algorithms::experience::Experience;
-use rlgrid_algorithms::network::{AdamStep, Init, NetworkSpec};
-use rlgrid_algorithms::ppo::PpoConfig;
-use rlgrid_algorithms::ppo::update::{Samples, Settings, Update};
+use rlgrid_algorithms::ppo::{Ppo, PpoConfig};
 use rlgrid_core::random::{RngExt, stream};
-use rlgrid_core::{EnvSpec, Result, Schema, Setup, Space, TaskSpec};
+use rlgrid_core::{Budget, EnvSpec, Result, Schema, Setup, Space, TaskSpec};
 use rlgrid_fused::Level;
+use rlgrid_parts::{RolloutBuffer, Schedule};
 
 const BLOCKS: usize = 41;
 const OPERATIONS_PER_BLOCK: f64 = 5e8;
@@ -51,51 +49,40 @@ fn time(level: Level, case: &Case) -> Result<()> {
     let stream = &mut stream(0, "benchmark", 0);
     let env = EnvSpec::new(Space::MultiDiscrete(case.branches.to_vec()), Schema::new());
     let task = TaskSpec::new(env, Space::unbounded(case.inputs), Vec::new());
-    let layout = PpoConfig::default().layout(&Setup::new(&task, "fused"))?;
-    let [actor, critic] = [(layout.outputs, 0.01), (1, 1.0)].map(|(outputs, gain)| {
-        NetworkSpec::new(case.inputs, &[case.width; 2], outputs).init(Init::Orthogonal(gain))
-    });
+    let mut config = PpoConfig::default();
+    (config.common.hidden, config.common.batch_size) = (vec![case.width; 2], case.batch);
+    [config.common.learning_rate, config.ent_coef] = [1e-6, 0.01].map(Schedule::Constant);
+    let mut ppo = Ppo::new(&config, &Setup::new(&task, "fused"), ())?;
+    let actor = ppo.networks.actor().network.spec().clone();
+    let critic = ppo.networks.critic().spec().clone();
     // The forward pass and both gradients; the first layer's input needs none.
     let weights = actor.layers().chain(critic.layers());
     let weights = weights.map(|l| l.inputs * l.outputs * if l.index == 0 { 2 } else { 3 });
     let operations = (2 * case.batch * weights.sum::<usize>()) as f64;
-    let (actor, critic) = (actor.build("fused", stream)?, critic.build("fused", stream)?);
-    let mut update = Update::new(&layout, actor, Vec::new(), critic);
 
     let mut draw = |width: usize| -> Vec<f32> {
         (0..ROLLOUT * width).map(|_| stream.random_range(-1.0..1.0)).collect()
     };
-    let rollout = Experience {
-        observations: draw(case.inputs),
-        actions: draw(case.branches.len()).iter().map(|&x| f32::from(x > 0.0)).collect(),
-        log_probs: vec![-(case.branches.iter().product::<usize>() as f32).ln(); ROLLOUT],
-        ..Experience::default()
-    };
-    let [values, advantages, returns] = &[1; 3].map(draw);
-    let samples = Samples { rollout: &rollout, values, advantages, returns };
-    let settings = Settings {
-        adam: AdamStep::new(1e-6, 1e-5),
-        clip_range: 0.2,
-        clip_range_vf: None,
-        normalize_advantage: true,
-        ent_coef: 0.01,
-        vf_coef: 0.5,
-        max_grad_norm: 0.5,
-        target_kl: None,
-    };
-    let rows: Vec<u32> = (0..ROLLOUT).map(|_| stream.random_range(0..ROLLOUT as u32)).collect();
-    let mut minibatches = rows.chunks_exact(case.batch).cycle();
-    let mut logits = vec![0.0; layout.outputs];
+    let mut rollout = RolloutBuffer::default();
+    (rollout.n_envs, rollout.observations) = (1, draw(case.inputs));
+    rollout.actions = draw(case.branches.len()).iter().map(|&x| f32::from(x > 0.0)).collect();
+    rollout.log_probs = vec![-(case.branches.iter().product::<usize>() as f32).ln(); ROLLOUT];
+    [ppo.estimates.values, ppo.estimates.advantages, ppo.estimates.returns] = [1; 3].map(draw);
+    ppo.estimates.rows = (0..ROLLOUT).map(|_| stream.random_range(0..ROLLOUT as u32)).collect();
+    let mut starts = (0..=ROLLOUT - case.batch).step_by(case.batch).cycle();
+    let mut logits = vec![0.0; actor.outputs];
 
     let repeats = (OPERATIONS_PER_BLOCK / operations).ceil() as usize;
     let blocks = [(); BLOCKS].map(|()| {
         let peak = peak(level);
         let step = seconds(repeats, || {
-            let rows = minibatches.next().expect("they cycle");
-            update.minibatch(samples, rows, &settings).expect("the losses are finite");
+            let (start, budget) = (starts.next().expect("they cycle"), Budget::new(0, None));
+            ppo.minibatch(&rollout, start..start + case.batch, budget)
+                .expect("the losses are finite");
         });
         let observation = &rollout.observations[..case.inputs];
-        let inference = seconds(200, || update.actor.network.infer(observation, &mut logits));
+        let network = &mut ppo.networks.actor().network;
+        let inference = seconds(200, || network.infer(observation, &mut logits));
         let rate = operations / step;
         [step * 1e6, rate / 1e9, peak / 1e9, 100.0 * rate / peak, inference * 1e6]
     });

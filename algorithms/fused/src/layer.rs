@@ -1,7 +1,7 @@
 //! One layer's numbers, laid out for the kernels.
 
-use rlgrid_algorithms::network::Layer;
 use rlgrid_core::{Archive, Result};
+use rlgrid_network::Layer;
 
 use crate::matrix::{Matrix, padded};
 

@@ -1,7 +1,7 @@
 //! Chooses the instruction set at run time.
 
-use rlgrid_algorithms::network::{Network, NetworkSpec};
 use rlgrid_core::{Error, Result};
+use rlgrid_network::{Network, NetworkSpec};
 
 use crate::kernels::Lanes;
 use crate::mlp::Mlp;

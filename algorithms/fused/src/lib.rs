@@ -11,7 +11,7 @@ mod level;
 mod matrix;
 mod mlp;
 
-use rlgrid_algorithms::network::Backend;
+use rlgrid_network::Backend;
 
 pub use level::Level;
 

@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
-use rlgrid_algorithms::network::{AdamStep, Network, NetworkSpec, TrainingState};
 use rlgrid_core::{Archive, Error, Result};
+use rlgrid_network::{AdamStep, Network, NetworkSpec, TrainingState};
 
 use crate::kernels::{self, Finish, Lanes, Product};
 use crate::layer::Dense;
@@ -30,6 +30,8 @@ pub(crate) struct Mlp<S> {
     scratch: Vec<Matrix>,
     /// Room for the transposed weight of each layer but the first.
     transposed: Vec<Matrix>,
+    /// One for each input.
+    zeros: Vec<f32>,
 }
 
 impl<S: Lanes> Mlp<S> {
@@ -54,6 +56,7 @@ impl<S: Lanes> Mlp<S> {
             tape: outputs(),
             scratch: outputs(),
             transposed: spec.hidden.iter().map(|&width| Matrix::staggered(width)).collect(),
+            zeros: vec![0.0; spec.inputs],
         })
     }
 
@@ -73,6 +76,51 @@ impl<S: Lanes> Mlp<S> {
                 .write(self.simd, &mut after[0]);
         }
         layers[self.spec.hidden.len()].copy_to(outputs, self.spec.outputs);
+    }
+
+    /// Carries a gradient from the outputs back to those of the first layer, and if asked finds the
+    /// parameters' gradient on the way.
+    fn propagate(&mut self, output_gradients: &[f32], to_parameters: bool) {
+        let (simd, rows) = (self.simd, self.spec.rows(&self.inputs, output_gradients));
+        let slope = self.slope;
+        for (index, layer) in self.parameters.iter().enumerate().rev() {
+            let gradient = &mut self.gradients[index];
+            let (before, after) = self.tape.split_at_mut(index);
+            if layer.is_narrow {
+                let delta = View::dense(output_gradients, self.spec.outputs);
+                let hidden = &mut before[index - 1];
+                if to_parameters {
+                    for (output, sum) in
+                        gradient.bias.values_mut()[..delta.columns].iter_mut().enumerate()
+                    {
+                        *sum = output_gradients.iter().skip(output).step_by(delta.columns).sum();
+                    }
+                    Product::new(delta.transposed(), hidden).write(simd, &mut gradient.weight);
+                }
+                Product { finish: slope, ..Product::new(delta, &layer.weight) }.write(simd, hidden);
+                continue;
+            }
+            let delta = &mut after[0];
+            if index == self.spec.hidden.len() {
+                delta.values_mut().fill(0.0);
+                delta.copy_from(output_gradients, self.spec.outputs);
+            }
+            if to_parameters {
+                let inputs = match before.last() {
+                    Some(hidden) => hidden.view(layer.shape.inputs),
+                    None => View::dense(&self.inputs, self.spec.inputs),
+                };
+                Product::new(View::ones(rows), delta).write(simd, &mut gradient.bias);
+                Product::new(inputs.transposed(), delta).write(simd, &mut gradient.weight);
+            }
+            if let Some(hidden) = before.last_mut() {
+                let transposed = &mut self.transposed[index - 1];
+                kernels::transpose(simd, &layer.weight, transposed);
+                let product = Product::new(delta.view(layer.shape.outputs), transposed);
+                Product { finish: slope, ..product }.write(simd, hidden);
+            }
+        }
+        self.inputs.clear();
     }
 
     fn read(&self, archive: &Archive) -> Result<Vec<Dense>> {
@@ -104,42 +152,16 @@ impl<S: Lanes> Network for Mlp<S> {
     }
 
     fn backward(&mut self, output_gradients: &[f32]) {
-        let (simd, rows) = (self.simd, self.spec.rows(&self.inputs, output_gradients));
-        let slope = self.slope;
-        for (index, layer) in self.parameters.iter().enumerate().rev() {
-            let gradient = &mut self.gradients[index];
-            let (before, after) = self.tape.split_at_mut(index);
-            if layer.is_narrow {
-                let delta = View::dense(output_gradients, self.spec.outputs);
-                let hidden = &mut before[index - 1];
-                for (output, sum) in
-                    gradient.bias.values_mut()[..delta.columns].iter_mut().enumerate()
-                {
-                    *sum = output_gradients.iter().skip(output).step_by(delta.columns).sum();
-                }
-                Product::new(delta.transposed(), hidden).write(simd, &mut gradient.weight);
-                Product { finish: slope, ..Product::new(delta, &layer.weight) }.write(simd, hidden);
-                continue;
-            }
-            let delta = &mut after[0];
-            if index == self.spec.hidden.len() {
-                delta.values_mut().fill(0.0);
-                delta.copy_from(output_gradients, self.spec.outputs);
-            }
-            let inputs = match before.last() {
-                Some(hidden) => hidden.view(layer.shape.inputs),
-                None => View::dense(&self.inputs, self.spec.inputs),
-            };
-            Product::new(View::ones(rows), delta).write(simd, &mut gradient.bias);
-            Product::new(inputs.transposed(), delta).write(simd, &mut gradient.weight);
-            if let Some(hidden) = before.last_mut() {
-                let transposed = &mut self.transposed[index - 1];
-                kernels::transpose(simd, &layer.weight, transposed);
-                let product = Product::new(delta.view(layer.shape.outputs), transposed);
-                Product { finish: slope, ..product }.write(simd, hidden);
-            }
-        }
-        self.inputs.clear();
+        self.propagate(output_gradients, true);
+    }
+
+    fn input_gradients(&mut self, at_outputs: &[f32], at_inputs: &mut [f32]) -> Result<()> {
+        assert_eq!(at_inputs.len(), self.inputs.len(), "a batch's inputs and their gradients");
+        self.propagate(at_outputs, false);
+        // The first layer has a row per input, so each input's gradient is a dot product.
+        let weight = &self.parameters[0].weight;
+        kernels::dot_rows(self.simd, &self.tape[0], weight, &self.zeros, at_inputs);
+        Ok(())
     }
 
     fn gradient_norm_squared(&self) -> f64 {

@@ -1,9 +1,9 @@
 //! The kernels against a plain f64 perceptron, on every level that this processor has.
 
-use rlgrid_algorithms::network::{Activation, AdamStep, Init, Network, NetworkSpec};
 use rlgrid_core::random::{RngExt, Stream, stream};
 use rlgrid_core::{Archive, ErrorKind};
 use rlgrid_fused::Level;
+use rlgrid_network::{Activation, AdamStep, Init, Network, NetworkSpec};
 
 /// Each layer's weight and then its bias, end to end.
 fn flat(spec: &NetworkSpec, archive: &Archive) -> Vec<f64> {
@@ -106,6 +106,35 @@ fn the_reference_gradient_matches_finite_differences() {
     let slopes = (0..parameters.len()).map(|at| (loss(at, 1e-6) - loss(at, -1e-6)) / 2e-6);
     let expected = gradient(&spec, &parameters, &inputs, &seeds);
     assert_close(&slopes.collect::<Vec<_>>(), &expected, 1e-7, "slopes");
+}
+
+#[test]
+fn input_gradients_match_finite_differences() {
+    for (hidden, width) in [(&[][..], 3), (&[20], 1), (&[17, 40], 2), (&[5, 4], 9)] {
+        let (spec, stream) = (NetworkSpec::new(19, hidden, width), &mut stream(0, "test", 0));
+        let (inputs, seeds) = (draw(5 * 19, stream), draw(5 * width, stream));
+        for (level, mut network) in networks(&spec, 0) {
+            let parameters = flat(&spec, &network.weights());
+            let slope = |at: usize| {
+                let [above, below] = [1e-3, -1e-3].map(|shift| {
+                    let mut shifted = inputs.clone();
+                    shifted[at] += shift;
+                    let all = outputs(&spec, &parameters, &shifted);
+                    (
+                        f64::from(shifted[at]),
+                        all.iter().zip(wide(&seeds)).map(|(y, s)| y * s).sum::<f64>(),
+                    )
+                });
+                (above.1 - below.1) / (above.0 - below.0)
+            };
+            let (before, mut found) = (network.gradients(), vec![f32::NAN; inputs.len()]);
+            network.forward(&inputs, &mut vec![0.0; seeds.len()]);
+            network.input_gradients(&seeds, &mut found).unwrap();
+            let expected: Vec<f64> = (0..inputs.len()).map(slope).collect();
+            assert_close(&wide(&found), &expected, 1e-5, level.name());
+            assert_eq!(network.gradients(), before);
+        }
+    }
 }
 
 #[test]

@@ -1,56 +1,33 @@
-//! PPO, DQN and SAC-discrete, written once over any env and any network.
+//! rlg's algorithms, each written once over any env and any network.
 //!
-//! Linking this crate registers `ppo`, `dqn` and `sac-discrete`; build them by name through the
-//! [`Registry`]. Each algorithm's update rule is its `update.rs`. They learn through the
-//! [`network`] interface.
+//! Linking this crate registers them; build them by name through the [`Registry`]. Each module is a
+//! settings struct and an update rule, made from [`rlgrid_parts`] and nothing else. To change PPO's
+//! objective or its advantages, implement [`ppo::Variant`].
 
-pub mod network;
-
-mod categorical;
-mod config;
-mod gaussian;
-mod math;
-mod off_policy;
-mod optimize;
-mod pair;
-mod policy;
-mod schedule;
-mod trainer;
-
-// No part of the API: public only so that tests can hold the update rules against references.
-#[doc(hidden)]
-pub mod collector;
-#[doc(hidden)]
 pub mod dqn;
-#[doc(hidden)]
-pub mod experience;
-#[doc(hidden)]
-pub mod layout;
-#[doc(hidden)]
-pub mod normalizer;
-#[doc(hidden)]
 pub mod ppo;
-#[doc(hidden)]
-pub mod replay;
-#[doc(hidden)]
+pub mod ppo_lagrangian;
 pub mod sac;
+pub mod sac_discrete;
+pub mod td3;
 
 use rlgrid_core::{Entry, Registry, Result};
-
-/// For the ONNX export, and no part of the API.
-#[doc(hidden)]
-pub mod internal {
-    pub use crate::layout::Head;
-    pub use crate::normalizer::Scaling;
-    pub use crate::policy::GreedyPolicy;
-}
+#[doc(no_inline)]
+pub use rlgrid_network as network;
 
 rlgrid_core::register!(register);
 
 fn register(registry: &mut Registry) -> Result<()> {
     registry.add(Entry::algorithm::<ppo::PpoConfig>("Proximal policy optimisation"))?;
+    registry.add(Entry::algorithm::<ppo_lagrangian::PpoLagrangianConfig>(
+        "PPO that keeps the env's metrics within stated limits",
+    ))?;
     registry.add(Entry::algorithm::<dqn::DqnConfig>(
         "Deep Q-learning, with double, dueling, n-step and prioritised options",
     ))?;
-    registry.add(Entry::algorithm::<sac::SacConfig>("Soft actor-critic for discrete actions"))
+    registry.add(Entry::algorithm::<sac_discrete::SacDiscreteConfig>(
+        "Soft actor-critic for discrete actions",
+    ))?;
+    registry.add(Entry::algorithm::<sac::SacConfig>("Soft actor-critic for continuous actions"))?;
+    registry.add(Entry::algorithm::<td3::Td3Config>("Twin delayed DDPG, for continuous actions"))
 }

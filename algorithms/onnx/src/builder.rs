@@ -1,13 +1,43 @@
 //! Builds a graph one operation at a time. A value is known by its name.
 
+use prost::Message;
+
 use crate::proto::{
     self, Attribute, Dimension, Graph, Node, Shape, Tensor, TensorType, Type, ValueInfo,
 };
 
+const IR_VERSION: i64 = 8;
+const OPERATOR_SET: i64 = 17;
+
+/// A graph in the making.
 #[derive(Default)]
-pub struct Builder(pub Graph);
+pub struct Builder(Graph);
 
 impl Builder {
+    /// The bytes of an `.onnx` file.
+    pub fn encode(self) -> Vec<u8> {
+        let model = proto::Model {
+            ir_version: IR_VERSION,
+            producer_name: "rlg".to_owned(),
+            producer_version: env!("CARGO_PKG_VERSION").to_owned(),
+            graph: Graph { name: "policy".to_owned(), ..self.0 },
+            opset_import: proto::OperatorSet { version: OPERATOR_SET },
+        };
+        model.encode_to_vec()
+    }
+
+    pub(crate) fn with_starts(graph: Graph, starts: &[i64]) -> Option<Self> {
+        let mut graph = Self(graph);
+        let mut output = graph.0.nodes.pop()?;
+        let row =
+            Tensor { data_type: proto::INT64, integers: starts.to_vec(), ..Tensor::default() };
+        let row = graph.constant(&[starts.len()], row);
+        let action = output.inputs.pop()?;
+        output.inputs = vec![graph.op("Add", &[action, row], &[])];
+        graph.0.nodes.push(output);
+        Some(graph)
+    }
+
     /// Declares an input whose rows have this shape.
     pub fn input(&mut self, name: &str, element_type: i32, row: &[usize]) -> String {
         self.0.inputs.push(batch_of(name, element_type, row));
@@ -26,6 +56,7 @@ impl Builder {
         self.0.outputs.push(batch_of(name, element_type, row));
     }
 
+    /// A constant of floats.
     pub fn floats(&mut self, shape: &[usize], values: &[f32]) -> String {
         self.constant(
             shape,
@@ -33,6 +64,7 @@ impl Builder {
         )
     }
 
+    /// A constant of integers.
     pub fn integers(&mut self, shape: &[usize], values: impl IntoIterator<Item = usize>) -> String {
         let integers = values.into_iter().map(|value| value as i64).collect();
         self.constant(shape, Tensor { data_type: proto::INT64, integers, ..Tensor::default() })
@@ -45,6 +77,7 @@ impl Builder {
         name
     }
 
+    /// Applies an operator that has one output.
     pub fn op(
         &mut self,
         op_type: &str,

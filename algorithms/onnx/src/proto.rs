@@ -2,8 +2,11 @@
 
 use prost::Message;
 
+/// The element type `float`.
 pub const FLOAT: i32 = 1;
+/// The element type `int64`.
 pub const INT64: i32 = 7;
+/// The element type `bool`.
 pub const BOOL: i32 = 9;
 pub const INT_ATTRIBUTE: i32 = 2;
 
@@ -19,6 +22,17 @@ pub struct Model {
     pub graph: Graph,
     #[prost(message, required, tag = "8")]
     pub opset_import: OperatorSet,
+}
+
+/// What every [`Model`] has, left undecoded.
+#[derive(Message)]
+pub struct Outline {
+    #[prost(int64, tag = "1")]
+    pub ir_version: i64,
+    #[prost(bytes = "vec", tag = "7")]
+    pub graph: Vec<u8>,
+    #[prost(bytes = "vec", repeated, tag = "8")]
+    pub opset_import: Vec<Vec<u8>>,
 }
 
 #[derive(Message)]

@@ -184,6 +184,21 @@ impl AlgorithmConfig for SmaacConfig {
         wiring::SIGNALS.map(str::to_owned).into()
     }
 
+    fn learns_within(&self, steps: u64) -> Result<()> {
+        // A step completes one transition at most, but for the last of an episode.
+        let (starts, period) = (self.learning_starts as u64, self.train_freq.max(1));
+        require!(
+            steps / period * period > starts,
+            "the run ends at step {steps}, before `algo.learning_starts` ({starts} transitions) and \
+             `algo.train_freq` allow its first update"
+        );
+        Ok(())
+    }
+
+    fn backend(&self, requested: &str) -> Result<String> {
+        rlgrid_burn::backend(requested)
+    }
+
     fn build(&self, setup: &Setup) -> Result<Box<dyn Algorithm>> {
         Ok(Box::new(Smaac::new(self, setup)?))
     }

@@ -7,17 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::SmaacConfig;
 use crate::networks::action_len;
-use crate::pilot::Pilot;
+use crate::pilot::LowLevelController;
 use crate::replay::{Pending, Replay};
 use crate::update::{Chooser, Model, normal};
 use crate::wiring::Wiring;
 
 /// Iterations end at multiples of this many vector steps, so that a stop is never far off.
-const STRETCH: u64 = 64;
+const ITERATION_STEPS: u64 = 64;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 struct Flight {
-    pilot: Pilot,
+    pilot: LowLevelController,
     pending: Option<Pending>,
 }
 
@@ -28,6 +28,7 @@ pub(crate) struct Smaac {
     /// The model's latest, kept because goals are drawn more often than it changes.
     chooser: Chooser,
     acting_device: Device,
+    adapter: Option<String>,
     replay: Replay,
     flights: Vec<Flight>,
     stream: Stream,
@@ -50,6 +51,7 @@ impl Smaac {
             config: config.clone(),
             chooser: model.chooser(),
             acting_device: device.without_autodiff(),
+            adapter: rlgrid_burn::adapter(setup.backend),
             flights: vec![Flight::default(); config.n_envs],
             stream: random::stream(setup.seed, "smaac", 0),
             actions: vec![0.0; config.n_envs * setup.task.env.actions.width()],
@@ -129,12 +131,17 @@ impl Algorithm for Smaac {
                 }
                 self.chooser = self.model.chooser();
             }
-            let stretch_ends = (envs.steps() / envs.n_envs() as u64).is_multiple_of(STRETCH);
-            if stretch_ends || Budget::new(envs.steps(), budget.total).is_spent() {
+            let iteration_ends =
+                (envs.steps() / envs.n_envs() as u64).is_multiple_of(ITERATION_STEPS);
+            if iteration_ends || Budget::new(envs.steps(), budget.total).is_spent() {
                 log.set("train/replay_size", self.replay.len() as f64);
                 return Ok(());
             }
         }
+    }
+
+    fn device(&self) -> Option<String> {
+        self.adapter.clone()
     }
 
     fn weights(&self) -> Result<Archive> {

@@ -26,15 +26,15 @@ struct Plan {
     steps: u32,
 }
 
-/// Flies one episode. At each step, offer it a goal if it [wants](Pilot::wants_goal) one, and then
-/// let it [`act`](Pilot::act).
+/// Flies one episode. At each step, offer it a goal if it [wants](LowLevelController::wants_goal) one, and then
+/// let it [`act`](LowLevelController::act).
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Pilot {
+pub(crate) struct LowLevelController {
     had_goal: bool,
     plan: Option<Plan>,
 }
 
-impl Pilot {
+impl LowLevelController {
     pub fn wants_goal(&self, grid: &Grid, state: &State) -> bool {
         let due = !self.had_goal || (state.danger && self.plan.is_none());
         due && line_to_reconnect(grid, state).is_none()

@@ -6,7 +6,7 @@ use rlgrid_core::{Archive, Episode, Percept, Policy, Result, Setup, random, requ
 
 use crate::config::SmaacConfig;
 use crate::networks::action_len;
-use crate::pilot::Pilot;
+use crate::pilot::LowLevelController;
 use crate::update::Chooser;
 use crate::wiring::Wiring;
 
@@ -15,7 +15,7 @@ pub(crate) struct GoalPolicy {
     wiring: Wiring,
     chooser: Chooser,
     device: Device,
-    pilot: Pilot,
+    pilot: LowLevelController,
 }
 
 impl GoalPolicy {
@@ -32,7 +32,7 @@ impl GoalPolicy {
             wiring,
             chooser,
             device: device.without_autodiff(),
-            pilot: Pilot::default(),
+            pilot: LowLevelController::default(),
         })
     }
 }
@@ -54,6 +54,6 @@ impl Policy for GoalPolicy {
     }
 
     fn reset(&mut self, _: &Episode) {
-        self.pilot = Pilot::default();
+        self.pilot = LowLevelController::default();
     }
 }

@@ -36,7 +36,7 @@ impl Pending {
     }
 
     /// Its reward, and the weight of the next state's value. Only a blackout is terminal.
-    fn worth(&self, config: &SmaacConfig, terminal: bool) -> [f32; 2] {
+    fn reward_and_discount(&self, config: &SmaacConfig, terminal: bool) -> [f32; 2] {
         let (reward, discount) = match config.discounting {
             Discounting::Transition => {
                 (self.sum.clamp(config.reward_range[0], config.reward_range[1]), config.gamma)
@@ -73,6 +73,8 @@ impl Replay {
             capacity * row_len * size_of::<f32>() <= LIMIT_GIB << 30,
             "`algo.buffer_size` would take more than the limit of {LIMIT_GIB} GiB"
         );
+        let bytes = (capacity * row_len * size_of::<f32>()) as f64;
+        rlgrid_parts::require_memory("`algo.buffer_size`", bytes)?;
         Ok(Self { rows: Vec::new(), observation_len, row_len, capacity, next: 0 })
     }
 
@@ -91,7 +93,7 @@ impl Replay {
             &pending.observation,
             next_observation,
             &pending.action,
-            &pending.worth(config, terminal),
+            &pending.reward_and_discount(config, terminal),
         ]
         .concat();
         if self.next == self.len() {
@@ -148,8 +150,14 @@ mod tests {
         [8.0, 4.0, 4.0].into_iter().for_each(|reward| pending.extend(reward, 0.5));
         let config =
             |discounting| SmaacConfig { gamma: 0.5, discounting, ..SmaacConfig::default() };
-        assert_eq!(pending.worth(&config(Discounting::Transition), false), [10.0, 0.5]);
-        assert_eq!(pending.worth(&config(Discounting::Duration), false), [11.0, 0.125]);
-        assert_eq!(pending.worth(&config(Discounting::Duration), true), [11.0, 0.0]);
+        assert_eq!(
+            pending.reward_and_discount(&config(Discounting::Transition), false),
+            [10.0, 0.5]
+        );
+        assert_eq!(
+            pending.reward_and_discount(&config(Discounting::Duration), false),
+            [11.0, 0.125]
+        );
+        assert_eq!(pending.reward_and_discount(&config(Discounting::Duration), true), [11.0, 0.0]);
     }
 }

@@ -72,6 +72,14 @@ fn its_actions_are_always_legal() {
 }
 
 #[test]
+fn it_names_the_backend_that_runs_it_and_a_run_too_short_to_learn() {
+    let (_, config) = parts("topology-case5", json!({ "learning_starts": 7, "train_freq": 4 }));
+    assert_eq!(config.backend("fused").unwrap(), "flex");
+    assert!(config.learns_within(7).unwrap_err().to_string().contains("algo.learning_starts"));
+    assert!(config.learns_within(8).is_ok());
+}
+
+#[test]
 fn a_task_that_does_not_fit_says_what_to_change() {
     let (_, config) = parts("topology-case5", json!({}));
     let gated = Registry::linked().unwrap().blueprint(&TaskConfig::new("topology-case5")).unwrap();

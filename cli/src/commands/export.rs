@@ -1,13 +1,12 @@
 //! `rlg export`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use rlgrid_algorithms::internal::GreedyPolicy;
-use rlgrid_core::{AlgorithmEntry, Result, Setup, require};
+use rlgrid_core::{Error, Result, require};
 use rlgrid_harness::SavedPolicy;
 use rlgrid_harness::internal::write_whole;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::options::Globals;
 use crate::output;
@@ -32,24 +31,29 @@ pub(crate) struct Export {
 impl Export {
     pub fn run(self, globals: &Globals) -> Result<()> {
         let saved = SavedPolicy::load(&self.path)?;
-        let (task, algo) = (saved.task(), &saved.config().algo);
         require!(
-            task.env.agents.is_empty(),
+            saved.task().env.agents.is_empty(),
             "this policy is a team; export each agent's own from `agents/`"
         );
-        let config =
-            crate::registry()?.get::<AlgorithmEntry>(algo.name())?.build(&algo.settings())?;
-        let policy =
-            GreedyPolicy::load(&*config, &Setup::new(task, "fused"), saved.weights().clone());
-        let model = policy.and_then(|policy| rlgrid_onnx::export(&policy, &task.env));
+        // Noise stands for the sensors, which the model will be given in earnest.
+        if let Some(wrapper) = saved.config().wrappers.iter().find(|w| w.name() != "noise") {
+            let name = wrapper.name();
+            return Err(Error::input(format!(
+                "this policy acts through the wrapper `{name}`, which an ONNX model cannot hold"
+            )));
+        }
+        let policy = saved.policy_on(&crate::registry()?, "fused");
+        let model = policy.and_then(|policy| with_starts(policy.to_onnx()?, &saved));
         let model = model
             .map_err(|error| error.context(format!("cannot export {}", self.path.display())))?;
 
         let beside = if self.path.is_dir() { self.path.join("policy") } else { self.path.clone() };
         let out = self.out.unwrap_or_else(|| beside.with_extension("onnx"));
-        let is_ours =
-            out.exists() && out.extension().is_some_and(|extension| extension == "safetensors");
-        require!(!is_ours && out != self.path, "--out would overwrite {}", out.display());
+        require!(
+            !out.exists() || holds_model(&out),
+            "--out would overwrite {}, which is not an ONNX model",
+            out.display()
+        );
         write_whole(&out, model)?;
         if globals.json {
             output::json(&json!({ "onnx": out }))
@@ -57,4 +61,27 @@ impl Export {
             output::line(out.display())
         }
     }
+}
+
+fn holds_model(path: &Path) -> bool {
+    /// The most that a protobuf message can hold.
+    const MAX_BYTES: u64 = 2 << 30;
+    path.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_BYTES)
+        && std::fs::read(path).is_ok_and(|bytes| rlgrid_onnx::is_model(&bytes))
+}
+
+/// The discrete spaces of a Gymnasium env may count from a `start` other than 0.
+fn with_starts(model: Vec<u8>, saved: &SavedPolicy) -> Result<Vec<u8>> {
+    fn flatten(value: &Value) -> Vec<i64> {
+        let nested = value.as_array().into_iter().flatten().flat_map(flatten);
+        value.as_i64().into_iter().chain(nested).collect()
+    }
+    let env = &saved.config().env;
+    let spaces = env.settings()["spaces"].as_str().and_then(|text| text.parse::<Value>().ok());
+    let starts = spaces.map(|spaces| flatten(&spaces[1]["start"])).unwrap_or_default();
+    if env.name() != "gymnasium" || starts.iter().all(|&start| start == 0) {
+        return Ok(model);
+    }
+    rlgrid_onnx::with_starts(&model, &starts)
+        .ok_or_else(|| Error::input("its actions' `start` cannot be added"))
 }

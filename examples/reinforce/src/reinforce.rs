@@ -48,6 +48,10 @@ impl AlgorithmConfig for Config {
         self.gamma
     }
 
+    fn backend(&self, requested: &str) -> Result<String> {
+        autodiff::backend(requested)
+    }
+
     fn build(&self, setup: &Setup) -> Result<Box<dyn Algorithm>> {
         require!((1..=1024).contains(&self.n_envs), "`algo.n_envs` must be from 1 to 1024");
         require!((1..=4096).contains(&self.n_steps), "`algo.n_steps` must be from 1 to 4096");

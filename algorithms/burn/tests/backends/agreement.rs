@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::cell::Cell;
 
-use rlgrid_algorithms::network::{AdamStep, Backend, Network, NetworkSpec};
 use rlgrid_core::{Archive, Result, Tensor};
+use rlgrid_network::{AdamStep, Backend, Network, NetworkSpec};
 use serde_json::json;
 
 use crate::{ALGORITHMS, Training, on_one_thread};
@@ -87,6 +87,14 @@ impl Network for Twins {
         TALLY.set((count + 1, worst.max(error)));
     }
 
+    fn input_gradients(&mut self, at_outputs: &[f32], at_inputs: &mut [f32]) -> Result<()> {
+        let mut expected = at_inputs.to_vec();
+        self.0[0].input_gradients(at_outputs, at_inputs)?;
+        self.0[1].input_gradients(at_outputs, &mut expected)?;
+        assert_close("input gradients", at_inputs, &expected, f64::MIN_POSITIVE);
+        Ok(())
+    }
+
     fn gradient_norm_squared(&self) -> f64 {
         let [fused, burn] = self.0.each_ref().map(|network| network.gradient_norm_squared());
         assert_close("norm", &[fused.sqrt() as f32], &[burn.sqrt() as f32], 0.0);
@@ -128,13 +136,14 @@ impl Network for Twins {
 fn check(backend: &'static str, tolerance: f64) {
     on_one_thread(|| {
         ORACLE.set((backend, tolerance));
-        for algorithm in ALGORITHMS {
-            for env in ["cartpole", "probe-mask"] {
-                Training::new(algorithm, env, "twins", json!({})).run(64);
-                let (count, worst) = TALLY.take();
-                println!("{backend}, {algorithm}, {env}: {count} gradients, worst {worst:.1e}");
-                assert!(count >= 3);
-            }
+        let discrete = ALGORITHMS.map(|name| [(name, "cartpole"), (name, "probe-mask")]).concat();
+        for (algorithm, env) in
+            discrete.into_iter().chain([("sac", "pendulum"), ("td3", "pendulum")])
+        {
+            Training::new(algorithm, env, "twins", json!({})).run(64);
+            let (count, worst) = TALLY.take();
+            println!("{backend}, {algorithm}, {env}: {count} gradients, worst {worst:.1e}");
+            assert!(count >= 3);
         }
     });
 }

@@ -8,7 +8,7 @@ use rlgrid_core::{
     Algorithm, AlgorithmEntry, Budget, Registry, Scalars, Setup, TaskConfig, VecEnv,
 };
 use serde_json::{Value, json};
-use {rlgrid_burn as _, rlgrid_classic as _, rlgrid_fused as _};
+use {rlgrid_algorithms as _, rlgrid_burn as _, rlgrid_classic as _, rlgrid_fused as _};
 
 const ALGORITHMS: [&str; 3] = ["ppo", "dqn", "sac-discrete"];
 
@@ -22,6 +22,7 @@ impl Training {
     fn new(algorithm: &str, env: &str, backend: &str, extra: Value) -> Self {
         let mut settings = match algorithm {
             "ppo" => json!({ "n_steps": 16, "n_epochs": 2 }),
+            "sac" | "td3" => json!({ "buffer_size": 32, "learning_starts": 8, "train_freq": 8 }),
             _ => json!({ "buffer_size": 32, "learning_starts": 8, "train_freq": 8,
                          "gradient_steps": 1, "target_update_interval": 16, "tau": 0.5 }),
         };
@@ -53,6 +54,6 @@ fn on_one_thread(work: impl FnOnce() + Send) {
 }
 
 fn cpu_backends() -> impl Iterator<Item = &'static str> {
-    let all = rlgrid_algorithms::network::Backend::names().into_iter();
+    let all = rlgrid_network::Backend::names().into_iter();
     all.filter(|name| ["flex", "ndarray"].contains(name))
 }

@@ -1,12 +1,12 @@
 //! Custom modules behind the `Network` trait.
 
-use rlgrid_algorithms::network::{AdamStep, Init, Network, NetworkSpec};
 use rlgrid_burn::burn::module::Module;
 use rlgrid_burn::burn::nn::{BatchNorm, BatchNormConfig, Linear, LinearConfig};
 use rlgrid_burn::burn::tensor::{Device, Tensor};
 use rlgrid_burn::{Forward, burn, register_module};
 use rlgrid_core::random::stream;
 use rlgrid_core::{ErrorKind, Result};
+use rlgrid_network::{AdamStep, Init, Network, NetworkSpec};
 use serde_json::json;
 
 use crate::{ALGORITHMS, Training, cpu_backends};

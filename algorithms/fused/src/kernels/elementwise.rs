@@ -1,7 +1,7 @@
 //! Passes over every number of a matrix. Slices hold whole, aligned vectors.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use rlgrid_algorithms::network::AdamStep;
+use rlgrid_network::AdamStep;
 
 use super::Lanes;
 use crate::matrix::Matrix;

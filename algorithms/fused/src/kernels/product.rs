@@ -4,7 +4,7 @@
 //! vectors of the right one. Nothing is packed, as that gains nothing at these sizes. Each element
 //! is summed in order, so a row's result does not depend on the batch around it.
 
-use rlgrid_algorithms::network::Activation;
+use rlgrid_network::Activation;
 
 use super::Lanes;
 use crate::matrix::{Matrix, View};

@@ -12,6 +12,9 @@ fn variants() -> Vec<(&'static str, &'static str, Value)> {
         "double": true, "dueling": true, "exploration_steps": 500, "target_update_interval": 100,
         "multi_discrete": "flatten",
     });
+    let limits = json!({ "limits": { "taken": 3, "declined": 6 } });
+    let teacher = |name| json!({ "teacher": name, "teacher_steps": 400, "teacher_epochs": 2 });
+    let (fussy, biased) = (teacher("fussy"), teacher("biased"));
     let mut all = Vec::new();
     for actor_lag in [0, 1] {
         for (env, algo, parts) in [
@@ -19,6 +22,9 @@ fn variants() -> Vec<(&'static str, &'static str, Value)> {
             ("pendulum", "ppo", vec![]),
             ("probe-mask", "dqn", vec![&replay, &dqn]),
             ("cartpole", "sac-discrete", vec![&replay]),
+            ("pendulum", "sac", vec![&replay]),
+            ("probe-range", "td3", vec![&biased]),
+            ("probe-limit", "ppo-lagrangian", vec![&limits, &fussy]),
         ] {
             let mut with = json!({ "n_envs": 3, "norm_obs": true, "norm_reward": true, "actor_lag": actor_lag });
             parts.into_iter().for_each(|part| settings::merge(&mut with, part));
@@ -43,10 +49,14 @@ fn threads_saves_and_budgets_change_nothing() -> Result<()> {
         let mut broken = fresh(900)?;
         while broken.envs.steps() < 900 {
             broken = resumed(&broken, algo, &with, 900)?;
-            broken.train_on(1, broken.envs.steps() + 1)?;
+            broken.iterate()?;
         }
         assert!(broken.algorithm.save()? == state && broken.log == whole.log, "{algo} {with}");
 
+        // As with a falling schedule, the teacher's hold on TD3 fades over a share of the run.
+        if algo == "td3" {
+            continue;
+        }
         let mut extended = fresh(10)?.finished()?;
         for total in [301, 302, 700, 900] {
             extended = resumed(&extended, algo, &with, total)?.finished()?;

@@ -2,7 +2,9 @@
 
 use {rlgrid_classic as _, rlgrid_fused as _};
 
+mod continuous_reference;
 mod determinism;
+mod distributions;
 mod off_policy_reference;
 mod ppo_reference;
 mod probes;

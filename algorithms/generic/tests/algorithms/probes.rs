@@ -1,8 +1,7 @@
 //! Learning on envs whose answers are known.
 
-use rlgrid_algorithms::internal::{GreedyPolicy, Head};
-use rlgrid_algorithms::network::{Activation, NetworkSpec};
 use rlgrid_core::*;
+use rlgrid_network::{Activation, NetworkSpec};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -137,28 +136,55 @@ fn ppo_learns_a_continuous_action() -> Result<()> {
 }
 
 #[test]
-fn a_policy_is_its_scaling_network_and_head() -> Result<()> {
-    let with = json!({ "norm_obs": true, "dueling": true, "multi_discrete": "flatten" });
-    let run = Run::new("probe-mask", "dqn", quick("dqn", with), Some(300))?.finished()?;
-    let setup = Setup::new(run.blueprint.spec(), "fused");
-    let mut policy = GreedyPolicy::load(&*run.config, &setup, run.algorithm.weights()?)?;
-    let mut network = policy.network().spec().load("fused", &policy.network().weights())?;
-    let (scaling, head) = (policy.scaling().unwrap().clone(), policy.head().clone());
-    assert!(matches!(head, Head::Flattened { sizes, skipped: 1, .. } if sizes == [3, 5]));
-
-    let mut task = run.blueprint.task()?;
-    for episode in 0..20 {
-        task.reset(Episode::held_out(Split::Test, episode))?;
-        let Percept { observation, mask, .. } = task.percept();
-        let scaled = |i: usize| (observation[i] - scaling.mean[i]) * scaling.scale[i];
-        let (mut outputs, mut action) = ([0.0; 16], [0.0; 2]);
-        network.infer(&std::array::from_fn::<_, 8, _>(scaled), &mut outputs);
-        let allowed = (0..15).filter(|at| mask[at / 5] && mask[3 + at % 5]);
-        let best = allowed.max_by(|a, b| outputs[1 + a].total_cmp(&outputs[1 + b])).unwrap();
-        policy.act(task.percept(), &mut action)?;
-        assert_eq!(action, [best / 5, best % 5].map(|choice| choice as f64));
+fn a_policy_ranks_the_allowed_actions_by_what_it_tells_of_them() -> Result<()> {
+    for (algo, cover) in [("dqn", "flatten"), ("dqn", "branch"), ("ppo", "branch")] {
+        let mut with = json!({ "norm_obs": true, "multi_discrete": cover });
+        if algo == "dqn" {
+            with["dueling"] = true.into();
+        }
+        let run = Run::new("probe-mask", algo, quick(algo, with), Some(300))?.finished()?;
+        let (mut policy, mut task) = (run.policy()?, run.blueprint.task()?);
+        for episode in 0..20 {
+            task.reset(Episode::held_out(Split::Test, episode))?;
+            let (mut best, mut ranked, mask) = ([0.0; 2], [0.0; 8], task.percept().mask);
+            policy.act(task.percept(), &mut best)?;
+            let count = policy.rank(task.percept(), 2, &mut ranked)?;
+            let score = |&[a, b]: &[usize; 2]| match policy.preferences().unwrap() {
+                Preferences::Values(all) if cover == "flatten" => all[5 * a + b],
+                Preferences::Values(all) => all[a] + all[3 + b],
+                Preferences::Probabilities(all) => {
+                    assert!((all.iter().sum::<f32>() - 2.0).abs() < 1e-5);
+                    all[a] * all[3 + b]
+                }
+                other => panic!("{other:?}"),
+            };
+            let mut allowed: Vec<_> = (0..15)
+                .map(|at| [at / 5, at % 5])
+                .filter(|&[a, b]| mask[a] && mask[3 + b])
+                .collect();
+            allowed.sort_by(|x, y| score(y).total_cmp(&score(x)));
+            let want: Vec<f64> = allowed.iter().take(4).flatten().map(|&x| x as f64).collect();
+            assert!(ranked[..2 * count] == want && best == want[..2], "{algo} {cover}");
+        }
+        let refusal = policy.act(Percept::new(&[0.0; 3], &[]), &mut [0.0; 2]).unwrap_err();
+        assert!(refusal.to_string().contains("8 elements, not 3"), "{refusal}");
     }
-    let refusal = policy.act(Percept::new(&[0.0; 3], &[]), &mut [0.0; 2]).unwrap_err();
-    assert!(refusal.to_string().contains("8 elements, not 3"), "{refusal}");
+    Ok(())
+}
+
+#[test]
+fn learns_within_says_exactly_when_the_first_update_comes() -> Result<()> {
+    for with in
+        [json!({}), json!({ "n_envs": 3, "train_freq": 5 }), json!({ "n_envs": 3, "actor_lag": 1 })]
+    {
+        let with = small("dqn", with);
+        let config = Registry::linked()?.get::<AlgorithmEntry>("dqn")?.build(&with)?;
+        let first = (0..).find(|&steps| config.learns_within(steps).is_ok()).unwrap();
+        for (steps, updates) in [(first - 1, 0.0), (first, 1.0)] {
+            let run = Run::new("cartpole", "dqn", with.clone(), Some(steps))?.finished()?;
+            assert_eq!(run.log.last().unwrap().1.get("train/n_updates"), Some(updates), "{with}");
+        }
+        assert!(config.learns_within(1).unwrap_err().to_string().contains("algo.learning_starts"));
+    }
     Ok(())
 }

@@ -1,8 +1,14 @@
 //! Reads the reference vectors in `tests/data`.
 
-use rlgrid_algorithms::network::{Activation, Network, NetworkSpec};
-use rlgrid_core::{Archive, EnvSpec, Schema, Space, Status, TaskSpec};
-use serde_json::Value;
+use rlgrid_core::settings::{self, Settings};
+use rlgrid_core::{Archive, Budget, EnvSpec, Scalars, Schema, Space, Status, TaskSpec};
+use rlgrid_network::{Network, NetworkSpec};
+use rlgrid_parts::{Model, TwinCritics};
+use serde_json::{Value, json};
+
+pub fn start() -> Budget {
+    Budget::new(0, None)
+}
 
 pub fn file(name: &str) -> Value {
     let path = format!("{}/tests/data/{name}.json", env!("CARGO_MANIFEST_DIR"));
@@ -50,13 +56,34 @@ pub fn task(case: &Value) -> TaskSpec {
     TaskSpec::new(env, Space::unbounded(3), Vec::new())
 }
 
-pub fn network(layers: &Value, activation: Activation) -> Box<dyn Network> {
-    let spec = NetworkSpec::new(3, &[5, 4], items(&layers[2]["b"]).len()).activation(activation);
+/// The defaults, with the references' sizes and then a case's settings laid over them.
+pub fn configured<C: Settings>(hyper: &Value, extra: Value) -> C {
+    let mut all = serde_json::to_value(C::default()).unwrap();
+    for more in [&json!({ "hidden": [5, 4], "batch_size": 12 }), hyper, &extra] {
+        settings::merge(&mut all, more);
+    }
+    serde_json::from_value(all).unwrap()
+}
+
+pub fn load(network: &mut dyn Network, layers: &Value) {
     let mut weights = Archive::new();
-    for (layer, given) in spec.layers().zip(items(layers)) {
+    for (layer, given) in network.spec().layers().zip(items(layers)) {
         layer.write(&mut weights, floats(&given["w"]), floats(&given["b"]));
     }
-    spec.load("fused", &weights).unwrap()
+    network.set_weights(&weights).unwrap();
+}
+
+pub fn load_critics(critics: &mut TwinCritics, params: &Value) {
+    for (twin, name) in ["q1", "q2"].into_iter().enumerate() {
+        load(&mut *critics.online[twin], &params[name]);
+        load(&mut *critics.targets[twin], &params[format!("{name}_target")]);
+    }
+}
+
+pub fn logged(model: &mut impl Model) -> Scalars {
+    let mut log = Scalars::default();
+    model.log(start(), &mut log);
+    log
 }
 
 #[track_caller]
@@ -67,8 +94,17 @@ pub fn assert_close(got: &[f32], want: &Value, place: &str) {
 }
 
 #[track_caller]
-pub fn assert_layers(got: &Archive, want: &Value, place: &str) {
-    let spec = NetworkSpec::new(3, &[5, 4], items(&want[2]["b"]).len());
+pub fn assert_weights(network: &dyn Network, want: &Value, place: &str) {
+    assert_layers(network.spec(), &network.weights(), want, place);
+}
+
+#[track_caller]
+pub fn assert_gradients(network: &dyn Network, want: &Value, place: &str) {
+    assert_layers(network.spec(), &network.gradients(), want, place);
+}
+
+#[track_caller]
+fn assert_layers(spec: &NetworkSpec, got: &Archive, want: &Value, place: &str) {
     for (layer, want) in spec.layers().zip(items(want)) {
         let (weight, bias) = layer.read(got).unwrap();
         assert_close(weight, &want["w"], place);

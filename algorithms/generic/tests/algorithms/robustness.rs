@@ -17,7 +17,8 @@ fn assert_refused(env: &str, algo: &str, with: Value, total: Option<u64>, naming
 
 #[test]
 fn every_numeric_setting_refuses_absurd_values_by_name() -> Result<()> {
-    for algo in ALGORITHMS {
+    let discrete = ["ppo", "dqn", "sac-discrete", "ppo-lagrangian"].map(|algo| ("cartpole", algo));
+    for (env, algo) in discrete.into_iter().chain([("pendulum", "sac"), ("pendulum", "td3")]) {
         for setting in Registry::linked()?.get::<AlgorithmEntry>(algo)?.catalog.list() {
             let key = setting.key.as_str();
             assert!(!setting.description.is_empty(), "{key}");
@@ -29,7 +30,11 @@ fn every_numeric_setting_refuses_absurd_values_by_name() -> Result<()> {
             values.extend(whole.then_some(json!(u64::MAX)));
             for value in values {
                 let naming = format!("algo.{key}");
-                assert_refused("cartpole", algo, json!({ key: value }), Some(1000), &naming);
+                let mut with = json!({ key: value });
+                if algo == "ppo-lagrangian" && key != "limits" {
+                    with["limits"] = json!({ "length": 100 });
+                }
+                assert_refused(env, algo, with, Some(1000), &naming);
             }
         }
     }

@@ -2,38 +2,36 @@
 
 use std::collections::BTreeSet;
 
-use rlgrid_algorithms::collector::{Behaviour, Collector, Exploration};
-use rlgrid_algorithms::experience::Experience;
-use rlgrid_algorithms::network::NetworkSpec;
-use rlgrid_algorithms::ppo::PpoConfig;
-use rlgrid_algorithms::replay::{Batch, Place, Replay};
 use rlgrid_core::*;
+use rlgrid_network::Init;
+use rlgrid_parts::*;
 use serde_json::{Value, json};
 
 use crate::reference::*;
 use crate::support::*;
 
-const RAW: Exploration = Exploration::OffPolicy { warm_up: 0, epsilon: None };
+fn layout(blueprint: &Blueprint) -> Result<ActionLayout> {
+    ActionLayout::new(blueprint.spec(), MultiDiscrete::Branch, Head::Stochastic)
+}
 
 fn collect(
     blueprint: &Blueprint,
     settings: Value,
-    exploration: Exploration,
+    recording: Recording,
     steps: usize,
-) -> Result<(Collector, Experience)> {
-    let config: PpoConfig = settings::parse("algo", &settings)?;
-    let layout = config.layout(&Setup::new(blueprint.spec(), "fused"))?;
+) -> Result<(Collector, RolloutBuffer)> {
+    let (config, layout): (CommonConfig, _) =
+        (configured(&settings, json!({})), layout(blueprint)?);
     let mut envs = VecEnv::new(blueprint, config.n_envs, 0, config.gamma, u64::MAX)?;
-    let spec = NetworkSpec::new(layout.inputs, &[], layout.outputs);
-    let mut network = spec.build("fused", &mut random::stream(0, "test", 0))?;
-    let mut experience = Experience::new(&layout, config.n_envs, steps)?;
-    let mut collector = Collector::new(&config.shared(), layout, exploration, 0);
-    let behaviour = Behaviour { network: &mut *network, log_std: &[] };
-    collector.collect(&mut envs, behaviour, Budget::new(0, None), steps, &mut experience)?;
-    Ok((collector, experience))
+    let mut rollout = RolloutBuffer::new(&layout, config.n_envs, steps)?;
+    let mut collector = Collector::new(&config, &layout, Sampling, recording, 0);
+    let (setup, distribution) = (Setup::new(blueprint.spec(), "fused"), layout.distribution(0.0));
+    let mut actor = Actor::new(&config, &setup, layout, Init::Uniform, distribution)?;
+    collector.collect(&mut envs, &mut actor, start(), steps, &mut rollout)?;
+    Ok((collector, rollout))
 }
 
-fn stored(replay: &Replay, n_envs: usize) -> Vec<Place> {
+fn stored(replay: &ReplayBuffer, n_envs: usize) -> Vec<ReplayIndex> {
     let all = (0..n_envs).flat_map(|env| (0..400).map(move |slot| (env, slot)));
     all.filter(|&place| replay.holds_transition(place)).collect()
 }
@@ -58,7 +56,7 @@ fn normalisation_matches_stable_baselines3() -> Result<()> {
             "n_envs": 4, "gamma": case["gamma"], "norm_obs": true, "norm_reward": true,
             "clip_obs": case["clip_obs"], "clip_reward": case["clip_reward"],
         });
-        let (collector, got) = collect(&blueprint, settings, Exploration::OnPolicy, 12)?;
+        let (collector, got) = collect(&blueprint, settings, Recording::Scaled, 12)?;
         let (training, frozen) = items(&case["steps"]).split_at(12);
         let mut shown = &case["reset"]["obs"];
         for (t, want) in training.iter().enumerate() {
@@ -83,23 +81,18 @@ fn normalisation_matches_stable_baselines3() -> Result<()> {
 #[test]
 fn n_step_returns_match_stable_baselines3() -> Result<()> {
     let want = file("nstep");
-    let (collector, _) = collect(&counting()?, json!({}), RAW, 0)?;
+    let (collector, _) = collect(&counting()?, json!({}), Recording::Raw, 0)?;
     let endings = flags(&want["terminated"]).into_iter().zip(flags(&want["truncated"]));
-    let statuses: Vec<Status> = endings.map(status).collect();
-    let experience = Experience {
-        n_envs: 1,
-        observations: (0..14).flat_map(|t| [t as f32, 0.0]).collect(),
-        next_observations: (1..15).flat_map(|t| [t as f32, 0.0]).collect(),
-        masks: vec![true; 28],
-        next_masks: vec![true; 28],
-        actions: vec![0.0; 14],
-        rewards: floats(&want["rewards"]),
-        discounts: vec![float(&want["gamma"]); 14],
-        statuses,
-        ..Experience::default()
-    };
-    let (mut replay, mut batch) = (Replay::new(&collector.layout, 1, 100, None)?, Batch::default());
-    (0..14).for_each(|step| replay.push(&experience, step));
+    let mut rollout = RolloutBuffer::default();
+    (rollout.n_envs, rollout.statuses) = (1, endings.map(status).collect());
+    rollout.observations = (0..14).flat_map(|t| [t as f32, 0.0]).collect();
+    rollout.next_observations = (1..15).flat_map(|t| [t as f32, 0.0]).collect();
+    (rollout.masks, rollout.next_masks) = (vec![true; 28], vec![true; 28]);
+    (rollout.actions, rollout.rewards) = (vec![0.0; 14], floats(&want["rewards"]));
+    rollout.discounts = vec![float(&want["gamma"]); 14];
+    let (mut replay, mut batch) =
+        (ReplayBuffer::new(&layout(&counting()?)?, 1, 100, None)?, Batch::default());
+    (0..14).for_each(|step| replay.push(&rollout, step));
     replay.read(&stored(&replay, 1), 3, &collector.normalizer, &mut batch);
     assert_close(&batch.rewards, &want["n_step_rewards"], "rewards");
     for t in 0..14 {
@@ -115,7 +108,7 @@ fn n_step_returns_match_stable_baselines3() -> Result<()> {
 
 #[test]
 fn no_recorded_transition_spans_two_episodes() -> Result<()> {
-    let (_, got) = collect(&counting()?, json!({ "n_envs": 2 }), Exploration::OnPolicy, 40)?;
+    let (_, got) = collect(&counting()?, json!({ "n_envs": 2 }), Recording::Scaled, 40)?;
     let rows = got.observations.chunks(2).zip(got.next_observations.chunks(2));
     for (row, (from, to)) in rows.enumerate() {
         let want = match (from[0] as u64 % 3, from[1] as u64) {
@@ -134,12 +127,13 @@ fn no_recorded_transition_spans_two_episodes() -> Result<()> {
 
 #[test]
 fn replay_gives_only_true_transitions_however_it_wraps() -> Result<()> {
-    let (collector, steps) = collect(&counting()?, json!({ "n_envs": 2, "gamma": 0.5 }), RAW, 60)?;
+    let (collector, steps) =
+        collect(&counting()?, json!({ "n_envs": 2, "gamma": 0.5 }), Recording::Raw, 60)?;
     let (mut batch, mut stream) = (Batch::default(), random::stream(0, "test", 0));
     for (capacity, exponent) in
         [2, 7, 23, 300].into_iter().flat_map(|c| [(c, None), (c, Some(0.6))])
     {
-        let mut replay = Replay::new(&collector.layout, 2, capacity, exponent)?;
+        let mut replay = ReplayBuffer::new(&layout(&counting()?)?, 2, capacity, exponent)?;
         for step in 0..60 {
             replay.push(&steps, step);
             let places = stored(&replay, 2);
@@ -181,8 +175,9 @@ fn replay_joins_no_episodes_across_a_restart_of_the_envs() -> Result<()> {
         let with = small("dqn", json!({ "actor_lag": actor_lag, "buffer_size": 1000 }));
         let first = Run::on(endless.clone(), "dqn", with.clone(), Some(stop))?.finished()?;
         let mut state = resumed(&first, "dqn", &with, 700)?.finished()?.algorithm.save()?;
-        let (collector, mut batch) = (collect(&endless, json!({}), RAW, 0)?.0, Batch::default());
-        let mut replay = Replay::new(&collector.layout, 1, 1000, None)?;
+        let (collector, mut batch) =
+            (collect(&endless, json!({}), Recording::Raw, 0)?.0, Batch::default());
+        let mut replay = ReplayBuffer::new(&layout(&counting()?)?, 1, 1000, None)?;
         replay.restore(&state.take("learner.replay"))?;
         replay.read(&stored(&replay, 1), 1, &collector.normalizer, &mut batch);
         let pairs = batch.observations.chunks(2).zip(batch.next_observations.chunks(2));
@@ -194,8 +189,8 @@ fn replay_joins_no_episodes_across_a_restart_of_the_envs() -> Result<()> {
 
 #[test]
 fn draws_and_weights_follow_the_priorities() -> Result<()> {
-    let (collector, steps) = collect(&counting()?, json!({}), RAW, 4)?;
-    let mut replay = Replay::new(&collector.layout, 1, 10, Some(0.5))?;
+    let (_, steps) = collect(&counting()?, json!({}), Recording::Raw, 4)?;
+    let mut replay = ReplayBuffer::new(&layout(&counting()?)?, 1, 10, Some(0.5))?;
     (0..3).for_each(|step| replay.push(&steps, step));
     replay.prioritize(&stored(&replay, 1), &[1.0, 4.0, 9.0]);
     replay.push(&steps, 3);

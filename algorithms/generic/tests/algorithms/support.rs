@@ -20,6 +20,7 @@ impl Run {
 
     pub fn on(blueprint: Blueprint, algo: &str, with: Value, total: Option<u64>) -> Result<Self> {
         let config = Registry::linked()?.get::<AlgorithmEntry>(algo)?.build(&with)?;
+        let blueprint = blueprint.with_costs(config.limits().into_iter().map(|limit| limit.0))?;
         let mut setup = Setup::new(blueprint.spec(), "fused");
         setup.total_steps = total;
         let algorithm = config.build(&setup)?;
@@ -30,7 +31,11 @@ impl Run {
     pub fn iterate(&mut self) -> Result<()> {
         let (budget, mut scalars) =
             (Budget::new(self.envs.steps(), self.total), Scalars::default());
+        let is_pretraining = self.algorithm.is_pretraining();
         self.algorithm.iterate(&mut self.envs, budget, &mut scalars)?;
+        if is_pretraining {
+            self.envs.restart_count();
+        }
         self.log.push((self.envs.steps(), scalars));
         Ok(())
     }
@@ -77,7 +82,7 @@ pub const ALGORITHMS: [&str; 3] = ["ppo", "dqn", "sac-discrete"];
 /// Settings with which `algo` soon updates and is cheap, with `extra` laid over them.
 pub fn small(algo: &str, extra: Value) -> Value {
     let mut with = match algo {
-        "ppo" => json!({ "n_steps": 32, "n_epochs": 2 }),
+        "ppo" | "ppo-lagrangian" => json!({ "n_steps": 32, "n_epochs": 2 }),
         _ => json!({ "learning_starts": 32, "buffer_size": 300 }),
     };
     settings::merge(&mut with, &json!({ "hidden": [16], "batch_size": 16 }));

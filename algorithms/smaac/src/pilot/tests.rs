@@ -6,7 +6,7 @@ use super::*;
 struct Flight {
     config: SmaacConfig,
     grid: Grid,
-    pilot: Pilot,
+    pilot: LowLevelController,
     busbars: [f64; 12],
     rho: [f64; 5],
     line_cooldowns: [f64; 5],
@@ -24,7 +24,7 @@ impl Flight {
         Self {
             config: SmaacConfig { rule, ..SmaacConfig::default() },
             grid: Grid::new(vec![0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 3, 4], lines, [3, 18]),
-            pilot: Pilot::default(),
+            pilot: LowLevelController::default(),
             busbars: [1.0; 12],
             rho: [0.5; 5],
             line_cooldowns: [0.0; 5],

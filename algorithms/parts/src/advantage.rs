@@ -1,0 +1,138 @@
+//! Generalised advantage estimation (Schulman et al., 2016).
+
+use rand::seq::SliceRandom;
+use rlgrid_core::random::Stream;
+use rlgrid_core::{Result, Scalars, Status};
+use rlgrid_network::{AdamStep, Network};
+
+use crate::table::{gather, sized};
+use crate::{RolloutBuffer, require_finite};
+
+/// Rows valued at once: enough to fill the kernels, few enough to stay in cache.
+const VALUE_CHUNK: usize = 128;
+
+/// Writes each row's advantage, given the value of its observation and of the one that it reached:
+///
+/// ```text
+/// δ = r + Γ·V′ - V        V′ = 0 after a termination
+/// A = δ + Γ·λ·A′          A′ = 0 after any ending, and after the rollout's last step
+/// ```
+///
+/// A failed row gets 0, which cuts the sum for the row before it as a truncation would.
+pub fn gae(
+    rollout: &RolloutBuffer,
+    values: &[f32],
+    next_values: &[f32],
+    lambda: f32,
+    advantages: &mut [f32],
+) {
+    for row in (0..advantages.len()).rev() {
+        let later = advantages.get(row + rollout.n_envs).copied().unwrap_or(0.0);
+        let td_error = |future: f32| rollout.rewards[row] + future - values[row];
+        let discount = rollout.discounts[row];
+        advantages[row] = match rollout.statuses[row] {
+            Status::Running => td_error(discount * next_values[row]) + discount * lambda * later,
+            Status::Truncated => td_error(discount * next_values[row]),
+            Status::Terminated => td_error(0.0),
+            Status::Failed => 0.0,
+        };
+    }
+}
+
+/// What a critic makes of a rollout, with a number for each row.
+#[derive(Clone, Debug, Default)]
+pub struct Estimates {
+    /// V of each observation.
+    pub values: Vec<f32>,
+    /// Each row's [`gae`].
+    pub advantages: Vec<f32>,
+    /// Their sums, which are the critic's targets.
+    pub returns: Vec<f32>,
+    /// The rows that hold a transition.
+    pub rows: Vec<u32>,
+    next_values: Vec<f32>,
+    inputs: Vec<f32>,
+    outputs: Vec<f32>,
+}
+
+impl Estimates {
+    /// Values the whole rollout in large batches, which costs far less than doing so step by step.
+    pub fn evaluate(&mut self, critic: &mut dyn Network, rollout: &RolloutBuffer) {
+        let Self { values, next_values, rows, inputs, .. } = self;
+        let (len, width) = (rollout.statuses.len(), critic.spec().inputs);
+        let chunks = rollout.observations.chunks(VALUE_CHUNK * width);
+        let pairs = chunks.zip(sized(values, len).chunks_mut(VALUE_CHUNK));
+        pairs.for_each(|(from, to)| critic.infer(from, to));
+
+        // Most rows reached the next row's observation, which has just been valued.
+        let last_step = len - rollout.n_envs;
+        sized(next_values, len)[..last_step].copy_from_slice(&values[rollout.n_envs..]);
+        rows.clear();
+        rows.reserve(len);
+        rows.extend((0..len as u32).filter(|&row| match rollout.statuses[row as usize] {
+            Status::Running => row as usize >= last_step,
+            status => status == Status::Truncated,
+        }));
+        inputs.reserve_exact((VALUE_CHUNK * width).saturating_sub(inputs.len()));
+        for rows in rows.chunks(VALUE_CHUNK) {
+            let reached = &mut [0.0; VALUE_CHUNK][..rows.len()];
+            gather(&rollout.next_observations, rows, width, inputs);
+            critic.infer(inputs, reached);
+            rows.iter().zip(reached).for_each(|(&row, value)| next_values[row as usize] = *value);
+        }
+        rows.clear();
+        rows.extend(rollout.transitions());
+    }
+
+    /// Finds the advantages and returns of the rollout that was [evaluated](Self::evaluate). Of
+    /// `rollout` it reads only the rewards, discounts and statuses, so those may be replaced.
+    pub fn estimate(&mut self, rollout: &RolloutBuffer, lambda: f32) {
+        let Self { values, next_values, advantages, returns, .. } = self;
+        gae(rollout, values, next_values, lambda, sized(advantages, values.len()));
+        returns.clear();
+        returns.extend(advantages.iter().zip(&*values).map(|(advantage, value)| advantage + value));
+    }
+
+    /// Logs the mean value, the mean return, and 1 - Var(returns - values) / Var(returns).
+    pub fn log(&self, log: &mut Scalars) {
+        let (mut sums, mut squares) = ([0.0_f64; 2], [0.0_f64; 2]);
+        let share = (self.rows.len().max(1) as f64).recip();
+        for &row in &self.rows {
+            let (value, target) = (self.values[row as usize], self.returns[row as usize]);
+            for (at, x) in [target, target - value].map(f64::from).into_iter().enumerate() {
+                (sums[at], squares[at]) = (sums[at] + x, squares[at] + x * x);
+            }
+        }
+        let [total, unexplained] =
+            [0, 1].map(|at: usize| share * squares[at] - (share * sums[at]).powi(2));
+        // Rounding leaves a little even of a variance of zero.
+        let varies = total > 1e-12 * share * squares[0];
+        log.set("train/explained_variance", if varies { 1.0 - unexplained / total } else { 0.0 });
+        log.set("train/value_mean", share * (sums[0] - sums[1]));
+        log.set("train/return_mean", share * sums[0]);
+    }
+
+    /// Trains a critic alone for one epoch, on the squared distance of its values from the returns.
+    pub fn fit(
+        &mut self,
+        critic: &mut dyn Network,
+        rollout: &RolloutBuffer,
+        batch_size: usize,
+        adam: AdamStep,
+        stream: &mut Stream,
+    ) -> Result<()> {
+        self.rows.shuffle(stream);
+        for rows in self.rows.chunks(batch_size) {
+            gather(&rollout.observations, rows, critic.spec().inputs, &mut self.inputs);
+            let values = sized(&mut self.outputs, rows.len());
+            critic.forward(&self.inputs, values);
+            for (value, &row) in values.iter_mut().zip(rows) {
+                *value = 2.0 * (*value - self.returns[row as usize]) / rows.len() as f32;
+            }
+            critic.backward(values);
+            require_finite([("a critic's gradient", critic.gradient_norm_squared())])?;
+            critic.step(adam);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,158 @@
+//! The settings that every algorithm takes.
+
+use rlgrid_core::random::stream;
+use rlgrid_core::{Budget, Result, Setup, require};
+use rlgrid_network::{Activation, AdamStep, Init, Network, NetworkSpec};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Schedule, check};
+
+const MAX_ENVS: usize = 4096;
+/// Of all the activations in one pass through a network: 1 GiB.
+const MAX_ACTIVATIONS: usize = 1 << 28;
+
+/// How a network's outputs cover a MultiDiscrete space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum MultiDiscrete {
+    /// An output per choice of each branch; the branches choose independently.
+    Branch,
+    /// An output per combination of choices.
+    Flatten,
+}
+
+/// The settings that every algorithm takes. Embed them with `#[serde(flatten)]`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct CommonConfig {
+    /// How many envs are stepped together.
+    pub n_envs: usize,
+    /// The discount per tick.
+    pub gamma: f64,
+    /// Adam's step size; "lin_x" falls from x to 0 over the run.
+    pub learning_rate: Schedule,
+    /// The transitions in one gradient step.
+    pub batch_size: usize,
+    /// The widths of each network's hidden layers.
+    #[schemars(extend("known_as" = ["net_arch", "policy_kwargs"]))]
+    pub hidden: Vec<usize>,
+    /// The function after each hidden layer.
+    pub activation: Activation,
+    /// A registered Burn module to use in place of the perceptron.
+    pub module: Option<String>,
+    /// The term that keeps Adam's denominator from zero.
+    pub adam_eps: f64,
+    /// Whether to standardise observations by their running mean and variance. It is on for an env
+    /// that has no preset for the algorithm.
+    pub norm_obs: bool,
+    /// Whether to divide rewards by the running deviation of the discounted return. It is on for an
+    /// env that has no preset for the algorithm.
+    pub norm_reward: bool,
+    /// The largest size of a standardised observation.
+    pub clip_obs: f64,
+    /// The largest size of a scaled reward.
+    pub clip_reward: f64,
+    /// How the outputs cover MultiDiscrete actions.
+    pub multi_discrete: MultiDiscrete,
+    /// 1 collects with the last iteration's policy while the learner updates; 0 takes turns.
+    pub actor_lag: u32,
+    /// One of the env's baselines, to imitate before the run's own steps begin.
+    pub teacher: Option<String>,
+    /// The decisions for which it imitates the `teacher`, over all envs.
+    pub teacher_steps: u64,
+    /// How many times, on average, each of the teacher's actions is learned from.
+    pub teacher_epochs: usize,
+    /// Adam's step size as imitation starts; it falls to 0 as imitation ends.
+    pub teacher_learning_rate: f64,
+}
+
+impl Default for CommonConfig {
+    fn default() -> Self {
+        Self {
+            n_envs: 1,
+            gamma: 0.99,
+            learning_rate: Schedule::Constant(3e-4),
+            batch_size: 64,
+            hidden: vec![64, 64],
+            activation: Activation::Relu,
+            module: None,
+            adam_eps: 1e-8,
+            norm_obs: false,
+            norm_reward: false,
+            clip_obs: 10.0,
+            clip_reward: 10.0,
+            multi_discrete: MultiDiscrete::Branch,
+            actor_lag: 0,
+            teacher: None,
+            teacher_steps: 20_000,
+            teacher_epochs: 40,
+            teacher_learning_rate: 3e-3,
+        }
+    }
+}
+
+impl CommonConfig {
+    /// Refuses settings that cannot work.
+    pub fn check(&self, setup: &Setup) -> Result<()> {
+        check::within("n_envs", self.n_envs, 1..=MAX_ENVS)?;
+        check::within("gamma", self.gamma, 0.0..=1.0)?;
+        check::learning_rate("learning_rate", self.learning_rate, setup)?;
+        check::within("batch_size", self.batch_size, 1..=1 << 24)?;
+        check::positive("adam_eps", self.adam_eps)?;
+        check::within("actor_lag", self.actor_lag, 0..=1)?;
+        check::within("teacher_steps", self.teacher_steps, 1..=1_000_000_000)?;
+        check::within("teacher_epochs", self.teacher_epochs, 1..=10_000)?;
+        let rate = Schedule::Constant(self.teacher_learning_rate);
+        check::learning_rate("teacher_learning_rate", rate, setup)?;
+        self.check_scaling()
+    }
+
+    pub(crate) fn check_scaling(&self) -> Result<()> {
+        check::positive("clip_obs", self.clip_obs)?;
+        check::positive("clip_reward", self.clip_reward)
+    }
+
+    /// A [`fallback_preset`](rlgrid_core::AlgorithmConfig::fallback_preset) with which the scales of
+    /// an env's observations and rewards do not matter.
+    pub fn fallback_preset() -> Value {
+        json!({ "norm_obs": true, "norm_reward": true })
+    }
+
+    /// [`learns_within`](rlgrid_core::AlgorithmConfig::learns_within) for an on-policy algorithm.
+    pub fn learns_within(&self, steps: u64) -> Result<()> {
+        let learns = steps > 0 || self.teacher.is_some();
+        require!(learns, "with `steps` = 0 and no `algo.teacher` it makes no update");
+        Ok(())
+    }
+
+    /// A step of Adam, with the schedule read at this point of the run.
+    pub fn adam(&self, budget: Budget) -> AdamStep {
+        AdamStep::new(self.learning_rate.at(budget) as f32, self.adam_eps as f32)
+    }
+
+    pub(crate) fn spec(&self, inputs: usize, outputs: usize) -> NetworkSpec {
+        let spec = NetworkSpec::new(inputs, &self.hidden, outputs);
+        spec.activation(self.activation).module(self.module.as_deref())
+    }
+
+    /// A fresh network, whose weights come from the run's stream called `name`.
+    pub fn network(
+        &self,
+        setup: &Setup,
+        name: &str,
+        inputs: usize,
+        outputs: usize,
+        init: Init,
+    ) -> Result<Box<dyn Network>> {
+        let spec = self.spec(inputs, outputs).init(init);
+        let network = spec.build(setup.backend, &mut stream(setup.seed, name, 0))?;
+        let most = MAX_ACTIVATIONS / (inputs + spec.hidden.iter().sum::<usize>() + outputs);
+        for (key, rows) in [("batch_size", self.batch_size), ("n_envs", self.n_envs)] {
+            require!(rows <= most, "`algo.{key}` is {rows}; with this network the limit is {most}");
+        }
+        Ok(network)
+    }
+}
