@@ -5,6 +5,7 @@ mod check;
 mod chronics;
 mod completions;
 mod describe;
+mod diagnose;
 mod eval;
 mod export;
 mod list;
@@ -26,6 +27,7 @@ pub(crate) enum Command {
     Bench(bench::Bench),
     Train(train::Train),
     Eval(eval::Eval),
+    Diagnose(diagnose::Diagnose),
     Sweep(Box<sweep::Sweep>),
     Report(report::Report),
     Rollout(rollout::Rollout),
@@ -46,6 +48,7 @@ impl Command {
             Self::Bench(command) => command.run(globals),
             Self::Train(command) => command.run(globals),
             Self::Eval(command) => command.run(globals),
+            Self::Diagnose(command) => command.run(globals),
             Self::Sweep(command) => command.run(globals),
             Self::Chronics(command) => command.run(globals),
             Self::Report(command) => command.run(globals),

@@ -4,11 +4,15 @@ mod declarations;
 mod replay;
 
 use rlgrid_core::{
-    Archive, Blueprint, Episode, Error, ErrorKind, Registry, Result, Space, Split, Task, require,
+    Archive, Baseline, Blueprint, Episode, Error, ErrorKind, Registry, Result, Space, Split, Task,
+    require,
 };
 use serde::Serialize;
 
 use replay::{Replay, Trace};
+
+use crate::Player;
+use crate::sample::Sample;
 
 const MOST_STEPS: u64 = 100_000;
 /// Baselines may search, and restoring is checked on a second episode too; both stop sooner.
@@ -23,6 +27,8 @@ pub enum Verdict {
     Passed,
     /// There was nothing to check.
     Skipped,
+    /// The contract held, but something may hinder learning.
+    Noted,
     /// It is broken.
     Failed,
 }
@@ -104,6 +110,7 @@ pub fn check(registry: &Registry, blueprint: &Blueprint, steps: u64) -> Result<V
         ("finite values", passed("in every signal, observation and reward term")),
         ("masks", masks),
         ("spaces", out_of_bounds.and(passed("observations and signals stay within their bounds"))),
+        ("scales", scales(blueprint, steps)),
         ("metrics", checker.metrics()),
         ("determinism", checker.determinism()),
         ("reset", checker.reset()),
@@ -114,6 +121,19 @@ pub fn check(registry: &Registry, blueprint: &Blueprint, steps: u64) -> Result<V
         ("plots", declarations::plots(&checker.full)),
     ];
     Ok(checks.map(|(check, checked)| Finding::new(check, checked)).into())
+}
+
+fn scales(blueprint: &Blueprint, steps: u64) -> Checked {
+    let sample = Sample::of(&Player::baseline(blueprint, Baseline::RANDOM)?, 1, steps)?;
+    let observation =
+        sample.unscaled_observation().map(|e| format!("{e}: keep `algo.norm_obs` on"));
+    let reward = sample.unscaled_reward().map(|e| format!("{e}: keep `algo.norm_reward` on"));
+    match observation.into_iter().chain(reward).collect::<Vec<_>>().join("; ") {
+        none if none.is_empty() => {
+            passed("observations and rewards are of a size that networks suit")
+        }
+        notes => Ok((Verdict::Noted, notes)),
+    }
 }
 
 fn name(episode: Episode) -> String {

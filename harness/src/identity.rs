@@ -50,7 +50,9 @@ impl Identity {
     pub fn of_saved(registry: &Registry, saved: &SavedPolicy) -> Self {
         let (inputs, plugins) =
             (saved.header.provenance.inputs.clone(), saved.header.plugins.clone());
-        Self { inputs, plugins, ..Self::of_config(registry, saved.config()) }
+        let settings = Self::of_config(registry, saved.config());
+        let inputs = inputs.or(settings.paths.is_empty().then(Inputs::default));
+        Self { inputs, plugins, ..settings }
     }
 
     /// That of a configuration, whose files and plugins are not known.

@@ -63,6 +63,9 @@ enum Work {
 
 impl Work {
     fn start(plan: &Plan, allow_changed_inputs: bool) -> Result<Self> {
+        if plan.config.steps.0 == Some(0) {
+            plan.learns_within(0)?;
+        }
         let members = team::members(plan)?;
         if members.is_empty() {
             return Ok(Self::One(Box::new(Trainer::start(plan)?)));

@@ -162,11 +162,13 @@ impl<'a> Lineup<'a> {
     }
 
     pub(crate) fn add_run(&mut self, plan: &Plan, run: &RunFolder, role: &Role) -> Result<()> {
-        self.add_learned_as(
-            Player::learned(plan, SavedPolicy::load(run.path())?)?,
-            run.path(),
-            role,
-        )
+        let player = Player::learned(plan, SavedPolicy::load(run.path())?)?;
+        let mut candidate =
+            Candidate::learned(self.registry, player, run.path(), role, &self.exam)?;
+        // The study has held the run to this identity, even if the run itself stores no hashes.
+        candidate.entrant.trained_sha256 = Some(plan.identity()?.sha256());
+        self.candidates.push(candidate);
+        Ok(())
     }
 
     /// Plays on the threads of the surrounding `rayon` pool. It is `None` if the monitor stopped it.

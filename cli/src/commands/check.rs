@@ -64,6 +64,7 @@ fn row(finding: &Finding) -> [String; 3] {
     let verdict = match finding.verdict {
         Verdict::Passed => "ok",
         Verdict::Failed => "FAILED",
+        Verdict::Noted => "note",
         _ => "skipped",
     };
     [verdict, finding.check, &finding.detail].map(str::to_owned)

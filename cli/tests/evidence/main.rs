@@ -6,6 +6,7 @@
 mod arms;
 #[path = "../common/mod.rs"]
 mod common;
+mod diagnosis;
 mod held_out;
 mod identity;
 mod nothing_lost;

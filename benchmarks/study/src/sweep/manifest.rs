@@ -339,7 +339,7 @@ impl Checked {
             let limit = request.given("max_episode_ticks");
             return Ok(Self {
                 trial: trial(0),
-                settings: json!({ "version": 1, "max_episode_ticks": limit, "env": config.env, "reward": config.reward }),
+                settings: json!({ "version": 1, "max_episode_ticks": limit, "env": config.env, "obs": config.obs, "reward": config.reward }),
                 identity: Identity::of_task(registry, &task)?,
                 metrics: spec.metrics.clone(),
                 episodes: spec.env.episodes(Split::Validation),
