@@ -11,7 +11,7 @@ use rlgrid_core::{
 use serde_json::{Value, json};
 
 use crate::inputs::{self, Inputs, file_name, hash_text};
-use crate::request::SECTIONS;
+use crate::request::{SECTIONS, migrate};
 use crate::table::{differences, flatten, is_within, normalised};
 use crate::{RunConfig, SavedPolicy};
 
@@ -74,6 +74,7 @@ impl Identity {
             let Some(catalog) = catalog(registry, section, name) else { return };
             let mut resolved = json!({ "name": name });
             settings::merge(&mut resolved, &catalog.defaults);
+            migrate(&catalog, table);
             settings::merge(&mut resolved, table);
             catalog.visit_paths(&mut resolved, &mut |key, text| {
                 let key = format!("{section}.{key}");

@@ -23,6 +23,8 @@ pub(crate) struct Layer {
     /// The sections whose settings are advice about the entry that they were written for, and
     /// lapse if a later layer picks another. The user's own settings lapse only for an arm.
     advisory: Vec<&'static str>,
+    /// Whether it is the whole configuration of an earlier run.
+    is_stored: bool,
     /// For `--set`: the key and the value as typed, in case the setting takes text.
     typed: Option<(String, String)>,
 }
@@ -79,8 +81,21 @@ impl Layer {
                 values = nested(key, text.as_str().into());
             }
         }
+        if self.is_stored {
+            migrate(catalog, &mut values);
+        }
         catalog.anchor_paths(&mut values, &self.folder);
         Ok(values)
+    }
+}
+
+/// Fills in the settings that were added after a table was stored, where their schema gives as
+/// `stored_default` a value that keeps the earlier behaviour.
+pub(crate) fn migrate(catalog: &Catalog, stored: &mut Value) {
+    for (key, schema) in catalog.schema["properties"].as_object().into_iter().flatten() {
+        if let (Some(earlier), None) = (schema.get("stored_default"), stored.get(key)) {
+            stored[key] = earlier.clone();
+        }
     }
 }
 
@@ -196,7 +211,7 @@ impl Request {
     #[must_use]
     #[doc(hidden)]
     pub fn over(mut self, stored: &RunConfig) -> Self {
-        self.stored = Some(Layer::advice(stored.to_table()));
+        self.stored = Some(Layer { is_stored: true, ..Layer::advice(stored.to_table()) });
         self
     }
 
