@@ -56,13 +56,15 @@ fn a_policy_keeps_the_units_that_it_was_trained_in() {
     let train =
         format!("train --env probe-range --algo ppo {PPO} --set env.bounds=[100,200] --steps 256");
     sandbox.ok(&format!("{train} --set algo.normalize_actions=false --out raw"));
-    sandbox.ok(&format!("{train} --init-from raw --out continued"));
     sandbox.ok(&format!("{train} --out normalised"));
-    let [raw, continued, normalised] = ["raw", "continued", "normalised"]
-        .map(|run| sandbox.json(&format!("eval {run}"))["results"][0]["metrics"]["return"].clone());
-    assert!(raw == continued && raw != normalised);
-    let changed = format!("{train} --init-from raw --set algo.normalize_actions=true");
-    sandbox.refuses(&changed, &["algo.normalize_actions"]);
+    let [raw, normalised] = ["raw", "normalised"].map(|run| {
+        sandbox.json(&format!("eval {run}"))["results"][0]["metrics"]["return"]["mean"]
+            .as_f64()
+            .unwrap()
+    });
+    // In the env's units, an actor that has hardly learned is stuck at the lower bound.
+    assert!(raw < 0.0 && normalised > 10.0, "{raw} {normalised}");
+    sandbox.refuses(&format!("{train} --init-from raw"), &["algo.normalize_actions"]);
 }
 
 #[test]

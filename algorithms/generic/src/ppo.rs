@@ -44,9 +44,9 @@ pub struct PpoConfig {
     pub target_kl: Option<f64>,
     /// The logarithm of a continuous action's deviation at the start.
     pub log_std_init: f64,
-    /// Whether continuous actions are learned from -1 to 1 and mapped onto their bounds. If unset
-    /// they are, unless the run continues from weights that were trained without it.
-    pub normalize_actions: Option<bool>,
+    /// Whether continuous actions are learned from -1 to 1 and mapped onto their bounds.
+    #[schemars(extend("stored_default" = false))]
+    pub normalize_actions: bool,
 }
 
 impl Default for PpoConfig {
@@ -66,7 +66,7 @@ impl Default for PpoConfig {
             max_grad_norm: 0.5,
             target_kl: None,
             log_std_init: 0.0,
-            normalize_actions: None,
+            normalize_actions: true,
         }
     }
 }

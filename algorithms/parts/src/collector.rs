@@ -169,7 +169,7 @@ impl Collector {
             self.store_scales(&mut state.archive)?;
         } else {
             self.normalizer.load(&state.archive)?;
-            self.layout.load(&state.archive)?;
+            self.layout.check_stored(&state.archive)?;
         }
         state.value("stream", &mut self.stream)?;
         state.value("returns", &mut self.returns)?;

@@ -61,8 +61,6 @@ pub struct ActionLayout {
     pub(crate) is_flattened: bool,
     pub(crate) elements: Vec<Element>,
     is_normalized: bool,
-    /// What the user asked of `is_normalized`, if anything.
-    normalize: Option<bool>,
 }
 
 impl ActionLayout {
@@ -104,21 +102,13 @@ impl ActionLayout {
             is_flattened,
             elements: Vec::new(),
             is_normalized: true,
-            normalize: None,
         };
-        Ok(layout.normalize_actions(None))
+        Ok(layout.normalize_actions(true))
     }
 
-    /// With `Some(false)`, continuous actions are in the env's own units. With `None` they are
-    /// normalised, unless the actor continues from weights that were trained without that.
+    /// With `false`, continuous actions are in the env's own units.
     #[must_use]
-    pub fn normalize_actions(mut self, normalize: Option<bool>) -> Self {
-        self.normalize = normalize;
-        self.set_normalized(normalize.unwrap_or(true));
-        self
-    }
-
-    fn set_normalized(&mut self, is_normalized: bool) {
+    pub fn normalize_actions(mut self, is_normalized: bool) -> Self {
         let element = |(low, high): (f32, f32)| {
             let (center, scale) = match is_normalized && is_bounded(low, high) {
                 true => (0.5 * (low + high), 0.5 * (high - low)),
@@ -127,7 +117,7 @@ impl ActionLayout {
             Element { center, scale, low, high }
         };
         self.elements = self.space.action_bounds().into_iter().map(element).collect();
-        self.is_normalized = is_normalized;
+        Self { is_normalized, ..self }
     }
 
     /// Refuses continuous actions, on behalf of the algorithm called `name`.
@@ -255,15 +245,19 @@ impl ActionLayout {
         Ok(())
     }
 
-    /// Takes over the units of what [`store`](Self::store) left.
-    pub(crate) fn load(&mut self, archive: &Archive) -> Result<()> {
+    /// The layout in the units of what [`store`](Self::store) left.
+    pub(crate) fn as_stored(&self, archive: &Archive) -> Self {
+        self.clone().normalize_actions(archive.contains(NORMALIZED))
+    }
+
+    /// Refuses to go on training weights that act in other units.
+    pub(crate) fn check_stored(&self, archive: &Archive) -> Result<()> {
         let saved = archive.contains(NORMALIZED);
         require!(
-            self.elements.is_empty() || self.normalize.is_none_or(|asked| asked == saved),
+            self.elements.is_empty() || self.is_normalized == saved,
             "the saved policy was trained with `algo.normalize_actions` = {saved}, and needs the \
              same here"
         );
-        self.set_normalized(saved);
         Ok(())
     }
 }

@@ -26,13 +26,13 @@ impl NetworkPolicy {
     pub fn load(
         config: &CommonConfig,
         setup: &Setup,
-        mut layout: ActionLayout,
+        layout: ActionLayout,
         mut weights: Archive,
     ) -> Result<Box<dyn Policy>> {
         config.check_scaling()?;
         let mut normalizer = Normalizer::new(config, layout.inputs);
         normalizer.load(&weights)?;
-        layout.load(&weights)?;
+        let layout = layout.as_stored(&weights);
         let spec = config.spec(layout.inputs, layout.outputs);
         Ok(Box::new(Self {
             normalizer,
