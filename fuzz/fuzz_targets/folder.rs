@@ -8,11 +8,16 @@ use rlgrid_topology::Topology;
 use serde_json::json;
 use tempfile::TempDir;
 
-const FILES: [&str; 8] = [
+const FILES: [&str; 13] = [
     "config.py",
     "grid.json",
     "parameters.json",
     "prods_charac.csv",
+    "difficulty_levels.json",
+    "alerts_info.json",
+    "grid_forecast.json",
+    "actions.json",
+    "chronics/0000/init_state.json",
     "chronics/0000/load_p.csv",
     "chronics/0000/maintenance.csv",
     "chronics/0000/start_datetime.info",
@@ -33,8 +38,14 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let folder = SCRATCH.path().join("env");
     let (path, original) = (folder.join(name), std::fs::read(folder.join(name)));
     std::fs::write(&path, text).unwrap();
-    let settings = json!({ "data": folder, "actions": "direct", "window_steps": 8 });
-    let _ = rlgrid_fuzz::play("topology", settings, "reconnect");
+    let mut settings = json!({ "data": folder, "actions": "direct", "window_steps": 8 });
+    let mut baseline = "reconnect";
+    if name == "actions.json" {
+        // The expert then tries every entry at every step.
+        (settings["actions"], settings["action_list"]) = (json!("listed"), json!(path));
+        (settings["expert"], baseline) = (json!({ "act_rho": 0 }), "expert");
+    }
+    let _ = rlgrid_fuzz::play("topology", settings, baseline);
     match original {
         Ok(original) => std::fs::write(path, original).unwrap(),
         Err(_) => std::fs::remove_file(path).unwrap(),

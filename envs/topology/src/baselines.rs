@@ -1,30 +1,53 @@
 //! The controllers that the env plays itself. They decide at every step, whatever the gate says.
 
 use rlgrid_core::{Baseline, Error, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::game::{Game, Scene, State};
 use crate::grid::Grid;
+use crate::orders::{Orders, Verdict};
+use crate::rules::OrderKind;
 use crate::settings::Actions;
-use crate::switching::{OPEN, Switching, Verdict};
 use crate::unitary::set_layout;
 use crate::world::World;
 
 const DO_NOTHING: &str = "do-nothing";
 const RECONNECT: &str = "reconnect";
 const GREEDY: &str = "greedy";
+const EXPERT: &str = "expert";
 
 /// The peak loading from which `greedy` searches.
 const SEARCH_FROM_RHO: f64 = 0.9;
 /// Outcomes closer than this are a tie, which the earlier action wins.
 const TIE: f64 = 1e-7;
 
-pub(crate) fn declare() -> Vec<Baseline> {
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ExpertSettings {
+    /// The peak loading from which `expert` searches; 0.95 if unset, and a study then tunes it.
+    pub act_rho: Option<f64>,
+    /// It undoes a split if the peak loading stays below this; 0.9 if unset, and tuned likewise.
+    pub safe_rho: Option<f64>,
+}
+
+pub(crate) fn declare(settings: ExpertSettings) -> Vec<Baseline> {
+    let about =
+        "Searches in an overload; otherwise closes lines and undoes splits where that is safe";
+    let mut expert = Baseline::new(EXPERT, about).reading("expert");
+    if settings.act_rho.is_none() {
+        expert = expert.tuning("expert.act_rho", [0.9, 0.95, 1.0]);
+    }
+    if settings.safe_rho.is_none() {
+        expert = expert.tuning("expert.safe_rho", [0.8, 0.9]);
+    }
     let baselines = [
-        (DO_NOTHING, "Never acts"),
-        (RECONNECT, "Closes the first open line that may be closed"),
-        (GREEDY, "From 90% loading, simulates every unitary action and takes the best"),
+        Baseline::new(DO_NOTHING, "Never acts"),
+        Baseline::new(RECONNECT, "Closes the first open line that may be closed"),
+        Baseline::new(GREEDY, "From 90% loading, simulates every action and takes the best"),
+        expert,
     ];
-    baselines.map(|(name, about)| Baseline::new(name, about).teaching()).into()
+    baselines.map(Baseline::teaching).into()
 }
 
 /// What a baseline may decide.
@@ -32,7 +55,10 @@ pub(crate) fn declare() -> Vec<Baseline> {
 enum Move {
     /// Closes a line, or does nothing.
     Close(Option<usize>),
-    Unitary(usize),
+    /// Puts a whole substation back on busbar 1.
+    Merge(usize),
+    /// A unitary or a listed action.
+    Numbered(usize),
 }
 
 /// Decides in one state of a game.
@@ -42,7 +68,7 @@ pub(crate) struct Operator<'a> {
     pub game: &'a Game,
     /// Where actions are simulated.
     pub trial: &'a mut Game,
-    pub orders: &'a mut Switching,
+    pub orders: &'a mut Orders,
     pub simulations: u64,
 }
 
@@ -57,97 +83,124 @@ impl Operator<'_> {
     /// Writes the baseline's decision as an action of the env's own space.
     pub fn suggest(&mut self, baseline: &str, action: &mut [f64]) -> Result<()> {
         let chosen = self.choose(baseline)?;
-        match self.world.settings.actions {
-            Actions::Direct => {
-                self.write(chosen);
-                self.orders.write_direct(self.scene.grid, action);
-            }
-            Actions::Unitary => action[0] = self.nearest_unitary(baseline, chosen) as f64,
+        if self.world.settings.actions == Actions::Direct {
+            self.write(chosen);
+            self.orders.write_direct(self.scene.grid, action);
+        } else {
+            action[0] = self.nearest_number(baseline, chosen) as f64;
         }
         Ok(())
     }
 
     fn searches(&self, baseline: &str) -> bool {
-        baseline == GREEDY && self.game.state.peak_rho() >= SEARCH_FROM_RHO
+        let from = match baseline {
+            GREEDY => SEARCH_FROM_RHO,
+            EXPERT => self.world.settings.expert.act_rho.unwrap_or(0.95),
+            _ => return false,
+        };
+        self.game.state.peak_rho() >= from
     }
 
     fn choose(&mut self, baseline: &str) -> Result<Move> {
         let (world, state) = (self.world, &self.game.state);
-        let mut closable = state.closable(&world.grid);
+        let mut closable = world.closable(state);
         Ok(match baseline {
-            DO_NOTHING => Move::Close(None),
-            GREEDY if self.searches(baseline) => {
+            _ if self.searches(baseline) => {
                 let closings = [None].into_iter().chain(closable.map(Some)).map(Move::Close);
-                self.best(closings.chain(world.allowed(state).map(Move::Unitary)))
+                let moves = closings.chain(world.allowed(state).map(Move::Numbered));
+                // A list need not hold the actions that undo its splits.
+                let merges = self.merges().filter(|_| baseline == EXPERT);
+                self.best(moves.chain(merges)).map_or(Move::Close(None), |best| best.1)
             }
+            DO_NOTHING => Move::Close(None),
             GREEDY | RECONNECT => Move::Close(closable.next()),
-            _ => return Err(Error::unknown("baseline", baseline, [DO_NOTHING, RECONNECT, GREEDY])),
+            EXPERT => self.recover(),
+            _ => {
+                let known = [DO_NOTHING, RECONNECT, GREEDY, EXPERT];
+                return Err(Error::unknown("baseline", baseline, known));
+            }
         })
     }
 
-    /// No unitary action only closes a line, but one that keeps a substation as it is does that too.
-    fn nearest_unitary(&mut self, baseline: &str, chosen: Move) -> usize {
+    /// Moves towards the base topology, which best withstands what may come next.
+    fn recover(&mut self) -> Move {
         let (world, state) = (self.world, &self.game.state);
-        let line = match chosen {
-            Move::Unitary(action) => return action,
-            Move::Close(line) => line,
-        };
-        if line == world.idle_closing(state) {
-            return 0;
+        let safe = world.settings.expert.safe_rho.unwrap_or(0.9);
+        let closings = world.closable(state).map(|line| Move::Close(Some(line)));
+        let found = self.best(closings).filter(|best| best.0 < safe.max(state.peak_rho()));
+        let merges = self.merges();
+        let found = found.or_else(|| self.best(merges).filter(|best| best.0 < safe));
+        found.map_or(Move::Close(None), |best| best.1)
+    }
+
+    /// The numbered action that does what `chosen` does, or failing that the best that there is.
+    fn nearest_number(&mut self, baseline: &str, chosen: Move) -> usize {
+        if let Move::Numbered(action) = chosen {
+            return action;
         }
-        let mut same = None;
-        if let Some(line) = line {
-            same = world.allowed(state).find(|&action| {
-                self.write(Move::Unitary(action));
-                only_closes(self.orders, &world.grid, state, line)
-            });
-        }
-        match same {
-            None if self.searches(baseline) => {
-                let actions = [0].into_iter().chain(world.allowed(state));
-                match self.best(actions.map(Move::Unitary)) {
-                    Move::Unitary(action) => action,
-                    Move::Close(_) => 0,
-                }
-            }
-            action => action.unwrap_or(0),
-        }
+        let (world, state) = (self.world, &self.game.state);
+        let numbers = || world.idle_action().into_iter().chain(world.allowed(state));
+        self.write(chosen);
+        let mut wanted = state.clone();
+        self.orders.apply(&world.grid, &mut wanted);
+        let mut reached = state.clone();
+        let same = numbers().find(|&action| {
+            self.write(Move::Numbered(action));
+            !self.orders.moves_power()
+                && self.trial.would_obey(self.game, self.scene, self.orders)
+                && leads_to(self.orders, &world.grid, state, &mut reached) == wanted.topology
+        });
+        let idle = world.idle_action().filter(|_| !self.searches(baseline));
+        same.or(idle).unwrap_or_else(|| match self.best(numbers().map(Move::Numbered)) {
+            Some((_, Move::Numbered(action))) => action,
+            _ => world.idle_action().unwrap_or(0),
+        })
     }
 
     fn write(&mut self, chosen: Move) {
         let (world, state) = (self.world, &self.game.state);
         match chosen {
             Move::Close(line) => self.orders.set_closing(line),
-            Move::Unitary(action) => match world.layout(action) {
-                Some(layout) => set_layout(self.orders, &world.grid, &world.rules, state, layout),
-                None => self.orders.set_closing(world.idle_closing(state)),
-            },
+            Move::Merge(at) => set_layout(self.orders, &world.grid, &world.rules, state, (at, 0)),
+            Move::Numbered(action) => world.write_numbered(action, state, self.orders),
         }
     }
 
-    /// The legal move that survives with the lowest peak loading; failing that, doing nothing.
-    fn best(&mut self, moves: impl Iterator<Item = Move>) -> Move {
-        let mut best = (f64::INFINITY, Move::Close(None));
+    /// The legal move that survives with the lowest peak loading, and that loading.
+    fn best(&mut self, moves: impl Iterator<Item = Move>) -> Option<(f64, Move)> {
+        let mut best: Option<(f64, Move)> = None;
         for candidate in moves {
             self.write(candidate);
+            if !self.trial.would_obey(self.game, self.scene, self.orders) {
+                continue;
+            }
             self.trial.simulate(self.game, self.scene, self.orders);
             self.simulations += 1;
             let state = &self.trial.state;
             let survives = self.trial.verdict == Verdict::Legal && state.blackout.is_none();
-            if survives && state.peak_rho() < best.0 - TIE {
-                best = (state.peak_rho(), candidate);
+            if survives && best.is_none_or(|best| state.peak_rho() < best.0 - TIE) {
+                best = Some((state.peak_rho(), candidate));
             }
         }
-        best.1
+        best
     }
 }
 
-/// Whether the orders return `line` to its busbars, and move nothing else.
-fn only_closes(orders: &Switching, grid: &Grid, state: &State, line: usize) -> bool {
-    let is_its_end = |position: usize| grid.elements[position].line() == Some(line);
-    orders.busbars.iter().any(|order| is_its_end(order.0))
-        && orders.busbars.iter().all(|&(position, busbar)| {
-            busbar == state.last_busbar[position]
-                && (state.topology[position] != OPEN || is_its_end(position))
-        })
+impl<'a> Operator<'a> {
+    fn merges(&self) -> impl Iterator<Item = Move> + use<'a> {
+        let (world, state) = (self.world, &self.game.state);
+        let may = world.rules.action_class.allows(OrderKind::SetBus);
+        let substations = world.grid.substations.iter().enumerate();
+        let split =
+            substations.filter(move |(_, at)| may && state.topology[(*at).clone()].contains(&2));
+        split.map(|(at, _)| Move::Merge(at))
+    }
+}
+
+/// The topology that `orders` make of `state`.
+fn leads_to<'s>(orders: &Orders, grid: &Grid, state: &State, scratch: &'s mut State) -> &'s [i8] {
+    scratch.topology.copy_from_slice(&state.topology);
+    scratch.last_busbar.copy_from_slice(&state.last_busbar);
+    orders.apply(grid, scratch);
+    &scratch.topology
 }

@@ -5,11 +5,10 @@ use serde::Deserialize;
 
 use crate::grid::Grid;
 use crate::nameplate::Nameplate;
-use crate::rewards;
 use crate::rules::Rules;
 use crate::settings::BuiltinSettings;
 use crate::synthetic::{Climate, Generated, GeneratorSettings};
-use crate::world::{Case, World};
+use crate::world::{Case, Extras, Origin, World};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Builtin {
@@ -51,15 +50,16 @@ impl Builtin {
     }
 
     pub fn open(self, settings: BuiltinSettings) -> Result<World> {
-        let Figures { grid, climate } = toml::from_str(self.figures).map_err(Error::failure)?;
+        let Figures { mut grid, climate } = toml::from_str(self.figures).map_err(Error::failure)?;
+        (grid.has_costs, grid.has_ramps) = (true, true);
+        for unit in grid.generators.iter_mut().filter(|unit| !unit.is_renewable()) {
+            (unit.ramp_up, unit.ramp_down) = (unit.max_mw, unit.max_mw);
+        }
         let case = Case {
             grid: Grid::new(grid)?,
             rules: Rules::COMPETITION,
             source: Box::new(Generated::new(climate, settings.generator)?),
-            reward: rewards::LOSS,
-            presets: self.presets,
-            warnings: Vec::new(),
-            is_builtin: true,
+            extras: Extras::new(Origin::Builtin { seed: settings.generator.seed }, self.presets),
         };
         World::new(case, settings.into())
     }

@@ -2,9 +2,14 @@
 
 use std::ops::Range;
 
-use chrono::{Datelike, NaiveDateTime, TimeDelta, Timelike};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, TimeDelta};
 use rlgrid_core::random::{RngExt, Stream};
 use serde::{Deserialize, Serialize};
+
+use crate::orders::Orders;
+
+/// Of all the series of one chronic.
+pub(crate) const MAX_VALUES: usize = 64_000_000;
 
 /// One quantity of several elements. The last row holds for ever, so a constant needs only one.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,18 +39,20 @@ impl Series {
     }
 }
 
-/// One row: MW, MVAr, MW and kV.
+/// One row: MW, MVAr, MW, kV and MW.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Injections<'a> {
     pub load_p: &'a [f32],
     pub load_q: &'a [f32],
     pub gen_p: &'a [f32],
     pub gen_v: &'a [f32],
+    /// What storage draws; nothing if it is empty.
+    pub storage_p: &'a [f32],
 }
 
 impl<'a> Injections<'a> {
     fn new([load_p, load_q, gen_p, gen_v]: [&'a [f32]; 4]) -> Self {
-        Self { load_p, load_q, gen_p, gen_v }
+        Self { load_p, load_q, gen_p, gen_v, storage_p: &[] }
     }
 
     pub fn total_load(self) -> f64 {
@@ -66,6 +73,8 @@ pub(crate) struct Chronic {
     pub maintenance: Outages,
     pub hazards: Outages,
     pub random_maintenance: Option<RandomMaintenance>,
+    /// What makes its first topology of the grid's.
+    pub initial_state: Orders,
 }
 
 impl Chronic {
@@ -82,6 +91,10 @@ impl Chronic {
 
     pub fn time(&self, row: usize) -> NaiveDateTime {
         self.start + TimeDelta::minutes((row as i64 + 1) * i64::from(self.interval_minutes))
+    }
+
+    pub fn step_hours(&self) -> f64 {
+        f64::from(self.interval_minutes) / 60.0
     }
 
     /// Roughly the memory that it takes.
@@ -146,28 +159,37 @@ pub(crate) struct RandomMaintenance {
 }
 
 impl RandomMaintenance {
+    /// As Grid2Op draws it. It counts days in rows from the start's date, whatever its time of day,
+    /// so that a start at 23:55 has each weekday's outages a day later than the clock says.
     pub fn draw(&self, chronic: &Chronic, stream: &mut Stream) -> Outages {
-        let mut outages = Outages::default();
-        let last_date = chronic.time(chronic.rows - 1).date();
-        let (mut date, mut chosen) = (None, Vec::new());
-        for (row, time) in (0..).map(|row| (row, chronic.time(row))) {
-            if time.date() == last_date {
-                break;
+        let last =
+            chronic.time(chronic.rows - 1) - TimeDelta::minutes(chronic.interval_minutes.into());
+        self.draw_between(chronic, chronic.start.date()..last.date(), stream)
+    }
+
+    /// Row 0 starts the first of the dates.
+    pub fn draw_between(
+        &self,
+        chronic: &Chronic,
+        dates: Range<NaiveDate>,
+        stream: &mut Stream,
+    ) -> Outages {
+        let (mut outages, mut chosen) = (Outages::default(), Vec::new());
+        let rows_in = |hours: u32| (hours * 60 / chronic.interval_minutes) as usize;
+        for (day, date) in dates.start.iter_days().take_while(|&date| date < dates.end).enumerate()
+        {
+            let month = date.month0() as usize;
+            chosen.clear();
+            if self.weekdays.contains(&date.weekday().num_days_from_monday()) {
+                chosen.extend(self.lines.iter().filter(|_| stream.random_bool(self.chance[month])));
             }
-            if date.replace(time.date()) != Some(time.date()) {
-                let month = time.month0() as usize;
-                chosen.clear();
-                if self.weekdays.contains(&time.weekday().num_days_from_monday()) {
-                    chosen.extend(
-                        self.lines.iter().filter(|_| stream.random_bool(self.chance[month])),
-                    );
-                }
-                while chosen.len() > self.most[month] {
-                    chosen.swap_remove(stream.random_range(0..chosen.len()));
-                }
+            while chosen.len() > self.most[month] {
+                chosen.swap_remove(stream.random_range(0..chosen.len()));
             }
-            if self.hours.contains(&time.hour()) {
-                chosen.iter().for_each(|&line| outages.add(line, row..row + 1));
+            let row = |hour| (day * rows_in(24) + rows_in(hour)).min(chronic.rows);
+            let rows = row(self.hours.start)..row(self.hours.end);
+            if !rows.is_empty() {
+                chosen.iter().for_each(|&line| outages.add(line, rows.clone()));
             }
         }
         outages

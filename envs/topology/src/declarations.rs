@@ -3,39 +3,71 @@
 use rlgrid_core::plot::{Figure, Panel, Plot, Reduce, Series, Trace};
 use rlgrid_core::{Better, EnvSpec, Metric, Pool, Preset, Space, Split};
 
+use crate::competition::Competition;
+use crate::orders::Orders;
+use crate::rules::OrderKind;
 use crate::settings::Actions;
-use crate::switching::Switching;
 use crate::world::World;
-use crate::{baselines, observers, signals};
+use crate::{baselines, observers, provenance, signals};
 
 pub(crate) fn spec(world: &World) -> EnvSpec {
     let unitary = world.settings.actions == Actions::Unitary;
-    let actions = match unitary {
-        true => Space::Discrete(world.unitary.count()),
-        false => Switching::direct_space(&world.grid),
+    let actions = match world.settings.actions {
+        Actions::Direct => Orders::direct_space(&world.grid),
+        _ => Space::Discrete(world.numbered_actions()),
     };
     let mut spec = EnvSpec::new(actions, signals::schema(world));
     spec.masked = unitary;
     spec.observer = observers::FLAT.to_owned();
-    spec.reward = world.reward.to_owned();
+    spec.reward = world.extras.reward.clone();
     spec.metrics = metrics();
-    spec.baselines = baselines::declare();
+    spec.metrics.extend(world.extras.competition.into_iter().flat_map(Competition::metrics));
+    spec.baselines = baselines::declare(world.settings.expert);
     spec.lookahead = true;
-    spec.presets =
-        [include_str!("../presets.toml"), include_str!("../presets-smaac.toml"), world.presets]
-            .into_iter()
-            .flat_map(|text| Preset::parse(text).expect("the built-in presets are valid"))
-            .collect();
+    spec.presets = [
+        include_str!("../presets.toml"),
+        include_str!("../presets-smaac.toml"),
+        world.extras.presets,
+    ]
+    .into_iter()
+    .flat_map(|text| Preset::parse(text).expect("the built-in presets are valid"))
+    .collect();
     spec.plots = plots(world.settings.picture_step);
     spec.validation_episodes = world.episodes(Split::Validation) as u64;
     spec.test_episodes = world.episodes(Split::Test) as u64;
-    spec.warnings = world.warnings.clone();
-    let capped: Vec<String> = world.unitary.capped().map(|at| at.to_string()).collect();
-    if unitary && !capped.is_empty() {
-        let (cap, capped) = (world.settings.max_actions_per_substation, capped.join(", "));
-        spec.notes.push(format!("substations {capped} keep their {cap} best unitary actions each"));
+    // A named chronic plays whole, and may have 2 million rows.
+    spec.max_episode_ticks = u32::MAX.into();
+    provenance::declare(world, &mut spec);
+    spec.notes = notes(world);
+    if spec.overlap.is_none() && world.splits.validates_on_training_data() {
+        spec.warnings.push(
+            "validation plays training chronics, as `env.split` leaves it no others".to_owned(),
+        );
     }
     spec
+}
+
+fn notes(world: &World) -> Vec<String> {
+    let World { settings, pool, rules, .. } = world;
+    let mut notes = world.extras.notes.clone();
+    let capped: Vec<String> = world.unitary.capped().map(|at| at.to_string()).collect();
+    if settings.actions == Actions::Unitary && !capped.is_empty() {
+        let (cap, capped) = (settings.max_actions_per_substation, capped.join(", "));
+        notes.push(format!("substations {capped} keep their {cap} best unitary actions each"));
+    }
+    for (kind, what) in [(OrderKind::SetBus, "busbars"), (OrderKind::SetLineStatus, "lines")] {
+        if settings.actions == Actions::Direct && !rules.action_class.allows(kind) {
+            let class = rules.action_class.name;
+            notes.push(format!("`action_class` is {class}, so orders to set {what} do nothing"));
+        }
+    }
+    if pool.rotates() && world.only.is_none() {
+        let (size, period) = (pool.size, pool.period);
+        notes.push(format!(
+            "training plays {size} chronics at a time, and a new one every {period} episodes"
+        ));
+    }
+    notes
 }
 
 fn metrics() -> Vec<Metric> {

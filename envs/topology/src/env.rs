@@ -11,15 +11,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::baselines::Operator;
 use crate::chronic::{Chronic, Outages};
+use crate::competition::Played;
 use crate::game::{Game, SavedGame, Scene};
-use crate::score::Tally;
+use crate::orders::{Orders, Verdict};
+use crate::score::{Scores, Tally};
 use crate::settings::Actions;
-use crate::signals::{self, Publisher};
-use crate::switching::{Switching, Verdict};
-use crate::unitary::set_layout;
+use crate::signals::{self, Publisher, View};
+use crate::warnings::Warnings;
 use crate::windows::{Priorities, Window};
 use crate::world::World;
 use crate::{declarations, folder, picture};
+use rlgrid_core::random::derive_seed;
 
 /// A transmission grid whose substations and lines a policy switches.
 pub struct Topology {
@@ -28,7 +30,7 @@ pub struct Topology {
     game: Game,
     /// Where actions are simulated.
     trial: Game,
-    orders: Switching,
+    orders: Orders,
     run: Option<Run>,
     priorities: Priorities,
 }
@@ -37,6 +39,7 @@ pub struct Topology {
 struct Run {
     chronic: Arc<Chronic>,
     progress: Progress,
+    warnings: Warnings,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,6 +55,14 @@ struct Progress {
     refused: u32,
     #[serde(default)]
     simulations: u64,
+    /// Those since the last step.
+    #[serde(default)]
+    recent_simulations: u64,
+    /// The root of the opponent's choices.
+    #[serde(default)]
+    seed: u64,
+    #[serde(default)]
+    is_held_out: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,11 +70,40 @@ struct Saved {
     game: SavedGame,
     progress: Option<Progress>,
     priorities: Priorities,
+    #[serde(default)]
+    warnings: Option<Warnings>,
 }
 
 impl Run {
     fn scene<'a>(&'a self, world: &'a World) -> Scene<'a> {
-        world.scene(&self.chronic, self.progress.drawn.as_ref())
+        let (plain, Progress { drawn, seed, .. }) = (world.scene(&self.chronic), &self.progress);
+        let opponent = world.extras.opponent.as_ref().map(|opponent| (opponent, *seed));
+        Scene { maintenance: drawn.as_ref().unwrap_or(plain.maintenance), opponent, ..plain }
+    }
+
+    fn view<'a>(&'a self, world: &'a World, game: &'a Game) -> View<'a> {
+        let (row, warnings) = (self.chronic.injections(game.state.row), &self.warnings);
+        View { world, scene: self.scene(world), game, row, warnings }
+    }
+
+    fn count_simulations(&mut self, world: &World, count: u64) -> Result<()> {
+        let Progress { simulations, recent_simulations, .. } = &mut self.progress;
+        *simulations += count;
+        *recent_simulations += count;
+        world.rules.allow_simulations(*recent_simulations, *simulations)
+    }
+
+    /// The window, and a mark of whatever was drawn for it, so that only a repeat has the same name.
+    fn scenario(&self, world: &World) -> String {
+        let Progress { window, seed, ref drawn, .. } = self.progress;
+        let is_random = world.extras.opponent.as_ref().is_some_and(|opponent| opponent.is_random());
+        let spans =
+            drawn.iter().flat_map(Outages::spans).filter(|span| span.1.end > window.first_row());
+        let outages = spans.flat_map(|(line, rows)| [line, rows.start, rows.end]).map(|n| n as u64);
+        let draws = is_random.then_some(seed).into_iter().chain(outages);
+        let mark = draws.fold(None, |mark, draw| Some(derive_seed(mark.unwrap_or(0), "", draw)));
+        let mark = mark.map(|mark| format!("/{:012x}", mark >> 16)).unwrap_or_default();
+        format!("{}/{}{mark}", world.names()[window.chronic], window.day)
     }
 
     fn has_steps_left(&self) -> bool {
@@ -88,14 +128,14 @@ impl Topology {
     }
 
     /// Publishes what one step with `action` is expected to bring, and leaves the episode as it is.
-    /// The step sees forecast injections and announced maintenance, but no hazards. The signal
+    /// The step sees forecast injections and announced maintenance, but no hazards or new attacks. The signal
     /// `blackout` says whether it would end the game; `load_p` and `load_q` are the forecasts.
     pub fn simulate(&mut self, action: Action, frame: &mut Frame) -> Result<()> {
         self.try_out(action)?;
         let run = self.run.as_ref().ok_or_else(not_running)?;
-        let scene = run.scene(&self.world);
-        let injections = run.chronic.forecast(self.game.state.row);
-        self.publisher.publish(&self.world, scene, &self.trial, injections, frame);
+        let (view, row) =
+            (run.view(&self.world, &self.trial), run.chronic.forecast(self.game.state.row));
+        self.publisher.publish(&View { scene: view.scene.forecast(), row, ..view }, frame);
         Ok(())
     }
 
@@ -114,7 +154,7 @@ impl Topology {
     fn try_out(&mut self, action: Action) -> Result<()> {
         self.read(action);
         let run = self.run.as_mut().filter(|run| run.has_steps_left()).ok_or_else(not_running)?;
-        run.progress.simulations += 1;
+        run.count_simulations(&self.world, 1)?;
         self.trial.simulate(&self.game, run.scene(&self.world), &self.orders);
         Ok(())
     }
@@ -129,16 +169,10 @@ impl Topology {
     fn read(&mut self, action: Action) {
         let World { grid, rules, settings, .. } = &*self.world;
         if settings.actions == Actions::Direct {
-            self.orders.set_direct(grid, action);
-        } else if let Some(layout) = self.world.layout(action.index()) {
-            set_layout(&mut self.orders, grid, rules, &self.game.state, layout);
+            self.orders.set_direct(grid, rules.action_class, action);
         } else {
-            self.idle();
+            self.world.write_numbered(action.index(), &self.game.state, &mut self.orders);
         }
-    }
-
-    fn idle(&mut self) {
-        self.orders.set_closing(self.world.idle_closing(&self.game.state));
     }
 
     /// Plays `orders`.
@@ -147,7 +181,10 @@ impl Topology {
         let run = self.run.as_mut().filter(|run| run.has_steps_left()).ok_or_else(not_running)?;
         game.step(run.scene(world), &self.orders);
         let progress = &mut run.progress;
-        progress.tally.add(game);
+        progress.tally.add(game, run.chronic.step_hours(), progress.window);
+        progress.recent_simulations = 0;
+        let is_last = progress.tally.steps == progress.window.steps;
+        run.warnings.advance(&world.extras.watch, &world.rules, &self.orders, game, is_last);
         progress.losses += if game.state.blackout.is_some() { 0.0 } else { game.balance.losses() };
         progress.switchings += u32::from(game.switched);
         progress.refused += u32::from(game.verdict != Verdict::Legal);
@@ -171,8 +208,7 @@ impl Topology {
 
     fn publish(&self, tick: Tick, frame: &mut Frame) {
         let (Some(run), world, state) = (&self.run, &*self.world, &self.game.state) else { return };
-        let injections = run.chronic.injections(state.row);
-        self.publisher.publish(world, run.scene(world), &self.game, injections, frame);
+        self.publisher.publish(&run.view(world, &self.game), frame);
         if tick != Tick::Wait && !frame.mask().is_empty() {
             for (actions, legal) in world.unitary.legality(&world.rules, state) {
                 frame.mask()[actions].fill(legal);
@@ -193,10 +229,20 @@ impl Env for Topology {
         let chronic = world.chronic(window.chronic)?;
         let random = chronic.random_maintenance.as_ref();
         let drawn = random.map(|random| random.draw(&chronic, &mut episode.stream("maintenance")));
-        let (tally, losses, switchings, refused, simulations) = Default::default();
-        let progress =
-            Progress { window, place, drawn, tally, losses, switchings, refused, simulations };
-        let run = Run { chronic, progress };
+        let progress = Progress {
+            window,
+            place,
+            drawn,
+            tally: Tally::default(),
+            losses: 0.0,
+            switchings: 0,
+            refused: 0,
+            simulations: 0,
+            recent_simulations: 0,
+            seed: episode.seed,
+            is_held_out: episode.split != Split::Train,
+        };
+        let run = Run { chronic, progress, warnings: Warnings::new(&world.extras.watch) };
         window.enter(&mut self.game, run.scene(world));
         if let (Some(cause), 0) = (self.game.state.blackout, self.game.state.row) {
             return Err(Error::input(format!(
@@ -214,11 +260,11 @@ impl Env for Topology {
     fn step(&mut self, action: Action, frame: &mut Frame) -> Result<Tick> {
         self.read(action);
         let settings = &self.world.settings;
-        self.tick(settings.gate && settings.actions == Actions::Unitary, frame)
+        self.tick(settings.gate && settings.actions != Actions::Direct, frame)
     }
 
     fn advance(&mut self, frame: &mut Frame) -> Result<Tick> {
-        self.idle();
+        self.world.write_idle(&self.game.state, &mut self.orders);
         self.tick(true, frame)
     }
 
@@ -226,7 +272,7 @@ impl Env for Topology {
         let mut operator = self.operator()?;
         operator.decide(baseline)?;
         let simulations = operator.simulations;
-        self.run.as_mut().ok_or_else(not_running)?.progress.simulations += simulations;
+        self.run.as_mut().ok_or_else(not_running)?.count_simulations(&self.world, simulations)?;
         self.tick(false, frame)
     }
 
@@ -243,10 +289,21 @@ impl Env for Topology {
     }
 
     fn summarize(&mut self, summary: &mut Summary) -> Result<()> {
-        let Run { chronic, progress } = self.run.as_ref().ok_or_else(not_running)?;
+        let (world, run) = (&*self.world, self.run.as_ref().ok_or_else(not_running)?);
+        require!(
+            world.grid.plate.has_costs,
+            "the score needs the generators' marginal costs, but the folder has no prods_charac.csv"
+        );
+        let (Run { progress, warnings, .. }, scene) = (run, run.scene(world));
         let Progress { window, tally, .. } = *progress;
         let blackout = self.game.state.blackout;
-        let scores = self.world.scores(chronic, progress.drawn.as_ref(), window, tally);
+        let (idle, unprotected) = world.anchors(scene, progress.drawn.as_ref(), window);
+        let scores = Scores::new(scene, window, tally, idle, unprotected);
+        if let Some(competition) = world.extras.competition.filter(|_| progress.is_held_out) {
+            let (game, watch) = (&self.game, &world.extras.watch);
+            competition
+                .summarize(&Played { scene, window, game, tally, idle, watch, warnings }, summary);
+        }
         summary.set("score", scores.published);
         summary.set("score_corrected", scores.corrected);
         summary.set("steps_survived", tally.steps as f64);
@@ -259,7 +316,7 @@ impl Env for Topology {
         summary.set("switchings", progress.switchings.into());
         summary.set("illegal_actions", progress.refused.into());
         summary.set("simulations", progress.simulations as f64);
-        summary.scenario = Some(format!("{}/{}", self.world.names()[window.chronic], window.day));
+        summary.scenario = Some(run.scenario(world));
         summary.cause = blackout.map(|cause| cause.name().to_owned());
         Ok(())
     }
@@ -283,30 +340,43 @@ impl Env for Topology {
 
     fn save(&self) -> Result<Option<Snapshot>> {
         let progress = self.run.as_ref().map(|run| run.progress.clone());
-        let saved = Saved { game: self.game.save(), progress, priorities: self.priorities.clone() };
+        let warnings = self.run.as_ref().map(|run| run.warnings.clone());
+        let saved = Saved {
+            game: self.game.save(),
+            progress,
+            priorities: self.priorities.clone(),
+            warnings,
+        };
         Snapshot::of(&saved).map(Some)
     }
 
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
         const OTHER_DATA: &str = "the saved episode is not in these chronics";
-        let Saved { game, progress, priorities } = snapshot.read()?;
-        self.game.restore(&self.world.grid, game)?;
+        let Saved { game, progress, priorities, warnings } = snapshot.read()?;
         (self.priorities, self.run) = (priorities, None);
         if let Some(progress) = progress {
             let Progress { window, tally, .. } = progress;
             require!(window.chronic < self.world.names().len(), "{OTHER_DATA}");
             let chronic = self.world.chronic(window.chronic)?;
-            let mut drawn = progress.drawn.iter().flat_map(Outages::spans);
+            let watch = &self.world.extras.watch;
+            let run = Run {
+                chronic,
+                progress,
+                warnings: warnings.unwrap_or_else(|| Warnings::new(watch)),
+            };
+            self.game.restore(run.scene(&self.world), game)?;
+            let mut drawn = run.progress.drawn.iter().flat_map(Outages::spans);
             require!(
-                Window::all(window.chronic, chronic.rows, window.steps)
-                    .any(|known| known == window)
+                run.warnings.fits(watch)
+                    && Window::all(window.chronic, run.chronic.rows, window.steps)
+                        .any(|known| known == window)
                     && tally.steps <= window.steps
                     && self.game.state.row <= window.first_row() + tally.steps
                     && drawn.all(|(line, _)| line < self.world.grid.lines.len()),
                 "{OTHER_DATA}"
             );
             drop(drawn);
-            self.run = Some(Run { chronic, progress });
+            self.run = Some(run);
         }
         Ok(())
     }

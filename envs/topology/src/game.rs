@@ -1,13 +1,15 @@
-//! One step of Grid2Op's game: orders, outages, power flow, protections and cooldowns.
+//! One step of Grid2Op's game: orders, dispatch, outages, attacks, power flow, protections and cooldowns.
 
 use rlgrid_core::{Result, require};
 use serde::{Deserialize, Serialize};
 
 use crate::chronic::{Chronic, Injections, Outages};
+use crate::dispatch::Dispatch;
 use crate::flow::{Solver, Unsolved};
 use crate::grid::Grid;
+use crate::opponent::{Campaign, Opponent};
+use crate::orders::{Impact, OPEN, Orders, Verdict};
 use crate::rules::Rules;
-use crate::switching::{Impact, OPEN, Switching, Verdict};
 
 /// Why a game is over. The numbers are those of the signal `blackout_cause`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +19,8 @@ pub(crate) enum Blackout {
     GeneratorDisconnected = 2,
     Islanded = 3,
     Diverged = 4,
+    StorageDisconnected = 5,
+    InfeasibleDispatch = 6,
 }
 
 impl Blackout {
@@ -26,6 +30,8 @@ impl Blackout {
             Self::GeneratorDisconnected => "generator_disconnected",
             Self::Islanded => "islanded",
             Self::Diverged => "diverged",
+            Self::StorageDisconnected => "storage_disconnected",
+            Self::InfeasibleDispatch => "infeasible_dispatch",
         }
     }
 }
@@ -38,15 +44,34 @@ pub(crate) struct Scene<'a> {
     pub chronic: &'a Chronic,
     /// The chronic's own, or one draw of its random maintenance.
     pub maintenance: &'a Outages,
+    /// The grid that simulations use.
+    pub forecast_grid: &'a Grid,
+    /// With the seed of its choices.
+    pub opponent: Option<(&'a Opponent, u64)>,
+}
+
+impl<'a> Scene<'a> {
+    pub fn new(grid: &'a Grid, rules: &'a Rules, chronic: &'a Chronic) -> Self {
+        let maintenance = &chronic.maintenance;
+        Self { grid, rules, chronic, maintenance, forecast_grid: grid, opponent: None }
+    }
+
+    /// As a simulation sees it.
+    pub fn forecast(self) -> Self {
+        Self { grid: self.forecast_grid, opponent: None, ..self }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct State {
     pub row: usize,
     pub topology: Vec<i8>,
-    /// Where each line end returns when its line closes.
+    /// Where each line end returns when its line closes; open if it has never been closed.
     pub last_busbar: Vec<i8>,
+    /// The steps in a row above the thermal limit, and above the loading at which protections count.
     pub overflow: Vec<u32>,
+    #[serde(default)]
+    pub protection: Vec<u32>,
     pub line_cooldown: Vec<u32>,
     pub substation_cooldown: Vec<u32>,
     /// After a blackout, as the last successful power flow left it.
@@ -56,12 +81,15 @@ pub(crate) struct State {
 
 impl State {
     fn new(grid: &Grid) -> Self {
-        let (base, counters) = (vec![1; grid.elements.len()], vec![0; grid.lines.len()]);
+        let (mut base, counters) = (vec![1; grid.elements.len()], vec![0; grid.lines.len()]);
+        let open = grid.lines.iter().filter(|line| line.starts_open);
+        open.flat_map(|line| line.positions).for_each(|position| base[position] = OPEN);
         Self {
             row: 0,
             topology: base.clone(),
             last_busbar: base,
             overflow: counters.clone(),
+            protection: counters.clone(),
             line_cooldown: counters,
             substation_cooldown: vec![0; grid.substations.len()],
             rho: vec![0.0; grid.lines.len()],
@@ -74,6 +102,7 @@ impl State {
         self.topology.copy_from_slice(&other.topology);
         self.last_busbar.copy_from_slice(&other.last_busbar);
         self.overflow.copy_from_slice(&other.overflow);
+        self.protection.copy_from_slice(&other.protection);
         self.line_cooldown.copy_from_slice(&other.line_cooldown);
         self.substation_cooldown.copy_from_slice(&other.substation_cooldown);
         self.rho.copy_from_slice(&other.rho);
@@ -87,26 +116,35 @@ impl State {
     pub fn set_line(&mut self, grid: &Grid, line: usize, close: bool) {
         if self.is_closed(grid, line) != close {
             for position in grid.lines[line].positions {
-                self.topology[position] = if close { self.last_busbar[position] } else { OPEN };
+                self.topology[position] =
+                    if close { self.last_busbar[position].max(1) } else { OPEN };
             }
         }
     }
 
     /// The open lines that may be closed now.
     pub fn closable(&self, grid: &Grid) -> impl Iterator<Item = usize> {
-        (0..grid.lines.len()).filter(|&l| !self.is_closed(grid, l) && self.line_cooldown[l] == 0)
+        (0..grid.lines.len()).filter(|&line| {
+            !self.is_closed(grid, line)
+                && self.line_cooldown[line] == 0
+                && grid.lines[line].positions.iter().all(|&end| self.last_busbar[end] != OPEN)
+        })
     }
 
     pub fn peak_rho(&self) -> f64 {
         self.rho.iter().copied().fold(0.0, f64::max)
     }
 
-    /// Whether every generator and load is connected.
-    fn supply(&self, grid: &Grid) -> Result<(), Blackout> {
+    /// Whether every generator and load is connected, and every storage unit that is in use.
+    fn supply(&self, grid: &Grid, storage_p: &[f32]) -> Result<(), Blackout> {
+        let mut units = grid.storage_positions.iter().zip(storage_p);
         let any_open = |positions: &[usize]| positions.iter().any(|&at| self.topology[at] == OPEN);
         match (any_open(&grid.load_positions), any_open(&grid.generator_positions)) {
             (true, _) => Err(Blackout::LoadDisconnected),
             (_, true) => Err(Blackout::GeneratorDisconnected),
+            _ if units.any(|(&at, &mw)| self.topology[at] == OPEN && mw != 0.0) => {
+                Err(Blackout::StorageDisconnected)
+            }
             _ => Ok(()),
         }
     }
@@ -131,11 +169,17 @@ impl Balance {
 pub(crate) struct SavedGame {
     state: State,
     voltages: Vec<[f64; 2]>,
+    #[serde(default)]
+    dispatch: Option<Dispatch>,
+    #[serde(default)]
+    campaign: Option<Campaign>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Game {
     pub state: State,
+    pub dispatch: Dispatch,
+    campaign: Option<Campaign>,
     /// The rest describes the last step, and means nothing after a blackout.
     pub verdict: Verdict,
     /// Whether there were orders, and they were carried out.
@@ -144,7 +188,9 @@ pub(crate) struct Game {
     pub gen_p: Vec<f64>,
     pub balance: Balance,
     impact: Impact,
-    tripped: Vec<usize>,
+    pub tripped: Vec<usize>,
+    /// How many of those tripped in the first round.
+    first_round: usize,
     /// The lines that have been overloaded in some round of this step.
     overloaded: Vec<bool>,
 }
@@ -153,6 +199,9 @@ impl Game {
     pub fn new(grid: &Grid) -> Self {
         Self {
             state: State::new(grid),
+            dispatch: Dispatch::new(grid, &Rules::DEFAULT),
+            campaign: None,
+            first_round: 0,
             verdict: Verdict::Legal,
             switched: false,
             solver: Solver::default(),
@@ -164,32 +213,54 @@ impl Game {
         }
     }
 
-    /// Solves `row` with everything on busbar 1. Only a hard overload trips a line there.
+    /// Solves `row` in the chronic's first topology. Only a hard overload trips a line there.
     pub fn start(&mut self, scene: Scene, row: usize) {
         self.state = State { row, ..State::new(scene.grid) };
+        (self.dispatch, self.campaign) = (Dispatch::new(scene.grid, scene.rules), None);
         self.solver.forget();
+        self.obey(scene, Orders::NOTHING);
+        scene.chronic.initial_state.apply(scene.grid, &mut self.state);
         let rules = &Rules { nb_timestep_overflow_allowed: u32::MAX, ..*scene.rules };
-        self.step_to(Scene { rules, ..scene }, Switching::NOTHING, row);
+        let chronic = scene.chronic;
+        self.settle(Scene { rules, ..scene }, row, chronic.injections(row), &chronic.hazards);
         self.state.overflow.fill(0);
+        self.state.protection.fill(0);
     }
 
-    pub fn step(&mut self, scene: Scene, orders: &Switching) {
+    /// Sets the opponent to work from the next step on.
+    pub fn arm(&mut self, scene: Scene) {
+        let steps = scene.chronic.rows.saturating_sub(self.state.row + 1);
+        self.campaign = scene.opponent.map(|(opponent, seed)| Campaign::new(opponent, seed, steps));
+    }
+
+    pub fn step(&mut self, scene: Scene, orders: &Orders) {
         self.step_to(scene, orders, self.state.row + 1);
     }
 
     /// A step that lands on any row.
-    pub fn step_to(&mut self, scene: Scene, orders: &Switching, row: usize) {
+    pub fn step_to(&mut self, scene: Scene, orders: &Orders, row: usize) {
+        if let (Some(campaign), Some((opponent, _))) = (&mut self.campaign, scene.opponent) {
+            campaign.advance(opponent, scene.grid, &self.state);
+        }
         self.obey(scene, orders);
-        self.settle(scene, row, scene.chronic.injections(row), &scene.chronic.hazards);
+        self.advance(scene, orders, row, scene.chronic.injections(row), &scene.chronic.hazards);
     }
 
-    /// Becomes what `real` expects of its next step: forecast injections, and no hazards.
-    pub fn simulate(&mut self, real: &Self, scene: Scene, orders: &Switching) {
+    /// Becomes what `real` expects of its next step: forecast injections, and neither hazards nor
+    /// attacks.
+    pub fn simulate(&mut self, real: &Self, scene: Scene, orders: &Orders) {
+        let (scene, row) = (scene.forecast(), real.state.row);
         self.state.copy_from(&real.state);
+        self.dispatch.copy_from(&real.dispatch);
         self.obey(scene, orders);
         self.solver.follow(&real.solver, scene.grid, &self.state.topology);
-        let row = real.state.row;
-        self.settle(scene, row + 1, scene.chronic.forecast(row), Outages::NONE);
+        self.advance(scene, orders, row + 1, scene.chronic.forecast(row), Outages::NONE);
+    }
+
+    /// Whether `real` would carry the orders out. This game only lends its memory.
+    pub fn would_obey(&mut self, real: &Self, scene: Scene, orders: &Orders) -> bool {
+        let now = (&real.state, &real.dispatch);
+        orders.judge(scene.grid, scene.rules, now, &mut self.impact) == Verdict::Legal
     }
 
     /// What the last step cost: its losses at its price, or 1 for a blackout.
@@ -197,21 +268,64 @@ impl Game {
         if self.state.blackout.is_some() { 1.0 } else { self.balance.losses() * self.balance.price }
     }
 
-    fn obey(&mut self, scene: Scene, orders: &Switching) {
-        self.verdict = orders.judge(scene.grid, scene.rules, &self.state, &mut self.impact);
+    /// The lines that the opponent held open in the last step.
+    pub fn attacked(&self) -> &[(usize, u32)] {
+        self.campaign.as_ref().map_or(&[], |campaign| &campaign.attacked)
+    }
+
+    /// The lines with which the last step's cascade began.
+    pub fn first_tripped(&self) -> &[usize] {
+        &self.tripped[..self.first_round]
+    }
+
+    fn obey(&mut self, scene: Scene, orders: &Orders) {
+        self.tripped.clear();
+        self.first_round = 0;
+        let now = (&self.state, &self.dispatch);
+        self.verdict = orders.judge(scene.grid, scene.rules, now, &mut self.impact);
         self.switched = self.verdict == Verdict::Legal && !orders.is_empty();
         if self.switched {
             orders.apply(scene.grid, &mut self.state);
         }
     }
 
-    fn settle(&mut self, scene: Scene, row: usize, injections: Injections, hazards: &Outages) {
+    /// The rest of a step, once the switching is done.
+    fn advance(
+        &mut self,
+        scene: Scene,
+        orders: &Orders,
+        row: usize,
+        planned: Injections,
+        hazards: &Outages,
+    ) {
+        let Scene { grid, rules, chronic, .. } = scene;
+        let orders = if self.switched { orders } else { Orders::NOTHING };
         if self.state.blackout.is_some() {
             return;
         }
+        if self.dispatch.is_idle() && !orders.moves_power() {
+            return self.settle(scene, row, planned, hazards);
+        }
+        let mut dispatch = std::mem::take(&mut self.dispatch);
+        let schedules = [chronic.injections(self.state.row).gen_p, planned.gen_p];
+        if dispatch.advance((grid, rules), orders, chronic.step_hours(), schedules).is_ok() {
+            let (gen_p, storage_p) =
+                (dispatch.setpoints_or(planned.gen_p), &dispatch.storage_p[..]);
+            self.settle(scene, row, Injections { gen_p, storage_p, ..planned }, hazards);
+        } else {
+            (self.state.row, self.state.blackout) = (row, Some(Blackout::InfeasibleDispatch));
+        }
+        self.dispatch = dispatch;
+    }
+
+    fn settle(&mut self, scene: Scene, row: usize, injections: Injections, hazards: &Outages) {
         let outages = || scene.maintenance.present(row).chain(hazards.present(row));
         self.state.row = row;
         outages().for_each(|(line, _)| self.state.set_line(scene.grid, line, false));
+        for &(line, steps) in self.campaign.iter().flat_map(|campaign| &campaign.attacked) {
+            self.state.set_line(scene.grid, line, false);
+            self.state.line_cooldown[line] = self.state.line_cooldown[line].max(steps);
+        }
         self.state.blackout = self.cascade(scene, injections).err();
         if self.state.blackout.is_none() {
             self.count(scene.rules, outages());
@@ -222,9 +336,8 @@ impl Game {
     /// Solves, trips and solves again until no line trips.
     fn cascade(&mut self, scene: Scene, injections: Injections) -> Result<(), Blackout> {
         let Scene { grid, rules, .. } = scene;
-        let Self { state, solver, tripped, overloaded, .. } = self;
-        state.supply(grid)?;
-        tripped.clear();
+        let Self { state, solver, tripped, overloaded, first_round, .. } = self;
+        state.supply(grid, injections.storage_p)?;
         overloaded.fill(false);
         loop {
             solver.solve(grid, &state.topology, injections).map_err(|cause| match cause {
@@ -239,8 +352,8 @@ impl Game {
             }
             let before = tripped.len();
             for (line, overloaded) in overloaded.iter_mut().enumerate() {
-                *overloaded |= state.rho[line] > 1.0;
-                let count = state.overflow[line].saturating_add(u32::from(*overloaded));
+                *overloaded |= state.rho[line] > rules.soft_overflow_threshold;
+                let count = state.protection[line].saturating_add(u32::from(*overloaded));
                 let trips = state.rho[line] > rules.hard_overflow_threshold
                     || count > rules.nb_timestep_overflow_allowed;
                 if trips && state.is_closed(grid, line) {
@@ -250,6 +363,9 @@ impl Game {
             }
             if tripped.len() == before {
                 return Ok(());
+            }
+            if before == 0 {
+                *first_round = tripped.len();
             }
         }
     }
@@ -266,9 +382,11 @@ impl Game {
         for &substation in &self.impact.substations {
             substation_cooldown[substation] = rules.nb_timestep_cooldown_sub;
         }
-        let State { overflow, rho, topology, last_busbar, .. } = &mut self.state;
-        for (count, &rho) in overflow.iter_mut().zip(&*rho) {
-            *count = if rho > 1.0 { count.saturating_add(1) } else { 0 };
+        let State { overflow, protection, rho, topology, last_busbar, .. } = &mut self.state;
+        for (counts, from) in [(overflow, 1.0), (protection, rules.soft_overflow_threshold)] {
+            for (count, &rho) in counts.iter_mut().zip(&*rho) {
+                *count = if rho > from { count.saturating_add(1) } else { 0 };
+            }
         }
         for (last, &busbar) in last_busbar.iter_mut().zip(&*topology) {
             *last = if busbar == OPEN { *last } else { busbar };
@@ -288,13 +406,20 @@ impl Game {
     }
 
     pub fn save(&self) -> SavedGame {
-        SavedGame { state: self.state.clone(), voltages: self.solver.memory() }
+        let (dispatch, campaign) = (Some(self.dispatch.clone()), self.campaign.clone());
+        SavedGame { state: self.state.clone(), voltages: self.solver.memory(), dispatch, campaign }
     }
 
-    pub fn restore(&mut self, grid: &Grid, saved: SavedGame) -> Result<()> {
-        let SavedGame { state, voltages } = saved;
+    pub fn restore(&mut self, scene: Scene, saved: SavedGame) -> Result<()> {
+        let (SavedGame { mut state, voltages, dispatch, campaign }, grid) = (saved, scene.grid);
+        // A first version's checkpoint has no protection counts, dispatch or opponent.
+        if state.protection.is_empty() {
+            state.protection.clone_from(&state.overflow);
+        }
+        let dispatch = dispatch.unwrap_or_else(|| Dispatch::new(grid, scene.rules));
         let shape = |s: &State| {
-            let counters = [&s.overflow, &s.line_cooldown, &s.substation_cooldown].map(Vec::len);
+            let counters = [&s.overflow, &s.protection, &s.line_cooldown, &s.substation_cooldown]
+                .map(Vec::len);
             (s.topology.len(), s.last_busbar.len(), s.rho.len(), counters)
         };
         let paired =
@@ -302,14 +427,20 @@ impl Game {
         require!(
             shape(&state) == shape(&self.state)
                 && state.topology.iter().all(|busbar| [OPEN, 1, 2].contains(busbar))
-                && state.last_busbar.iter().all(|busbar| [1, 2].contains(busbar))
+                && state.last_busbar.iter().all(|busbar| [OPEN, 1, 2].contains(busbar))
+                && dispatch.fits(grid)
+                && campaign.iter().zip(scene.opponent).all(|(saved, (by, _))| saved.fits(by, grid))
                 && grid.lines.iter().all(|line| paired(line.positions)),
             "the saved state is of another grid"
         );
-        if state.supply(grid).is_ok() {
+        if state.supply(grid, &[]).is_ok() {
             self.solver.recall(grid, &state.topology, voltages.into_iter());
         }
-        self.state = state;
+        (self.state, self.dispatch) = (state, dispatch);
+        self.arm(scene);
+        if let (Some(fresh), Some(saved)) = (&mut self.campaign, campaign) {
+            *fresh = saved;
+        }
         Ok(())
     }
 }

@@ -11,6 +11,8 @@ use crate::nameplate::{Admittance, Nameplate};
 const MAX_SUBSTATIONS: usize = 2000;
 /// A substation's assignment to busbars must fit the bits of a `u64`.
 const MAX_ELEMENTS_PER_SUBSTATION: usize = 60;
+/// The block operations of one factorisation, each of which is kept in memory.
+const MAX_ELIMINATION_WORK: usize = 4_000_000;
 
 /// What occupies a position. The numbers are those of the constant `position_kind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +25,7 @@ pub(crate) enum Kind {
 }
 
 /// One position of `topo_vect`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Element {
     pub substation: usize,
     pub kind: Kind,
@@ -46,6 +48,7 @@ pub(crate) struct Branch {
     /// The amperes of one per-unit current.
     pub base_amps: [f64; 2],
     pub limit_a: f64,
+    pub starts_open: bool,
 }
 
 #[derive(Debug)]
@@ -57,6 +60,9 @@ pub(crate) struct Grid {
     pub lines: Vec<Branch>,
     pub generator_positions: Vec<usize>,
     pub load_positions: Vec<usize>,
+    pub storage_positions: Vec<usize>,
+    /// Each substation's area, to which the limits per step apply.
+    pub areas: Vec<usize>,
     /// Each shunt's substation and admittance. Shunts stay on busbar 1.
     pub shunts: Vec<(usize, Complex64)>,
     pub slack: usize,
@@ -65,6 +71,7 @@ pub(crate) struct Grid {
     pub line_names: Vec<String>,
     pub generator_names: Vec<String>,
     pub load_names: Vec<String>,
+    pub storage_names: Vec<String>,
 }
 
 impl Grid {
@@ -86,8 +93,8 @@ impl Grid {
         let mut lines = branches(&plate);
         require!(!lines.is_empty(), "the grid has no line");
         for (line, name) in lines.iter().zip(&line_names) {
-            let Admittance { own, mutual } = line.admittance;
-            let usable = own.iter().all(|y| y.is_finite()) && mutual.norm().is_normal();
+            let Admittance { own, mutual, .. } = line.admittance;
+            let usable = own.iter().all(|y| y.is_finite()) && mutual[0].norm().is_normal();
             require!(usable, "line `{name}` has no finite, non-zero impedance");
             require!(
                 line.substations[0] != line.substations[1],
@@ -112,21 +119,25 @@ impl Grid {
         }
         let mut generator_positions = vec![0; plate.generators.len()];
         let mut load_positions = vec![0; plate.loads.len()];
+        let mut storage_positions = vec![0; plate.storage.len()];
         for (position, element) in elements.iter().enumerate() {
             match element.kind {
                 Kind::Origin => lines[element.id].positions[0] = position,
                 Kind::Extremity => lines[element.id].positions[1] = position,
                 Kind::Generator => generator_positions[element.id] = position,
                 Kind::Load => load_positions[element.id] = position,
-                Kind::Storage => {}
+                Kind::Storage => storage_positions[element.id] = position,
             }
         }
-        let shunts = plate.shunts.iter();
+        let shunts = plate.shunts.iter().filter(|shunt| !shunt.is_out);
         Ok(Self {
             shunts: shunts
                 .map(|s| (s.substation, Complex64::new(s.mw, -s.mvar) / plate.base_mva))
                 .collect(),
-            elimination_order: least_degree_order(count, &lines),
+            elimination_order: least_degree_order(count, &lines)?,
+            areas: vec![0; count],
+            storage_names: distinct("storage unit", plate.storage_names())?,
+            storage_positions,
             generator_names: distinct("generator", plate.generator_names())?,
             load_names: distinct("load", plate.load_names())?,
             plate,
@@ -149,15 +160,53 @@ impl Grid {
         self.plate.generators.iter().map(|unit| unit.marginal_cost).fold(0.0, f64::max)
     }
 
+    /// The lines whose loss does not split the grid.
+    pub fn meshed_lines(&self) -> Vec<usize> {
+        let closed = || (0..self.lines.len()).filter(|&line| !self.lines[line].starts_open);
+        let mut roots = Vec::new();
+        let is_spare = |&spare: &usize| {
+            let others = closed().filter(|&line| line != spare);
+            count_islands(
+                &mut roots,
+                self.substations.len(),
+                others.map(|l| self.lines[l].substations),
+            ) == 1
+        };
+        closed().filter(is_spare).collect()
+    }
+
     pub fn element_name(&self, element: Element) -> String {
         match element.kind {
             Kind::Origin => format!("{} origin", self.line_names[element.id]),
             Kind::Extremity => format!("{} extremity", self.line_names[element.id]),
             Kind::Generator => self.generator_names[element.id].clone(),
             Kind::Load => self.load_names[element.id].clone(),
-            Kind::Storage => format!("storage_{}_{}", element.substation, element.id),
+            Kind::Storage => self.storage_names[element.id].clone(),
         }
     }
+}
+
+/// How many separate parts the edges make of so many nodes. `roots` is only for its memory.
+pub(crate) fn count_islands(
+    roots: &mut Vec<usize>,
+    nodes: usize,
+    edges: impl Iterator<Item = [usize; 2]>,
+) -> usize {
+    roots.clear();
+    roots.extend(0..nodes);
+    let mut islands = nodes;
+    for edge in edges {
+        let [a, b] = edge.map(|mut node| {
+            while roots[node] != node {
+                roots[node] = roots[roots[node]];
+                node = roots[node];
+            }
+            node
+        });
+        roots[a] = b;
+        islands -= usize::from(a != b);
+    }
+    islands
 }
 
 fn distinct(kind: &str, names: Vec<String>) -> Result<Vec<String>> {
@@ -170,16 +219,20 @@ fn distinct(kind: &str, names: Vec<String>) -> Result<Vec<String>> {
 
 fn branches(plate: &Nameplate) -> Vec<Branch> {
     let base_amps = |at: usize| 1000.0 * plate.base_mva / (3f64.sqrt() * plate.substations[at].kv);
-    let branch = |substations: [usize; 2], admittance, limit_a| Branch {
+    let branch = |substations: [usize; 2], admittance, limit_a, starts_open| Branch {
         substations,
         positions: [0; 2],
         admittance,
         base_amps: substations.map(base_amps),
         limit_a,
+        starts_open,
     };
-    let lines = plate.lines.iter().map(|l| branch(l.ends, l.admittance(plate), l.limit_a));
+    let lines =
+        plate.lines.iter().map(|l| branch(l.ends, l.admittance(plate), l.limit_a, l.starts_open));
     let transformers = plate.transformers.iter();
-    lines.chain(transformers.map(|t| branch(t.ends, t.admittance(plate), t.limit_a))).collect()
+    lines
+        .chain(transformers.map(|t| branch(t.ends, t.admittance(plate), t.limit_a, t.starts_open)))
+        .collect()
 }
 
 /// By substation; inside one, line ends by line id, then generators, loads and storage units.
@@ -192,12 +245,12 @@ fn elements(plate: &Nameplate, lines: &[Branch]) -> Vec<Element> {
     }
     plate.generators.iter().enumerate().for_each(|(id, g)| add(Kind::Generator, id, g.substation));
     plate.loads.iter().enumerate().for_each(|(id, load)| add(Kind::Load, id, load.substation));
-    plate.storage.iter().enumerate().for_each(|(id, &at)| add(Kind::Storage, id, at));
+    plate.storage.iter().enumerate().for_each(|(id, unit)| add(Kind::Storage, id, unit.substation));
     elements.sort_by_key(|element| element.substation);
     elements
 }
 
-fn least_degree_order(count: usize, lines: &[Branch]) -> Vec<usize> {
+fn least_degree_order(count: usize, lines: &[Branch]) -> Result<Vec<usize>> {
     /// Past this the rest is dense whatever the order, and tracking its fill would take long.
     const DENSE: usize = 64;
     let mut neighbours = vec![BTreeSet::new(); count];
@@ -206,7 +259,7 @@ fn least_degree_order(count: usize, lines: &[Branch]) -> Vec<usize> {
         neighbours[b].insert(a);
     }
     let mut left: BTreeSet<usize> = (0..count).collect();
-    let mut order = Vec::new();
+    let (mut order, mut work) = (Vec::new(), 0);
     while let Some(&next) = left.iter().min_by_key(|&&at| neighbours[at].len()) {
         let clique = std::mem::take(&mut neighbours[next]);
         if clique.len() > DENSE {
@@ -216,9 +269,14 @@ fn least_degree_order(count: usize, lines: &[Branch]) -> Vec<usize> {
             neighbours[member].remove(&next);
             neighbours[member].extend(clique.iter().filter(|&&other| other != member));
         }
+        work += clique.len().pow(2);
         left.remove(&next);
         order.push(next);
     }
+    require!(
+        work + left.len().pow(3) / 3 <= MAX_ELIMINATION_WORK,
+        "the grid is too densely meshed: a power flow is over the limit of {MAX_ELIMINATION_WORK} eliminations"
+    );
     order.extend(left);
-    order
+    Ok(order)
 }

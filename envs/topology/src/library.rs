@@ -1,6 +1,7 @@
 //! Chronics loaded on demand, the least recently used being dropped to stay within a budget.
 
 use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rlgrid_core::Result;
@@ -17,6 +18,19 @@ pub(crate) trait Source: Send + Sync {
 
     /// A chronic's length, found more cheaply than by loading it.
     fn rows(&self, grid: &Grid, id: usize) -> Result<usize>;
+
+    fn files(&self, _id: usize) -> Files {
+        Files::default()
+    }
+}
+
+/// The files of one chronic.
+#[derive(Default)]
+pub(crate) struct Files {
+    /// All that may be read.
+    pub all: Vec<PathBuf>,
+    /// Those whose contents make it the chronic that it is, whatever its name or date.
+    pub identifying: Vec<PathBuf>,
 }
 
 pub(crate) struct Library {
@@ -27,7 +41,7 @@ pub(crate) struct Library {
 
 #[derive(Default)]
 struct Shelf {
-    /// The most recently used is last.
+    /// The most recently used is last, where a search starts.
     chronics: VecDeque<(usize, Arc<Chronic>)>,
     bytes: usize,
 }

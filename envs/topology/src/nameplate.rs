@@ -1,7 +1,17 @@
 //! A grid's equipment in engineering units, as a file gives it.
 
 use num_complex::Complex64;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Which of Grid2Op's backends to follow where they disagree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Physics {
+    #[default]
+    Lightsim2grid,
+    Pandapower,
+}
 
 /// Every figure of a grid. Elements name their substation by its position in `substations`.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -15,8 +25,14 @@ pub(crate) struct Nameplate {
     pub generators: Vec<Generator>,
     pub loads: Vec<Load>,
     pub shunts: Vec<Shunt>,
-    /// The substation of each storage unit. They stay idle, but have places in `topo_vect`.
-    pub storage: Vec<usize>,
+    /// Fixed injections on busbar 1, which have no place in `topo_vect`.
+    pub static_generators: Vec<Load>,
+    pub storage: Vec<Storage>,
+    pub physics: Physics,
+    /// Whether the generators' marginal costs are known.
+    pub has_costs: bool,
+    /// Whether their kinds, least powers and ramps are.
+    pub has_ramps: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -38,6 +54,7 @@ pub(crate) struct Line {
     pub c_nf: f64,
     pub g_us: f64,
     pub limit_a: f64,
+    pub starts_open: bool,
 }
 
 /// Totals over all parallel units.
@@ -54,7 +71,10 @@ pub(crate) struct Transformer {
     pub resistance_percent: f64,
     pub magnetising_percent: f64,
     pub iron_loss_kw: f64,
+    /// By how much the low-voltage end lags.
+    pub shift_degrees: f64,
     pub limit_a: f64,
+    pub starts_open: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -68,8 +88,34 @@ pub(crate) struct Generator {
     /// Never enforced: it only divides reactive power among the generators of one busbar.
     pub mvar_range: Option<[f64; 2]>,
     pub source: String,
+    pub min_mw: f64,
     pub max_mw: f64,
+    /// In MW a step.
+    pub ramp_up: f64,
+    pub ramp_down: f64,
     pub marginal_cost: f64,
+}
+
+impl Generator {
+    /// It can be curtailed if so, and redispatched if not.
+    pub fn is_renewable(&self) -> bool {
+        matches!(self.source.as_str(), "wind" | "solar")
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Storage {
+    pub name: Option<String>,
+    pub substation: usize,
+    pub min_mwh: f64,
+    pub max_mwh: f64,
+    pub max_charge_mw: f64,
+    pub max_discharge_mw: f64,
+    /// What drains away, whether or not it is in use.
+    pub loss_mw: f64,
+    pub charging_efficiency: f64,
+    pub discharging_efficiency: f64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -88,14 +134,27 @@ pub(crate) struct Shunt {
     pub substation: usize,
     pub mw: f64,
     pub mvar: f64,
+    pub is_out: bool,
 }
 
-/// A branch as a symmetric two-port, in per unit.
+/// A branch as a two-port, in per unit.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Admittance {
     /// Of the origin and of the extremity.
     pub own: [Complex64; 2],
-    pub mutual: Complex64,
+    /// What the far end's voltage adds to the current at each.
+    pub mutual: [Complex64; 2],
+    /// Of the DC model, with its phase shift in radians.
+    pub susceptance: f64,
+    pub shift: f64,
+}
+
+impl Admittance {
+    fn new(own: [Complex64; 2], mutual: Complex64, shift: f64) -> Self {
+        let susceptance = mutual.norm_sqr() / mutual.im;
+        let mutual = [shift, -shift].map(|angle| mutual * Complex64::cis(angle));
+        Self { own, mutual, susceptance, shift }
+    }
 }
 
 impl Line {
@@ -104,7 +163,7 @@ impl Line {
         let series = base_ohm / Complex64::new(self.r_ohm, self.x_ohm);
         let susceptance = std::f64::consts::TAU * grid.frequency_hz * self.c_nf * 1e-9;
         let half_shunt = Complex64::new(self.g_us * 1e-6, susceptance) * base_ohm / 2.0;
-        Admittance { own: [series + half_shunt; 2], mutual: -series }
+        Admittance::new([series + half_shunt; 2], -series, 0.0)
     }
 }
 
@@ -120,11 +179,18 @@ impl Transformer {
         let iron = self.iron_loss_kw / 1000.0 / self.mva;
         let magnetising =
             ((self.magnetising_percent / 100.0).powi(2) - iron * iron).max(0.0).sqrt();
-        let core = Complex64::new(iron, -magnetising) / own_base;
+        let is_capacitive =
+            self.magnetising_percent < 0.0 && grid.physics == Physics::Lightsim2grid;
+        let core =
+            Complex64::new(iron, if is_capacitive { magnetising } else { -magnetising }) / own_base;
         let series = (half * (2.0 + half * core)).inv();
         let own = series * (1.0 + half * core);
         let ratio = high / low;
-        Admittance { own: [own / (ratio * ratio), own], mutual: -series / ratio }
+        Admittance::new(
+            [own / (ratio * ratio), own],
+            -series / ratio,
+            self.shift_degrees.to_radians(),
+        )
     }
 }
 
@@ -147,6 +213,10 @@ impl Nameplate {
 
     pub fn load_names(&self) -> Vec<String> {
         names("load", self.loads.iter().map(|load| (&load.name, load.substation)))
+    }
+
+    pub fn storage_names(&self) -> Vec<String> {
+        names("storage", self.storage.iter().map(|unit| (&unit.name, unit.substation)))
     }
 
     /// The thermal limits of the lines and then the transformers.

@@ -6,7 +6,7 @@ use num_complex::Complex64 as Point;
 
 use crate::game::State;
 use crate::grid::{Grid, Kind};
-use crate::switching::OPEN;
+use crate::orders::OPEN;
 
 const MARGIN: f64 = 70.0;
 const OPEN_COLOUR: &str = "#999999";

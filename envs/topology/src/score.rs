@@ -1,30 +1,60 @@
 //! The L2RPN score, anchored on what doing nothing costs in the same window.
 
-use crate::game::{Game, Scene};
+use crate::game::{Game, Scene, State};
+use crate::orders::Orders;
 use crate::rules::Rules;
-use crate::switching::Switching;
 use crate::windows::Window;
 
 /// The steps played, a fatal one included, and what they cost.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub(crate) struct Tally {
     pub steps: usize,
     pub cost: f64,
+    /// The rest is as the competitions count, which is without the last step.
+    /// This one leaves out storage.
+    pub operating_cost: f64,
+    /// The energy through storage, and that at each step's price.
+    pub storage_mwh: f64,
+    pub storage_cost: f64,
+    /// Summed over the steps.
+    pub curtailed_mw: f64,
 }
 
 impl Tally {
-    pub fn add(&mut self, game: &Game) {
+    pub fn add(&mut self, game: &Game, hours: f64, window: Window) {
+        let Game { dispatch, balance, .. } = game;
         self.steps += 1;
         self.cost += game.cost();
+        if game.state.blackout.is_some() || self.steps == window.steps {
+            return;
+        }
+        self.curtailed_mw += dispatch.curtailed_mw;
+        let mw = balance.losses() + dispatch.redispatched_mw() + dispatch.curtailed_rise_mw;
+        self.operating_cost += balance.price * hours * mw;
+        self.storage_mwh += hours * dispatch.stored_mw();
+        self.storage_cost += balance.price * hours * dispatch.stored_mw();
     }
 
     /// Of doing nothing under the scene's rules.
     pub fn idle(scene: Scene, window: Window) -> Self {
+        Self::closing(scene, window, |_| None)
+    }
+
+    /// Of closing each line as soon as that is allowed.
+    pub fn reconnecting(scene: Scene, window: Window) -> Self {
+        Self::closing(scene, window, |state| state.closable(scene.grid).next())
+    }
+
+    fn closing(scene: Scene, window: Window, choose: impl Fn(&State) -> Option<usize>) -> Self {
         let (mut game, mut tally) = (Game::new(scene.grid), Self::default());
+        let mut orders = Orders::default();
         window.enter(&mut game, scene);
         loop {
-            game.step(scene, Switching::NOTHING);
-            tally.add(&game);
+            orders.lines.clear();
+            orders.lines.extend(choose(&game.state).map(|line| (line, true)));
+            game.step(scene, &orders);
+            tally.add(&game, scene.chronic.step_hours(), window);
             if tally.steps == window.steps || game.state.blackout.is_some() {
                 return tally;
             }
@@ -51,7 +81,7 @@ impl Unprotected {
             // An outage can black the grid out even so. The last balance stands until it is over.
             match game.state.blackout {
                 Some(_) => game.start(scene, row),
-                None => game.step(scene, Switching::NOTHING),
+                None => game.step(scene, Orders::NOTHING),
             }
             sums.cost += game.balance.losses() * game.balance.price;
         }
@@ -86,7 +116,7 @@ impl Scores {
 }
 
 /// An anchor that is out of order is dropped, as when a tripped line lowers the losses.
-fn interpolate(total: f64, best: f64, unprotected: f64, zero: f64, worst: f64) -> f64 {
+pub(crate) fn interpolate(total: f64, best: f64, unprotected: f64, zero: f64, worst: f64) -> f64 {
     let between = |from: (f64, f64), to: (f64, f64)| {
         let along = (total - from.0) / (to.0 - from.0);
         from.1 + (to.1 - from.1) * if along >= 0.0 { along.min(1.0) } else { 1.0 }

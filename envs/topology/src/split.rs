@@ -23,14 +23,14 @@ impl Default for SplitSettings {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a share, or a list of chronics by name or position")]
 enum Part {
     Share(f64),
     Listed(Vec<Pick>),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
 enum Pick {
     Position(usize),
@@ -54,9 +54,23 @@ impl Splits {
         }
     }
 
-    pub fn overlap(&self) -> bool {
-        let all = || self.train.iter().chain(&self.validation).chain(&self.test);
-        all().collect::<BTreeSet<_>>().len() < all().count()
+    /// A test chronic that another split has too, and that split.
+    pub fn leak(&self) -> Option<(usize, Split)> {
+        let test: BTreeSet<_> = self.test.iter().collect();
+        let shared = |split| Some((*self.of(split).iter().find(|id| test.contains(id))?, split));
+        shared(Split::Train).or_else(|| shared(Split::Validation))
+    }
+
+    pub fn validates_on_training_data(&self) -> bool {
+        let validation: BTreeSet<_> = self.validation.iter().collect();
+        self.train.iter().any(|id| validation.contains(id))
+    }
+
+    /// Keeps so many validation chronics, evenly spread, unless the user has chosen them.
+    pub fn thin_validation(&mut self, settings: &SplitSettings, count: usize) {
+        if settings.validation == SplitSettings::default().validation {
+            self.validation = spread(&self.validation, count.min(self.validation.len()), 0);
+        }
     }
 }
 
@@ -161,7 +175,8 @@ mod tests {
             assert!(
                 [&splits.train, &splits.validation, &splits.test].iter().all(|s| !s.is_empty())
             );
-            assert_eq!(splits.overlap(), count < 3, "{splits:?}");
+            assert_eq!(splits.leak().is_some(), count < 2, "{splits:?}");
+            assert_eq!(splits.validates_on_training_data(), count < 3, "{splits:?}");
         }
     }
 

@@ -7,9 +7,9 @@ use rlgrid_core::Result;
 use crate::chronic::{Chronic, Outages};
 use crate::game::{Game, Scene};
 use crate::grid::{Grid, Kind};
-use crate::rules::Rules;
+use crate::orders::Orders;
+use crate::rules::{Checks, Rules};
 use crate::signals::line_power;
-use crate::switching::Switching;
 
 /// Chronics are taken until either is reached.
 const ROWS: usize = 4000;
@@ -20,7 +20,7 @@ const PEAKS: usize = 4;
 
 /// Rules under which any orders are carried out and nothing trips.
 const UNHINDERED: Rules =
-    Rules { no_overflow_disconnection: true, always_legal: true, ..Rules::DEFAULT };
+    Rules { no_overflow_disconnection: true, checks: Checks::NONE, ..Rules::DEFAULT };
 
 pub(crate) struct Survey {
     /// Of each position's active power, in MW.
@@ -28,11 +28,13 @@ pub(crate) struct Survey {
     pub deviation: Vec<f64>,
     /// The rows at which the most loaded lines peak.
     pub peaks: Vec<(Arc<Chronic>, usize)>,
+    /// How many chronics it took.
+    pub chronics: usize,
 }
 
 /// A chronic with no outages and no protections.
 pub(crate) fn unhindered<'a>(grid: &'a Grid, chronic: &'a Chronic) -> Scene<'a> {
-    Scene { grid, rules: &UNHINDERED, chronic, maintenance: Outages::NONE }
+    Scene { maintenance: Outages::NONE, ..Scene::new(grid, &UNHINDERED, chronic) }
 }
 
 impl Survey {
@@ -41,7 +43,7 @@ impl Survey {
         let mut mean = vec![0.0; grid.elements.len()];
         let mut squares = mean.clone();
         let mut peaks = vec![(0.0, None); grid.lines.len()];
-        let (mut rows, mut samples) = (0, 0.0);
+        let (mut rows, mut samples, mut taken) = (0, 0.0, 0);
         for chronic in chronics.take(CHRONICS) {
             let chronic = chronic?;
             let scene = unhindered(grid, &chronic);
@@ -49,7 +51,7 @@ impl Survey {
                 if row == 0 || game.state.blackout.is_some() || game.state.topology.contains(&-1) {
                     game.start(scene, row);
                 } else {
-                    game.step_to(scene, Switching::NOTHING, row);
+                    game.step_to(scene, Orders::NOTHING, row);
                 }
                 if game.state.blackout.is_some() {
                     continue;
@@ -65,7 +67,7 @@ impl Survey {
                     *peak = (rho, Some((Arc::clone(&chronic), row)));
                 }
             }
-            rows += chronic.rows;
+            (rows, taken) = (rows + chronic.rows, taken + 1);
             if rows >= ROWS {
                 break;
             }
@@ -74,6 +76,7 @@ impl Survey {
         let deviation = squares.iter().map(|sum| (sum / samples).sqrt());
         Ok(Self {
             mean,
+            chronics: taken,
             deviation: deviation.map(|value| if value >= 1e-5 { value } else { 1.0 }).collect(),
             peaks: peaks.into_iter().filter_map(|peak| peak.1).take(PEAKS).collect(),
         })

@@ -13,38 +13,72 @@ use crate::chronic::{Chronic, Outages, RandomMaintenance, Series};
 use crate::grid::Grid;
 use crate::library::Source;
 use crate::nameplate::Generator;
+use crate::orders::Orders;
 
-const INTERVAL_MINUTES: u32 = 5;
+pub(crate) const INTERVAL_MINUTES: u32 = 5;
 const STEP_HOURS: f64 = INTERVAL_MINUTES as f64 / 60.0;
 const ROWS_PER_DAY: usize = 288;
 /// Each load's white noise, which is also what its forecast misses.
-const LOAD_NOISE: f64 = 0.011;
+pub(crate) const LOAD_NOISE: f64 = 0.011;
 const REACTIVE_SHARE: f64 = 0.7;
 /// Generation is scheduled to cover the losses too.
 const SCHEDULED_SHARE: f64 = 1.02;
 /// How slowly the level that all loads share drifts.
-const LEVEL_HOURLY_CORRELATION: f64 = 0.995;
+pub(crate) const LEVEL_HOURLY_CORRELATION: f64 = 0.995;
 const SUNRISE: f64 = 7.0;
 const SUNSET: f64 = 16.0;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct GeneratorSettings {
     /// Chooses the chronics. It is apart from the run's seed, so that all runs meet the same data.
-    seed: u64,
+    pub seed: u64,
     /// How many chronics there are, over all splits.
     chronics: usize,
     /// The length of each.
     days: usize,
     /// Multiplies every load.
-    load_scale: f64,
+    pub load_scale: f64,
     /// The chance that a working day has one line in maintenance from 9:00 to 17:00.
-    maintenance_chance: f64,
+    pub maintenance_chance: f64,
 }
 
 impl GeneratorSettings {
+    pub const FOR_FOLDERS: Self = Self::new(1000, 3, 1.0);
+
     pub const fn new(chronics: usize, days: usize, load_scale: f64) -> Self {
         Self { seed: 0, chronics, days, load_scale, maintenance_chance: 0.0 }
+    }
+
+    /// The chronics' names, once the settings have been found usable.
+    pub fn names(self) -> Result<Vec<String>> {
+        let Self { chronics, days, load_scale, maintenance_chance, .. } = self;
+        let key = "env.generator";
+        require!((1..=100_000).contains(&chronics), "`{key}.chronics` must be from 1 to 100000");
+        require!((1..=366).contains(&days), "`{key}.days` must be from 1 to 366");
+        require!(
+            load_scale > 0.0 && load_scale <= 10.0,
+            "`{key}.load_scale` must be above 0 and at most 10"
+        );
+        require!(
+            (0.0..=1.0).contains(&maintenance_chance),
+            "`{key}.maintenance_chance` must be from 0 to 1"
+        );
+        let digits = (chronics - 1).to_string().len().max(4);
+        Ok((0..chronics).map(|id| format!("{id:0digits$}")).collect())
+    }
+
+    pub fn rows(self) -> usize {
+        self.days * ROWS_PER_DAY + 1
+    }
+
+    pub fn maintenance(self, lines: &[usize], chronic: &Chronic, stream: &mut Stream) -> Outages {
+        // Each line's chance, such that the chance of at least one is the setting.
+        let chance = 1.0 - (1.0 - self.maintenance_chance).powf(1.0 / lines.len() as f64);
+        let (lines, weekdays) = (lines.to_vec(), (0..5).collect());
+        let dates = chronic.time(0).date()..chronic.time(chronic.rows - 1).date();
+        RandomMaintenance { lines, hours: 9..17, chance: [chance; 12], most: [1; 12], weekdays }
+            .draw_between(chronic, dates, stream)
     }
 }
 
@@ -95,30 +129,7 @@ pub(crate) struct Generated {
 
 impl Generated {
     pub fn new(climate: Climate, settings: GeneratorSettings) -> Result<Self> {
-        let GeneratorSettings { chronics, days, load_scale, maintenance_chance, .. } = settings;
-        let key = "env.generator";
-        require!((1..=100_000).contains(&chronics), "`{key}.chronics` must be from 1 to 100000");
-        require!((1..=366).contains(&days), "`{key}.days` must be from 1 to 366");
-        require!(
-            load_scale > 0.0 && load_scale <= 10.0,
-            "`{key}.load_scale` must be above 0 and at most 10"
-        );
-        require!(
-            (0.0..=1.0).contains(&maintenance_chance),
-            "`{key}.maintenance_chance` must be from 0 to 1"
-        );
-        let digits = (chronics - 1).to_string().len().max(4);
-        let names = (0..chronics).map(|id| format!("{id:0digits$}")).collect();
-        Ok(Self { climate, settings, names })
-    }
-
-    fn maintenance(&self, chronic: &Chronic, stream: &mut Stream) -> Outages {
-        let lines = self.climate.maintainable.clone();
-        // Each line's chance, such that the chance of at least one is the setting.
-        let chance = 1.0 - (1.0 - self.settings.maintenance_chance).powf(1.0 / lines.len() as f64);
-        let weekdays = (0..5).collect();
-        RandomMaintenance { lines, hours: 9..17, chance: [chance; 12], most: [1; 12], weekdays }
-            .draw(chronic, stream)
+        Ok(Self { climate, settings, names: settings.names()? })
     }
 }
 
@@ -128,7 +139,7 @@ impl Source for Generated {
     }
 
     fn rows(&self, _: &Grid, _: usize) -> Result<usize> {
-        Ok(self.settings.days * ROWS_PER_DAY + 1)
+        Ok(self.settings.rows())
     }
 
     fn load(&self, grid: &Grid, id: usize) -> Result<Chronic> {
@@ -170,19 +181,21 @@ impl Source for Generated {
             maintenance: Outages::default(),
             hazards: Outages::default(),
             random_maintenance: None,
+            initial_state: Orders::default(),
         };
         if self.settings.maintenance_chance > 0.0 {
-            chronic.maintenance = self.maintenance(&chronic, &mut stream);
+            chronic.maintenance =
+                self.settings.maintenance(&self.climate.maintainable, &chronic, &mut stream);
         }
         Ok(chronic)
     }
 }
 
-fn normal(stream: &mut Stream) -> f64 {
+pub(crate) fn normal(stream: &mut Stream) -> f64 {
     stream.sample(StandardNormal)
 }
 
-fn hour_of_day(time: NaiveDateTime) -> f64 {
+pub(crate) fn hour_of_day(time: NaiveDateTime) -> f64 {
     f64::from(time.num_seconds_from_midnight()) / 3600.0
 }
 
@@ -197,25 +210,25 @@ impl Climate {
 }
 
 /// Interpolates linearly in a table that wraps around.
-fn periodic(table: &[f64], at: f64) -> f64 {
+pub(crate) fn periodic(table: &[f64], at: f64) -> f64 {
     let (before, after) = (table[at as usize], table[(at as usize + 1) % table.len()]);
     before + (after - before) * at.fract()
 }
 
 /// A stationary first-order autoregression with mean 0.
-struct Drift {
-    value: f64,
+pub(crate) struct Drift {
+    pub value: f64,
     memory: f64,
     kick: f64,
 }
 
 impl Drift {
-    fn new(std: f64, hourly_correlation: f64, stream: &mut Stream) -> Self {
+    pub fn new(std: f64, hourly_correlation: f64, stream: &mut Stream) -> Self {
         let memory = hourly_correlation.powf(STEP_HOURS);
         Self { value: std * normal(stream), memory, kick: std * (1.0 - memory * memory).sqrt() }
     }
 
-    fn advance(&mut self, stream: &mut Stream) {
+    pub fn advance(&mut self, stream: &mut Stream) {
         self.value = self.memory * self.value + self.kick * normal(stream);
     }
 }

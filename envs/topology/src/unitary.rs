@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use rlgrid_core::{Result, require};
 
 use crate::game::{Game, State};
-use crate::grid::Grid;
-use crate::rules::Rules;
+use crate::grid::{Grid, Kind};
+use crate::orders::{OPEN, Orders};
+use crate::rules::{OrderKind, Rules};
 use crate::survey::{Survey, unhindered};
-use crate::switching::{OPEN, Switching};
 
 const MAX_ACTIONS: usize = 1 << 20;
 /// Of a substation with more layouts, a fixed sample of this many is ranked.
@@ -66,8 +66,12 @@ impl Unitary {
         state: &State,
     ) -> impl Iterator<Item = (Range<usize>, bool)> {
         self.0.iter().map(|menu| {
-            let free = state.substation_cooldown[menu.substation] == 0 && rules.max_sub_changed > 0;
-            (menu.actions.clone(), free || rules.always_legal)
+            let has_cooled =
+                !rules.checks.cooldowns || state.substation_cooldown[menu.substation] == 0;
+            (
+                menu.actions.clone(),
+                has_cooled && (!rules.checks.limits || rules.max_sub_changed > 0),
+            )
         })
     }
 
@@ -103,7 +107,7 @@ impl Menu {
             (scene, game)
         });
         let stressed: Vec<_> = stressed.collect();
-        let (mut trial, mut orders) = (Game::new(grid), Switching::default());
+        let (mut trial, mut orders) = (Game::new(grid), Orders::default());
         layouts.sort_by_cached_key(|&layout| {
             let ratios = stressed.iter().filter_map(|(scene, game)| {
                 set_layout(&mut orders, grid, scene.rules, &game.state, (self.substation, layout));
@@ -125,7 +129,7 @@ fn line_bits(grid: &Grid, substation: usize) -> u64 {
 /// Makes `orders` set a substation's layout. That closes its open lines too, but leaves out those
 /// that would make the orders illegal.
 pub(crate) fn set_layout(
-    orders: &mut Switching,
+    orders: &mut Orders,
     grid: &Grid,
     rules: &Rules,
     state: &State,
@@ -134,11 +138,17 @@ pub(crate) fn set_layout(
     orders.clear();
     let positions = grid.substations[substation].clone();
     let mut closings_left = rules.max_line_status_changed;
-    for position in positions.clone() {
+    let moves_storage = rules.action_class.allows(OrderKind::SetStorage);
+    for position in
+        positions.clone().filter(|&at| moves_storage || grid.elements[at].kind != Kind::Storage)
+    {
         if let Some(line) = grid.elements[position].line()
             && state.topology[position] == OPEN
         {
-            if closings_left == 0 || state.line_cooldown[line] > 0 {
+            if closings_left == 0
+                || state.last_busbar[position] == OPEN
+                || state.line_cooldown[line] > 0
+            {
                 continue;
             }
             closings_left -= 1;

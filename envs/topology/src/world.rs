@@ -1,22 +1,28 @@
 //! All that the copies of one env share: the grid, its chronics, and what is known of them.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use rlgrid_core::random::RngExt;
-use rlgrid_core::{Episode, Result, Split};
+use rlgrid_core::{Episode, Result, Split, require};
 
 use crate::chronic::{Chronic, Outages};
+use crate::competition::Competition;
 use crate::game::{Scene, State};
 use crate::grid::Grid;
 use crate::library::{Library, Source, lock};
-use crate::rules::Rules;
-use crate::score::{Scores, Tally, Unprotected};
-use crate::settings::{Evaluation, Sampling, Settings};
+use crate::opponent::Opponent;
+use crate::orders::Orders;
+use crate::rules::{OrderKind, Rules};
+use crate::score::{Tally, Unprotected};
+use crate::settings::{Actions, Evaluation, Sampling, Settings};
 use crate::split::{Splits, position_of};
 use crate::survey::Survey;
-use crate::unitary::Unitary;
-use crate::windows::{Priorities, Window};
+use crate::unitary::{Unitary, set_layout};
+use crate::warnings::Watch;
+use crate::windows::{Pool, Priorities, Window};
+use crate::{folder, rewards, signals};
 
 /// The most windows per chronic for which `env.evaluation=auto` plays them all.
 const FEW_WINDOWS: usize = 5;
@@ -28,11 +34,58 @@ pub(crate) struct Case {
     pub grid: Grid,
     pub rules: Rules,
     pub source: Box<dyn Source>,
-    pub reward: &'static str,
+    pub extras: Extras,
+}
+
+/// What it brings besides the grid, its rules and its chronics.
+pub(crate) struct Extras {
+    /// The grid that simulations use, if that is another.
+    pub forecast_grid: Option<Grid>,
+    pub opponent: Option<Opponent>,
+    pub watch: Watch,
+    pub competition: Option<Competition>,
+    /// Why orders that move power cannot be played, if they cannot.
+    pub no_dispatch: Option<String>,
+    pub observation_groups: &'static [u8],
+    pub reward: String,
     /// The grid's own presets, in TOML.
     pub presets: &'static str,
-    pub warnings: Vec<String>,
-    pub is_builtin: bool,
+    /// What it reads, apart from the chronics that it plays.
+    pub files: Vec<PathBuf>,
+    pub origin: Origin,
+    pub notes: Vec<String>,
+}
+
+/// Where the chronics come from.
+pub(crate) enum Origin {
+    Builtin {
+        seed: u64,
+    },
+    Folder,
+    /// Generated in the likeness of the chronic of this name, which these files identify.
+    Lookalikes {
+        seed: u64,
+        model: String,
+        files: Vec<PathBuf>,
+    },
+}
+
+impl Extras {
+    pub fn new(origin: Origin, presets: &'static str) -> Self {
+        Self {
+            forecast_grid: None,
+            opponent: None,
+            watch: Watch::default(),
+            competition: None,
+            no_dispatch: None,
+            observation_groups: signals::ALL_GROUPS,
+            reward: rewards::LOSS.to_owned(),
+            presets,
+            files: Vec::new(),
+            origin,
+            notes: Vec::new(),
+        }
+    }
 }
 
 /// The scenarios of a held-out split.
@@ -46,17 +99,17 @@ pub(crate) struct World {
     pub settings: Settings,
     pub grid: Grid,
     pub rules: Rules,
+    pub extras: Extras,
     pub library: Library,
     pub splits: Splits,
     pub survey: Survey,
     pub unitary: Unitary,
+    /// The actions of `env.action_list`.
+    pub listed: Vec<Orders>,
     pub danger_rho: Vec<f64>,
-    pub reward: &'static str,
-    pub presets: &'static str,
-    pub warnings: Vec<String>,
-    pub is_builtin: bool,
     /// The chronic that `env.chronic` names.
-    only: Option<usize>,
+    pub only: Option<usize>,
+    pub pool: Pool,
     /// Of the first training chronic, which stands in for those that are not loaded yet.
     typical_windows: usize,
     validation: Roster,
@@ -67,21 +120,35 @@ pub(crate) struct World {
 
 impl World {
     pub fn new(case: Case, settings: Settings) -> Result<Self> {
-        settings.validate()?;
-        let Case { grid, rules, source, reward, presets, mut warnings, is_builtin } = case;
+        let Case { grid, rules, source, mut extras } = case;
+        settings.validate(&grid, &extras)?;
         let rules = rules.changed(settings.rules, "env.rules.")?;
+        require!(
+            settings.actions != Actions::Unitary || rules.action_class.allows(OrderKind::SetBus),
+            "unitary actions set busbars, which the folder's `action_class`, {}, does not allow; \
+             choose other `env.actions`, or set `env.action_class=PlayableAction`",
+            rules.action_class.name
+        );
+        if !settings.attacks.is_empty() {
+            extras.opponent = Some(Opponent::Scripted(settings.scripted_attacks(&grid)?));
+        }
+        let listed = settings.action_list.as_ref();
+        let listed = listed.map(|path| folder::read_actions(path, &grid, &rules, &extras));
+        let listed = listed.transpose()?.unwrap_or_default();
         let only = settings.chronic.as_ref().map(|name| position_of(name, source.names()));
         let only = only.transpose().map_err(|error| error.context("`env.chronic`"))?;
-        let splits = settings.split.divide(source.names())?;
-        if only.is_none() && splits.overlap() {
-            warnings.push("the training, validation and test chronics overlap".to_owned());
-        }
+        let mut splits = settings.split.divide(source.names())?;
         let unitary = Unitary::new(&grid, settings.max_actions_per_substation)?;
         let library = Library::new(source, settings.cache_mib);
         let training = splits.of(Split::Train);
         let first = library.get(&grid, training[0])?;
         let typical_windows = Window::all(0, first.rows, settings.window_steps).len();
         let survey = Survey::new(&grid, training.iter().map(|&id| library.get(&grid, id)))?;
+        let bytes_read = if matches!(extras.origin, Origin::Folder) { first.bytes() } else { 0 };
+        let pool = Pool::new(settings.pool, training.len(), bytes_read, typical_windows);
+        if pool.rotates() && settings.pool.is_none() {
+            splits.thin_validation(&settings.split, Pool::USUAL_SIZE);
+        }
         let all = match settings.evaluation {
             Evaluation::Auto => typical_windows <= FEW_WINDOWS,
             choice => choice == Evaluation::All,
@@ -104,15 +171,14 @@ impl World {
             settings,
             grid,
             rules,
+            extras,
             library,
             splits,
             survey,
             unitary,
-            reward,
-            presets,
-            warnings,
-            is_builtin,
+            listed,
             only,
+            pool,
             typical_windows,
             idle: Mutex::default(),
             unprotected: Mutex::default(),
@@ -127,25 +193,55 @@ impl World {
         self.library.get(&self.grid, id)
     }
 
-    /// `drawn` is an episode's own random maintenance.
-    pub fn scene<'a>(&'a self, chronic: &'a Chronic, drawn: Option<&'a Outages>) -> Scene<'a> {
-        let maintenance = drawn.unwrap_or(&chronic.maintenance);
-        Scene { grid: &self.grid, rules: &self.rules, chronic, maintenance }
+    /// A chronic with nothing left to chance: no drawn maintenance, and no opponent.
+    pub fn scene<'a>(&'a self, chronic: &'a Chronic) -> Scene<'a> {
+        let forecast_grid = self.extras.forecast_grid.as_ref().unwrap_or(&self.grid);
+        Scene { forecast_grid, ..Scene::new(&self.grid, &self.rules, chronic) }
     }
 
-    /// The substation and layout of a unitary action that does something.
-    pub fn layout(&self, action: usize) -> Option<(usize, u64)> {
-        self.unitary.layout(&self.grid, &self.survey, action)
+    /// How many unitary or listed actions there are.
+    pub fn numbered_actions(&self) -> usize {
+        if self.listed.is_empty() { self.unitary.count() } else { self.listed.len() }
     }
 
-    /// The unitary actions that do something and are legal now.
+    /// Makes `orders` those of a unitary or a listed action.
+    pub fn write_numbered(&self, action: usize, state: &State, orders: &mut Orders) {
+        match self.listed.get(action) {
+            Some(listed) if listed != Orders::NOTHING => orders.set(listed),
+            Some(_) => self.write_idle(state, orders),
+            None => match self.unitary.layout(&self.grid, &self.survey, action) {
+                Some(layout) => set_layout(orders, &self.grid, &self.rules, state, layout),
+                None => self.write_idle(state, orders),
+            },
+        }
+    }
+
+    /// Makes `orders` those of a step in which the policy orders nothing.
+    pub fn write_idle(&self, state: &State, orders: &mut Orders) {
+        orders.set_closing(self.settings.reconnect.then(|| self.closable(state).next()).flatten());
+    }
+
+    /// The numbered action that orders nothing, if there is one.
+    pub fn idle_action(&self) -> Option<usize> {
+        let listed = self.listed.iter().position(|orders| orders == Orders::NOTHING);
+        if self.listed.is_empty() { Some(0) } else { listed }
+    }
+
+    /// The numbered actions that do something, less those that are known to be illegal now.
     pub fn allowed(&self, state: &State) -> impl Iterator<Item = usize> {
-        self.unitary.legality(&self.rules, state).filter(|menu| menu.1).flat_map(|menu| menu.0)
+        let has_menus = self.listed.is_empty() && self.rules.action_class.allows(OrderKind::SetBus);
+        let menus =
+            self.unitary.legality(&self.rules, state).filter(move |menu| has_menus && menu.1);
+        let listed = (0..self.listed.len()).filter(|&action| !self.listed[action].is_empty());
+        menus.flat_map(|menu| menu.0).chain(listed)
     }
 
-    /// The line that a step without a unitary action closes.
-    pub fn idle_closing(&self, state: &State) -> Option<usize> {
-        self.settings.reconnect.then(|| state.closable(&self.grid).next()).flatten()
+    /// The open lines that a player may close now.
+    pub fn closable(&self, state: &State) -> impl Iterator<Item = usize> {
+        let class = self.rules.action_class;
+        let may =
+            class.allows(OrderKind::SetLineStatus) || class.allows(OrderKind::ChangeLineStatus);
+        state.closable(&self.grid).filter(move |_| may)
     }
 
     pub fn in_danger(&self, rho: &[f64]) -> bool {
@@ -156,7 +252,7 @@ impl World {
         if split == Split::Test { &self.test } else { &self.validation }
     }
 
-    /// How many different episodes a held-out split has.
+    /// How many different windows a held-out split has.
     pub fn episodes(&self, split: Split) -> usize {
         match self.roster(split) {
             _ if self.only.is_some() => 1,
@@ -205,13 +301,15 @@ impl World {
         priorities: &mut Priorities,
     ) -> Result<(Window, Option<usize>)> {
         let (training, mut stream) = (self.splits.of(Split::Train), episode.stream("window"));
+        let mut places = self.pool.members(episode.index);
         if self.settings.sampling == Sampling::Uniform {
-            let (_, windows) = self.windows(training[stream.random_range(0..training.len())])?;
+            let place = places.nth(stream.random_range(0..places.len())).unwrap_or_default();
+            let (_, windows) = self.windows(training[place])?;
             return Ok((windows[stream.random_range(0..windows.len())], None));
         }
         let one_step = 1.0 / self.settings.window_steps as f64;
         let unseen = self.typical_windows as f64 * Priorities::weight(one_step, 1.0);
-        let (place, day) = priorities.draw(&mut stream, training.len(), unseen, |place| {
+        let (place, day) = priorities.draw(&mut stream, places, unseen, |place| {
             let (chronic, windows) = self.windows(training[place])?;
             Ok(windows.into_iter().map(|window| self.weight(&chronic, window, 1)).collect())
         })?;
@@ -225,27 +323,28 @@ impl World {
         Priorities::weight(share(steps), share(self.idle(chronic, window).steps))
     }
 
-    /// Doing nothing, without random maintenance.
+    /// Doing nothing, with nothing left to chance.
     fn idle(&self, chronic: &Chronic, window: Window) -> Tally {
-        remembered(&self.idle, window, || Tally::idle(self.scene(chronic, None), window))
+        remembered(&self.idle, window, || Tally::idle(self.scene(chronic), window))
     }
 
-    pub fn scores(
+    /// What an episode is scored against: doing nothing in it, and doing so with neither
+    /// protections nor an opponent. `drawn` is its drawn maintenance.
+    pub fn anchors(
         &self,
-        chronic: &Chronic,
+        scene: Scene,
         drawn: Option<&Outages>,
         window: Window,
-        run: Tally,
-    ) -> Scores {
-        let scene = self.scene(chronic, drawn);
-        let unprotected = || Unprotected::new(scene, window);
-        let (idle, unprotected) = match drawn {
-            Some(_) => (Tally::idle(scene, window), unprotected()),
-            None => {
-                (self.idle(chronic, window), remembered(&self.unprotected, window, unprotected))
-            }
+    ) -> (Tally, Unprotected) {
+        let idle = match (drawn, scene.opponent) {
+            (None, None) => self.idle(scene.chronic, window),
+            _ => Tally::idle(scene, window),
         };
-        Scores::new(scene, window, run, idle, unprotected)
+        let unprotected = || Unprotected::new(Scene { opponent: None, ..scene }, window);
+        match drawn {
+            Some(_) => (idle, unprotected()),
+            None => (idle, remembered(&self.unprotected, window, unprotected)),
+        }
     }
 }
 

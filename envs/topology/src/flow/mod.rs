@@ -13,6 +13,7 @@ use num_complex::Complex64;
 use self::network::{NO_NODE, Network, Role, refill};
 use crate::chronic::Injections;
 use crate::grid::{Branch, Grid};
+use crate::nameplate::Admittance;
 
 const TOLERANCE_PU: f64 = 1e-8;
 const MAX_ITERATIONS: usize = 10;
@@ -91,13 +92,23 @@ impl Solver {
     }
 
     fn schedule(&mut self, grid: &Grid, row: Injections) {
-        let Network { node_of, roles, .. } = &self.network;
+        let Network { node_of, roles, busbar_nodes, .. } = &self.network;
         let per_unit = 1.0 / grid.plate.base_mva;
         refill(&mut self.scheduled, roles.len(), Complex64::ZERO);
         self.powers.resize(roles.len(), Complex64::ZERO);
         self.steps.resize(roles.len(), [0.0; 2]);
         for ((&position, &p), &q) in grid.load_positions.iter().zip(row.load_p).zip(row.load_q) {
             self.scheduled[node_of[position]] -= Complex64::new(p.into(), q.into()) * per_unit;
+        }
+        for (&position, &p) in grid.storage_positions.iter().zip(row.storage_p) {
+            if let Some(scheduled) = self.scheduled.get_mut(node_of[position]) {
+                scheduled.re -= f64::from(p) * per_unit;
+            }
+        }
+        for unit in &grid.plate.static_generators {
+            if let Some(scheduled) = self.scheduled.get_mut(busbar_nodes[unit.substation][0]) {
+                *scheduled += Complex64::new(unit.mw, unit.mvar) * per_unit;
+            }
         }
         for (id, (&position, &p)) in grid.generator_positions.iter().zip(row.gen_p).enumerate() {
             if id != grid.slack {
@@ -108,7 +119,7 @@ impl Solver {
 
     fn iterate(&mut self, grid: &Grid, row: Injections, start: Start) -> bool {
         if start == Start::Cold {
-            self.start_from_dc();
+            self.start_from_dc(grid);
         }
         for (&position, &kv) in grid.generator_positions.iter().zip(row.gen_v) {
             let voltage = &mut self.voltages[self.network.node_of[position]];
@@ -129,11 +140,17 @@ impl Solver {
         start == Start::Cold && self.is_balanced()
     }
 
-    fn start_from_dc(&mut self) {
+    fn start_from_dc(&mut self, grid: &Grid) {
         let Network { roles, links, matrix, .. } = &mut self.network;
         matrix.blocks.fill([0.0; 4]);
+        self.steps
+            .iter_mut()
+            .zip(&self.scheduled)
+            .for_each(|(step, power)| *step = [power.re, 0.0]);
         for link in &*links {
-            let susceptance = link.mutual.norm_sqr() / link.mutual.im;
+            let Admittance { susceptance, shift, .. } = grid.lines[link.line].admittance;
+            self.steps[link.nodes[0]][0] += susceptance * shift;
+            self.steps[link.nodes[1]][0] -= susceptance * shift;
             for (node, block) in link.nodes.into_iter().zip(link.blocks) {
                 if roles[node] != Role::Slack {
                     matrix.blocks[node][0] += susceptance;
@@ -143,7 +160,6 @@ impl Solver {
         }
         for (node, &role) in roles.iter().enumerate() {
             matrix.blocks[node][3] = 1.0;
-            self.steps[node] = [self.scheduled[node].re, 0.0];
             if role == Role::Slack {
                 (matrix.blocks[node][0], self.steps[node][0]) = (1.0, 0.0);
             }
@@ -165,8 +181,8 @@ impl Solver {
         }
         for link in links {
             let [from, to] = link.nodes;
-            currents[from] += link.mutual * voltages[to];
-            currents[to] += link.mutual * voltages[from];
+            currents[from] += link.mutual[0] * voltages[to];
+            currents[to] += link.mutual[1] * voltages[from];
         }
         let mut balanced = true;
         let nodes = currents.iter_mut().zip(voltages).zip(&self.scheduled).zip(roles);
@@ -199,7 +215,7 @@ impl Solver {
         for link in &*links {
             let across = self.voltages[link.nodes[0]] * self.voltages[link.nodes[1]].conj();
             for (end, across) in [across, across.conj()].into_iter().enumerate() {
-                let term = across * link.mutual.conj();
+                let term = across * link.mutual[end].conj();
                 let (role, block) = (roles[link.nodes[end]], &mut matrix.blocks[link.blocks[end]]);
                 if role != Role::Slack {
                     block[0] += term.im;
@@ -223,11 +239,16 @@ impl Solver {
         }
     }
 
+    /// The per-unit voltage of a substation's busbar 1; zero if that is not in use.
+    pub fn busbar_voltage(&self, substation: usize) -> Complex64 {
+        self.voltages.get(self.network.busbar_nodes[substation][0]).copied().unwrap_or_default()
+    }
+
     /// The per-unit current into a line at its origin (0) or extremity (1).
     #[inline]
     pub fn current(&self, line: &Branch, end: usize) -> Complex64 {
         line.admittance.own[end] * self.voltage(line.positions[end])
-            + line.admittance.mutual * self.voltage(line.positions[1 - end])
+            + line.admittance.mutual[end] * self.voltage(line.positions[1 - end])
     }
 
     /// The per-unit power that the generators on a position's busbar give beyond their schedule.

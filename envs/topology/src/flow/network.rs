@@ -3,7 +3,8 @@
 use num_complex::Complex64;
 
 use super::sparse::BlockMatrix;
-use crate::grid::Grid;
+use crate::grid::{Grid, count_islands};
+use crate::nameplate::Physics;
 
 /// The node of a disconnected element.
 pub(super) const NO_NODE: usize = usize::MAX;
@@ -23,7 +24,9 @@ pub(super) enum Role {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Link {
     pub nodes: [usize; 2],
-    pub mutual: Complex64,
+    pub mutual: [Complex64; 2],
+    /// Its id.
+    pub line: usize,
     /// Its two off-diagonal blocks: in the origin's row, then in the extremity's.
     pub blocks: [usize; 2],
 }
@@ -41,7 +44,8 @@ pub(super) struct Network {
     pub matrix: BlockMatrix,
     /// Whether every node has a path to the slack. If not, `matrix` is not laid out.
     pub whole: bool,
-    busbar_nodes: Vec<[usize; 2]>,
+    /// The nodes of each substation.
+    pub busbar_nodes: Vec<[usize; 2]>,
     roots: Vec<usize>,
 }
 
@@ -60,13 +64,21 @@ impl Network {
             self.own[self.busbar_nodes[substation][0]] += admittance;
         }
         self.links.clear();
-        for line in grid.lines.iter().filter(|line| topology[line.positions[0]] > 0) {
+        for (id, line) in
+            grid.lines.iter().enumerate().filter(|(_, line)| topology[line.positions[0]] > 0)
+        {
             let nodes = line.positions.map(|position| self.node_of[position]);
             self.own[nodes[0]] += line.admittance.own[0];
             self.own[nodes[1]] += line.admittance.own[1];
-            self.links.push(Link { nodes, mutual: line.admittance.mutual, blocks: [0; 2] });
+            self.links.push(Link {
+                nodes,
+                mutual: line.admittance.mutual,
+                line: id,
+                blocks: [0; 2],
+            });
         }
-        self.whole = self.count_islands() == 1;
+        self.whole =
+            count_islands(&mut self.roots, count, self.links.iter().map(|link| link.nodes)) == 1;
         if self.whole {
             self.matrix.shape(count, self.links.iter().map(|link| link.nodes));
             for link in &mut self.links {
@@ -86,6 +98,12 @@ impl Network {
         for &(substation, _) in &grid.shunts {
             self.busbar_nodes[substation][0] = IN_USE;
         }
+        // pandapower drops a static generator that is left alone on its busbar.
+        if grid.plate.physics == Physics::Lightsim2grid {
+            for unit in &grid.plate.static_generators {
+                self.busbar_nodes[unit.substation][0] = IN_USE;
+            }
+        }
         let mut count = 0;
         for &substation in &grid.elimination_order {
             for node in self.busbar_nodes[substation].iter_mut().filter(|node| **node == IN_USE) {
@@ -99,25 +117,6 @@ impl Network {
             _ => NO_NODE,
         }));
         count
-    }
-
-    fn count_islands(&mut self) -> usize {
-        let roots = &mut self.roots;
-        roots.clear();
-        roots.extend(0..self.roles.len());
-        let mut islands = roots.len();
-        for link in &self.links {
-            let [a, b] = link.nodes.map(|mut node| {
-                while roots[node] != node {
-                    roots[node] = roots[roots[node]];
-                    node = roots[node];
-                }
-                node
-            });
-            roots[a] = b;
-            islands -= usize::from(a != b);
-        }
-        islands
     }
 }
 

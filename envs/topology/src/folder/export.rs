@@ -15,13 +15,13 @@ use super::chronics::STEMS;
 use crate::chronic::{Chronic, Outages};
 use crate::grid::Grid;
 use crate::split::position_of;
-use crate::world::World;
+use crate::world::{Origin, World};
 
 /// The folder appears whole or not at all.
 pub(crate) fn write(world: &World, folder: &Path, chronics: &[String]) -> Result<()> {
     require!(
-        world.is_builtin,
-        "only generated chronics can be written; these are in a folder already"
+        matches!(world.extras.origin, Origin::Builtin { .. }),
+        "only a built-in grid can be written; this one is in a folder already"
     );
     let ids: Vec<usize> =
         chronics.iter().map(|name| position_of(name, world.names())).collect::<Result<_>>()?;
@@ -62,7 +62,7 @@ fn put(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
 fn config(grid: &Grid) -> String {
     let limits: Vec<f64> = grid.lines.iter().map(|line| line.limit_a).collect();
     format!(
-        r#"from grid2op.Action import TopologyAction
+        r#"from grid2op.Action import PlayableAction
 from grid2op.Backend import PandaPowerBackend
 from grid2op.Chronics import GridStateFromFileWithForecasts, Multifolder
 from grid2op.Reward import L2RPNReward
@@ -70,7 +70,7 @@ from grid2op.Rules import DefaultRules
 
 config = {{
     "backend": PandaPowerBackend,
-    "action_class": TopologyAction,
+    "action_class": PlayableAction,
     "reward_class": L2RPNReward,
     "gamerules_class": DefaultRules,
     "chronics_class": Multifolder,
@@ -86,7 +86,7 @@ fn generators(grid: &Grid) -> String {
                   min_down_time,start_cost,shut_down_cost\n";
     let rows = grid.plate.generators.iter().zip(&grid.generator_names).map(|(unit, name)| {
         let (source, mw, cost) = (&unit.source, unit.max_mw, unit.marginal_cost);
-        let ramp = if matches!(source.as_str(), "wind" | "solar") { 0.0 } else { mw };
+        let ramp = unit.ramp_up;
         format!("{name},{source},{mw},0,{cost},{ramp},{ramp},0,0,0,0\n")
     });
     [header.to_owned()].into_iter().chain(rows).collect()
@@ -109,13 +109,14 @@ fn network(grid: &Grid) -> Value {
     let transformers = plate.transformers.iter().zip(&grid.line_names[plate.lines.len()..]);
     let transformers = transformers.map(|(unit, name)| {
         // Not every backend takes a rated voltage that differs from the bus's, so that is a tap.
+        // It has no range, which lightsim2grid cannot work out without a resistance.
         let tap = unit.winding_kv[0] / kv(unit.ends[0]) - 1.0;
         json!({
             "name": name, "std_type": null, "hv_bus": unit.ends[0], "lv_bus": unit.ends[1],
             "sn_mva": unit.mva, "vn_hv_kv": kv(unit.ends[0]), "vn_lv_kv": unit.winding_kv[1],
             "vk_percent": unit.impedance_percent, "vkr_percent": unit.resistance_percent,
             "pfe_kw": unit.iron_loss_kw, "i0_percent": unit.magnetising_percent,
-            "shift_degree": 0.0, "tap_side": "hv", "tap_neutral": 0, "tap_min": -1, "tap_max": 1,
+            "shift_degree": 0.0, "tap_side": "hv", "tap_neutral": 0, "tap_min": null, "tap_max": null,
             "tap_step_percent": 100.0 * tap.abs(), "tap_step_degree": 0.0,
             "tap_pos": tap.signum() as i64, "tap_phase_shifter": false, "parallel": 1, "df": 1.0,
         })

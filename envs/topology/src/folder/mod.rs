@@ -1,101 +1,218 @@
 //! Grid2Op environment folders.
 
+mod actions;
+mod characteristics;
 mod chronics;
 mod config;
 mod export;
 mod maintenance;
+mod opponent;
 mod pandapower;
+mod parameters;
 mod python;
 mod series;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rlgrid_core::{Error, Result, require};
 use rlgrid_tables::Text;
 use serde_json::{Map, Value};
 
+pub(crate) use self::actions::{Names, read_list as read_actions};
 use self::chronics::ChronicFolders;
 use self::config::Config;
 pub(crate) use self::export::write;
+use self::opponent::OpponentConfig;
+use crate::competition::Competition;
 use crate::grid::Grid;
+use crate::library::Source;
+use crate::lookalike::Lookalikes;
 use crate::nameplate::Nameplate;
-use crate::rules::{RuleChanges, Rules};
-use crate::settings::FolderSettings;
-use crate::world::{Case, World};
+use crate::rules::Rules;
+use crate::settings::{Chronics, FolderSettings, Switch};
+use crate::signals;
+use crate::synthetic::{GeneratorSettings, INTERVAL_MINUTES};
+use crate::world::{Case, Extras, Origin, World};
 
-/// The limit for `grid.json`, and for every other file but a chronic's series.
-const MAX_GRID_MIB: u64 = 32;
+/// The limit for grids and lists of actions, and for every other file but a chronic's series.
+const MAX_LARGE_MIB: u64 = 32;
 const MAX_SMALL_MIB: u64 = 4;
+/// A value takes far more memory than text.
+const MAX_JSON_VALUES: usize = 4_000_000;
 
-/// Parameters that matter only to redispatching, storage, alarms and other absent features.
-const IDLE_PARAMETERS: [&str; 12] = [
-    "IGNORE_MIN_UP_DOWN_TIME",
-    "ALLOW_DISPATCH_GEN_SWITCH_OFF",
-    "LIMIT_INFEASIBLE_CURTAILMENT_STORAGE_ACTION",
-    "ENV_DOES_REDISPATCHING",
-    "INIT_STORAGE_CAPACITY",
-    "ACTIVATE_STORAGE_LOSS",
-    "ALARM_BEST_TIME",
-    "ALARM_WINDOW_SIZE",
-    "ALERT_TIME_WINDOW",
-    "MAX_SIMULATE_PER_STEP",
-    "MAX_SIMULATE_PER_EPISODE",
-    "IGNORE_INITIAL_STATE_TIME_SERIE",
+/// What may be read besides the chronics.
+const FILES: [&str; 10] = [
+    "config.py",
+    "config.json",
+    "grid.json",
+    "grid_forecast.json",
+    "grid_layout.json",
+    "parameters.json",
+    "difficulty_levels.json",
+    "prods_charac.csv",
+    "storage_units_charac.csv",
+    "alerts_info.json",
 ];
 
 pub(crate) fn open(settings: FolderSettings) -> Result<World> {
+    let folder = &locate(&settings)?;
+    let mut extras = Extras::new(Origin::Folder, include_str!("../../presets-folder.toml"));
+    extras.files =
+        FILES.iter().map(|name| folder.join(name)).filter(|path| path.exists()).collect();
+    let mut config = Config::read(folder)?;
+    let mut grid = read_grid(folder, &settings, &mut config, &mut extras)?;
+    let rules = Rules {
+        checks: config.checks(&mut grid.areas)?,
+        action_class: config.action_class(settings.action_class.as_deref())?,
+        ..parameters::read(folder, settings.difficulty.as_deref(), &mut extras)?
+    };
+    extras.forecast_grid = read_forecast_grid(&folder.join("grid_forecast.json"), &grid)?;
+    extras.reward = config.reward(&mut extras.notes);
+    extras.observation_groups = config.observation_groups()?;
+    let feed = config.feed()?;
+    if !feed.forecasts {
+        let note = "`grid_value_class` reads no forecasts, so simulations keep the present powers";
+        extras.notes.push(note.to_owned());
+    }
+    let reads_initial_state =
+        !rules.changed(settings.rules, "env.rules.")?.ignore_initial_state_time_serie;
+    let chronics =
+        ChronicFolders::find(folder, feed, settings.random_maintenance, reads_initial_state)?;
+    let opponent = OpponentConfig::take(&mut config);
+    extras.watch =
+        opponent::read_watch(&folder.join("alerts_info.json"), &grid, &mut config, &opponent)?;
+    if settings.opponent == Switch::On && settings.attacks.is_empty() {
+        let step_minutes = match settings.chronics {
+            Chronics::Folder => chronics.step_minutes()?,
+            Chronics::Generated => INTERVAL_MINUTES,
+        };
+        let without = |error| Error::input(format!("{error}; `env.opponent=off` plays without it"));
+        extras.opponent = opponent.build(&grid, step_minutes).map_err(without)?;
+    }
+    extras.competition = Some(competition(&extras));
+    extras.notes.extend(config.leftovers());
+    let source = choose_source(chronics, &grid, &settings, &mut extras)?;
+    World::new(Case { grid, rules, source, extras }, settings.into())
+}
+
+/// The folder of the one environment that the settings name.
+fn locate(settings: &FolderSettings) -> Result<PathBuf> {
     let unset = || Error::input("set `env.data` to a Grid2Op environment folder");
     let folder = &**settings.data.as_ref().ok_or_else(unset)?;
-    let grid_file = folder.join("grid.json");
-    if !grid_file.exists() {
-        return Err(no_environment(folder));
+    let is_environment = |path: &Path| path.join("grid.json").exists();
+    if is_environment(folder) {
+        let folder_name = folder.display();
+        require!(settings.mix.is_none(), "`env.mix` is set, but {folder_name} is one environment");
+        return Ok(folder.to_owned());
     }
-    let mut warnings = Vec::new();
-    let config = Config::read(folder, &mut warnings)?;
-    let in_grid = |error: Error| error.context(grid_file.display());
-    let mut plate = pandapower::read(&read_json(&grid_file, MAX_GRID_MIB)?).map_err(in_grid)?;
-    if !plate.storage.is_empty() {
-        let count = plate.storage.len();
-        warnings.push(format!("storage is not modelled: the {count} units of grid.json stay idle"));
+    let entries = folder.read_dir().map_err(|cause| Error::reading(folder, cause))?;
+    let inner = entries.flatten().filter(|entry| is_environment(&entry.path()));
+    let mut mixes: Vec<_> = inner.map(|entry| entry.file_name().display().to_string()).collect();
+    mixes.sort();
+    require!(!mixes.is_empty(), "{} has no grid.json", folder.display());
+    match &settings.mix {
+        Some(mix) if mixes.contains(mix) => Ok(folder.join(mix)),
+        Some(mix) => Err(Error::unknown("mix", mix, &mixes).context("`env.mix`")),
+        None => Err(Error::input(format!(
+            "{} holds several environments; set `env.mix` to one of {}",
+            folder.display(),
+            mixes.join(", ")
+        ))),
     }
-    if folder.join("grid_forecast.json").exists() {
-        warnings.push("grid_forecast.json is not modelled: simulation uses grid.json".to_owned());
-    }
+}
+
+fn read_grid(
+    folder: &Path,
+    settings: &FolderSettings,
+    config: &mut Config,
+    extras: &mut Extras,
+) -> Result<Grid> {
+    let path = folder.join("grid.json");
+    let in_grid = |error: Error| error.context(path.display());
+    let mut plate =
+        pandapower::read(&read_json(&path, MAX_LARGE_MIB)?, settings.physics).map_err(in_grid)?;
     if settings.thermal_limits.is_empty() {
         config.set_thermal_limits(&mut plate)?;
     } else {
+        config.take("thermal_limits");
         set_thermal_limits(&mut plate, &settings.thermal_limits)
             .map_err(|error| error.context("`env.thermal_limits`"))?;
     }
-    read_generators(&folder.join("prods_charac.csv"), &mut plate, &mut warnings)?;
-    read_places(&folder.join("grid_layout.json"), &mut plate, &mut warnings);
-    let grid = Grid::new(plate).map_err(in_grid)?;
-    let rules = read_rules(folder, settings.difficulty.as_deref(), &mut warnings)?;
-    let case = Case {
-        grid,
-        rules: Rules { always_legal: config.always_legal, ..rules },
-        reward: config.reward,
-        source: Box::new(ChronicFolders::find(folder, config.feed, settings.random_maintenance)?),
-        presets: include_str!("../../presets-folder.toml"),
-        warnings,
-        is_builtin: false,
-    };
-    World::new(case, settings.into())
+    characteristics::read_generators(&folder.join("prods_charac.csv"), &mut plate)?;
+    characteristics::read_storage(&folder.join("storage_units_charac.csv"), &mut plate)?;
+    if !plate.has_ramps {
+        let cause =
+            "no prods_charac.csv gives each generator's type, Pmin, max_ramp_up and max_ramp_down";
+        extras.no_dispatch = Some(cause.to_owned());
+    }
+    read_places(&folder.join("grid_layout.json"), &mut plate, &mut extras.notes);
+    Grid::new(plate).map_err(in_grid)
 }
 
-/// Says why `folder` is no environment, and points to one inside it if there is one.
-fn no_environment(folder: &Path) -> Error {
-    let entries = match folder.read_dir() {
-        Ok(entries) => entries.flatten().map(|entry| entry.path()),
-        Err(cause) => return Error::reading(folder, cause),
+/// The real grid with the electrical figures that simulations are to use, if there are others.
+fn read_forecast_grid(path: &Path, real: &Grid) -> Result<Option<Grid>> {
+    if !path.exists() {
+        return Ok(None);
+    }
+    let root = read_json(path, MAX_LARGE_MIB)?;
+    let read = || {
+        let mut plate = pandapower::read(&root, real.plate.physics)?;
+        let limits: Vec<f64> = real.lines.iter().map(|line| line.limit_a).collect();
+        set_thermal_limits(&mut plate, &limits)?;
+        let mut grid = Grid::new(plate)?;
+        let is_alike = grid.elements == real.elements && grid.slack == real.slack;
+        require!(is_alike, "its elements are not those of grid.json");
+        grid.plate.generators.clone_from(&real.plate.generators);
+        grid.plate.storage.clone_from(&real.plate.storage);
+        grid.areas.clone_from(&real.areas);
+        Ok(Some(grid))
     };
-    let inner = entries.filter(|path| path.join("grid.json").exists()).min();
-    let hint = inner.map(|path| format!("; choose one environment, such as {}", path.display()));
-    Error::input(format!("{} has no grid.json{}", folder.display(), hint.unwrap_or_default()))
+    read().map_err(|error: Error| error.context(path.display()))
+}
+
+fn choose_source(
+    chronics: ChronicFolders,
+    grid: &Grid,
+    settings: &FolderSettings,
+    extras: &mut Extras,
+) -> Result<Box<dyn Source>> {
+    if settings.chronics == Chronics::Folder {
+        let is_unset = settings.generator == GeneratorSettings::FOR_FOLDERS;
+        require!(is_unset, "`env.generator` needs `env.chronics=generated`");
+        return Ok(Box::new(chronics));
+    }
+    require!(
+        grid.plate.has_ramps,
+        "`env.chronics=generated` needs each generator's type and limits, from prods_charac.csv"
+    );
+    let (files, model) = (chronics.files(0), chronics.names()[0].clone());
+    extras.files.extend(files.all);
+    extras.origin =
+        Origin::Lookalikes { seed: settings.generator.seed, model, files: files.identifying };
+    Ok(Box::new(Lookalikes::new(grid, chronics.load(grid, 0)?, settings.generator)?))
+}
+
+fn competition(extras: &Extras) -> Competition {
+    if !extras.watch.alertable.is_empty() {
+        Competition::Of2023
+    } else if extras.watch.attention.is_some() {
+        Competition::Of2021
+    } else if extras.observation_groups == signals::GROUPS_OF_2022 {
+        Competition::Of2022
+    } else {
+        Competition::Of2020
+    }
 }
 
 fn read_json(path: &Path, limit_mib: u64) -> Result<Value> {
     let text = Text::read_at_most(path, limit_mib)?;
+    let values = text.as_str().bytes().filter(|byte| matches!(byte, b',' | b'[' | b'{'));
+    if values.count() > MAX_JSON_VALUES {
+        return Err(Error::reading(
+            path,
+            format!("it is over the limit of {MAX_JSON_VALUES} values"),
+        ));
+    }
     serde_json::from_str(text.as_str()).map_err(|cause| Error::reading(path, cause))
 }
 
@@ -116,43 +233,8 @@ fn set_thermal_limits(plate: &mut Nameplate, limits: &[f64]) -> Result<()> {
     Ok(())
 }
 
-fn read_generators(path: &Path, plate: &mut Nameplate, warnings: &mut Vec<String>) -> Result<()> {
-    if !path.exists() {
-        warnings.push("there is no prods_charac.csv, so the score prices every MW at 1".to_owned());
-        plate.generators.iter_mut().for_each(|unit| unit.marginal_cost = 1.0);
-        return Ok(());
-    }
-    let text = Text::read_at_most(path, MAX_SMALL_MIB)?;
-    let table = text.table(&["name", "Pmax", "marginal_cost"])?;
-    let (name, max_mw) = (table.column("name")?, table.column("Pmax")?);
-    let (cost, source) = (table.column("marginal_cost")?, table.find("type")?);
-    let names = plate.generator_names();
-    let mut seen = vec![false; names.len()];
-    for row in table.rows() {
-        let row = row?;
-        // A grid cut from a larger one keeps the larger one's table.
-        let Some(id) = names.iter().position(|known| known == row.text(name)) else { continue };
-        if std::mem::replace(&mut seen[id], true) {
-            return Err(row.cell_error(name, "is listed twice"));
-        }
-        let amount = |column| match row.optional_number(column)?.unwrap_or(0.0) {
-            amount @ -1e9..=1e9 => Ok(amount),
-            _ => Err(row.cell_error(column, "is beyond the limit of 1e9")),
-        };
-        let unit = &mut plate.generators[id];
-        (unit.max_mw, unit.marginal_cost) = (amount(max_mw)?, amount(cost)?);
-        unit.source = source.map_or("", |source| row.text(source)).to_owned();
-    }
-    match seen.iter().position(|seen| !seen) {
-        Some(id) => {
-            Err(Error::reading(path, format!("it has no row for generator `{}`", names[id])))
-        }
-        None => Ok(()),
-    }
-}
-
 /// The layout serves only pictures, so a faulty one is no reason to stop.
-fn read_places(path: &Path, plate: &mut Nameplate, warnings: &mut Vec<String>) {
+fn read_places(path: &Path, plate: &mut Nameplate, notes: &mut Vec<String>) {
     if !path.exists() {
         return;
     }
@@ -163,44 +245,6 @@ fn read_places(path: &Path, plate: &mut Nameplate, warnings: &mut Vec<String>) {
                 substation.place = place.and_then(|xy| Some([xy[0].as_f64()?, xy[1].as_f64()?]));
             }
         }
-        Err(error) => warnings.push(format!("{error}; pictures put the substations in a ring")),
+        Err(error) => notes.push(format!("{error}; pictures put the substations in a ring")),
     }
-}
-
-fn read_rules(folder: &Path, level: Option<&str>, warnings: &mut Vec<String>) -> Result<Rules> {
-    let (levels_file, single_file) =
-        (folder.join("difficulty_levels.json"), folder.join("parameters.json"));
-    let (path, parameters) = if levels_file.exists() || level.is_some() {
-        let levels = read_object(&levels_file)?;
-        let highest =
-            levels.keys().max_by_key(|name| (*name == "competition", name.parse::<i64>().ok()));
-        let level = level.or(highest.map(String::as_str)).unwrap_or("competition");
-        let unknown =
-            || Error::unknown("level", level, levels.keys()).context(levels_file.display());
-        let parameters = levels.get(level).and_then(Value::as_object).ok_or_else(unknown)?.clone();
-        (levels_file, parameters)
-    } else if single_file.exists() {
-        let parameters = read_object(&single_file)?;
-        (single_file, parameters)
-    } else {
-        return Ok(Rules::DEFAULT);
-    };
-    let known = serde_json::to_value(RuleChanges::default()).map_err(Error::failure)?;
-    let mut changes = Map::new();
-    for (key, value) in parameters {
-        let neutral = match key.as_str() {
-            "SOFT_OVERFLOW_THRESHOLD" => value.as_f64() == Some(1.0),
-            "ENV_DC" | "FORECAST_DC" | "STOP_EP_IF_GEN_BREAK_CONSTRAINTS" => value == false,
-            other => IDLE_PARAMETERS.contains(&other),
-        };
-        if known.get(&key).is_some() {
-            // Python writes a whole number as 3.0 once it has been a float.
-            let whole = value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0);
-            changes.insert(key, whole.map_or(value, |number| (number as u64).into()));
-        } else if !neutral {
-            warnings.push(format!("{}: {key} = {value} is not modelled", path.display()));
-        }
-    }
-    let changes = rlgrid_core::settings::parse("", &changes.into());
-    changes.and_then(|c| Rules::DEFAULT.changed(c, "")).map_err(|e| e.context(path.display()))
 }

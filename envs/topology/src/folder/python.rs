@@ -8,15 +8,18 @@ const MAX_DEPTH: usize = 32;
 /// Variables can repeat one another, so the values read are counted too.
 const MAX_VALUES: usize = 1_000_000;
 
+/// `RulesByArea(x)` is read as a dict that has `x` under this key.
+pub(super) const RULES_BY_AREA: &str = "RulesByArea";
+
 /// The entries of a dict, each with its line.
 pub(super) type Entries = Vec<(String, usize, Option<Value>)>;
 
 /// The entries of the dict that the file assigns to `variable`.
 ///
-/// A value is `None` unless it is a literal. A variable stands for its value if the file sets it once
+/// A value is `None` unless it is a literal, or arithmetic on numbers. A variable stands for its value if the file sets it once
 /// and never changes it; any other bare name, such as a class, becomes a string.
 pub(super) fn dict(text: &Text, variable: &str) -> Result<Entries> {
-    let tokens = tokens(text)?;
+    let tokens = without_fallbacks(tokens(text)?);
     let mut scanner = Scanner { tokens: &tokens, values_left: MAX_VALUES };
     let refusal = |line, why: &str| text.error(line, format!("`{variable}` {why}"));
     let value = match scanner.definition(variable) {
@@ -117,6 +120,38 @@ fn tokens(text: &Text) -> Result<Vec<Token<'_>>> {
     }
 }
 
+/// Drops each `except ImportError` block that follows an import from Grid2Op, as that succeeds.
+fn without_fallbacks(tokens: Vec<Token<'_>>) -> Vec<Token<'_>> {
+    let (mut kept, mut is_skipping, mut tries_grid2op) = (Vec::new(), false, false);
+    for (at, token) in tokens.iter().enumerate() {
+        if token.starts_line && token.kind != Kind::End {
+            let rest = tokens[at..].iter().take(16);
+            let names =
+                rest.filter_map(|t| if let Kind::Name(name) = t.kind { Some(name) } else { None });
+            let names: Vec<&str> = names.take(3).collect();
+            is_skipping = tries_grid2op && names.starts_with(&["except", "ImportError"]);
+            tries_grid2op = names == ["try", "from", "grid2op"];
+        }
+        kept.push(!is_skipping);
+    }
+    tokens.into_iter().zip(kept).filter_map(|(token, is_kept)| is_kept.then_some(token)).collect()
+}
+
+/// The operands and the operator that Python would apply last, if `tokens` is arithmetic.
+fn operation<'t, 'a>(tokens: &'t [Token<'a>]) -> Option<(&'t [Token<'a>], char, &'t [Token<'a>])> {
+    let last_of = |operators: [char; 2]| {
+        (1..tokens.len()).rev().find_map(|at| match (&tokens[at - 1].kind, &tokens[at].kind) {
+            (Kind::Name(_) | Kind::Number(_) | Kind::Mark(')'), &Kind::Mark(operator))
+                if operators.contains(&operator) && tokens[at].depth == tokens[0].depth =>
+            {
+                Some((&tokens[..at], operator, &tokens[at + 1..]))
+            }
+            _ => None,
+        })
+    };
+    last_of(['+', '-']).or_else(|| last_of(['*', '/']))
+}
+
 fn closing(bracket: char) -> char {
     match bracket {
         '(' => ')',
@@ -185,6 +220,9 @@ impl<'t, 'a> Scanner<'t, 'a> {
             self.tokens.iter().enumerate().filter(|(_, t)| t.kind == Kind::Name(name))
         {
             let rest = &self.tokens[at + 1..];
+            if at > 0 && matches!(self.tokens[at - 1].kind, Kind::Name("class" | "def" | "as")) {
+                return Definition::Computed(token.line);
+            }
             let marks = [0, 1].map(|nth| match rest.get(nth) {
                 Some(Token { kind: Kind::Mark(mark), .. }) => *mark,
                 _ => ' ',
@@ -206,20 +244,60 @@ impl<'t, 'a> Scanner<'t, 'a> {
         found
     }
 
+    /// Long text counts as many values.
+    fn copy(&mut self, text: &str) -> Option<String> {
+        self.values_left = self.values_left.checked_sub(text.len() / 32)?;
+        Some(text.to_owned())
+    }
+
+    /// The few calls and dotted names whose values are plain to see.
+    fn call(&mut self, tokens: &[Token], depth: usize) -> Option<Value> {
+        let length =
+            tokens.iter().take_while(|t| matches!(t.kind, Kind::Name(_) | Kind::Mark('.'))).count();
+        let (path, rest) = tokens.split_at(length);
+        let (&Kind::Name(root), &Kind::Name(name)) = (&path[0].kind, &path[length - 1].kind) else {
+            return None;
+        };
+        if rest.is_empty() {
+            return (root == "grid2op").then(|| self.copy(name))?.map(Value::from);
+        }
+        let arguments: Vec<_> = items(rest, '(')?.collect();
+        match (root, name, &arguments[..]) {
+            ("np" | "numpy", "array" | "asarray", [values]) => self.value(values, depth + 1),
+            (_, RULES_BY_AREA, [areas]) => {
+                Some(serde_json::json!({ RULES_BY_AREA: self.value(areas, depth + 1)? }))
+            }
+            // An instance with no arguments is as good as its class.
+            (_, _, []) if name.starts_with(char::is_uppercase) => self.value(path, depth + 1),
+            _ => None,
+        }
+    }
+
     fn value(&mut self, tokens: &[Token], depth: usize) -> Option<Value> {
         self.values_left = self.values_left.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
         let number = |digits: &str, sign: f64| {
             Number::from_f64(sign * digits.replace('_', "").parse::<f64>().ok()?).map(Value::Number)
         };
+        if let Some((left, operator, right)) = operation(tokens) {
+            let [left, right] = [left, right].map(|side| self.value(side, depth + 1)?.as_f64());
+            let result = match operator {
+                '+' => left? + right?,
+                '-' => left? - right?,
+                '*' => left? * right?,
+                _ => left? / right?,
+            };
+            return Number::from_f64(result).map(Value::Number);
+        }
         match (&tokens.first()?.kind, tokens.get(1).map(|token| &token.kind), tokens.len()) {
             (Kind::Name("None"), _, 1) => Some(Value::Null),
             (Kind::Name(word @ ("True" | "False")), _, 1) => Some((*word == "True").into()),
             (Kind::Name(name), _, 1) => match self.definition(name) {
-                Definition::Absent => Some((*name).into()),
+                Definition::Absent => self.copy(name).map(Value::from),
                 Definition::Literal(value) => self.value(value, depth + 1),
                 Definition::Computed(_) => None,
             },
-            (Kind::Text(text), _, 1) => Some(text.as_str().into()),
+            (Kind::Text(text), _, 1) => self.copy(text).map(Value::from),
+            (Kind::Name(_), Some(Kind::Mark('.' | '(')), _) => self.call(tokens, depth),
             (Kind::Number(digits), _, 1) | (Kind::Mark('+'), Some(Kind::Number(digits)), 2) => {
                 number(digits, 1.0)
             }
@@ -231,7 +309,7 @@ impl<'t, 'a> Scanner<'t, 'a> {
                         return None;
                     };
                     (colon.kind == Kind::Mark(':')).then_some(())?;
-                    object.insert(key.clone(), self.value(value, depth + 1)?);
+                    object.insert(self.copy(key)?, self.value(value, depth + 1)?);
                 }
                 Some(object.into())
             }
@@ -266,12 +344,17 @@ mod tests {
         let source = r#"
 """config = {"a": 0}"""
 from grid2op.Reward import RedispReward  # config = {
+try:
+    from grid2op.l2rpn_utils import Modern
+except ImportError:
+    Modern = Old
 limits = [1., 2_000,  # amperes
     .5, -1e+2,]
 config = \
 {
     'a': limits, "b": (3), "c": (3,), "d": {"x#": None, 'it\'s': True},
-    "e": RedispReward,
+    "e": RedispReward, "f": 1. / (2 * 4) - 3 * -1 - 1, "g": np.array([1]), "h": Modern,
+    "i": grid2op.Rules.AlwaysLegal(), "j": RulesByArea([[0]]),
 }
 print(config)
 "#;
@@ -281,6 +364,11 @@ print(config)
             json!([3.0]),
             json!({ "x#": null, "it's": true }),
             json!("RedispReward"),
+            json!(2.125),
+            json!([1.0]),
+            json!("Modern"),
+            json!("AlwaysLegal"),
+            json!({ "RulesByArea": [[0.0]] }),
         ];
         assert_eq!(read(source).unwrap(), expected.map(Some));
     }
@@ -290,9 +378,14 @@ print(config)
         for source in [
             "config = {'a': [1, 2] * 2}",
             "config = {'a': [1] + [2]}",
-            "config = {'a': np.array([1])}",
+            "config = {'a': np.array([1]) * 2}",
+            "config = {'a': np.array([1.5], dtype=int)}",
+            "config = {'a': 2 ** 3}",
+            "config = {'a': 7 // 2}",
+            "config = {'a': LightSimBackend(dist_slack_non_renew=True)}",
+            "class DefaultRules: pass\nconfig = {'a': DefaultRules}",
+            "from x import A as B\nconfig = {'a': B}",
             "config = {'a': [x for x in y]}",
-            "config = {'a': [12 * 24]}",
             "x = [1]\nx[0] = 2\nconfig = {'a': x}",
             "x = [1]\nx += [2]\nconfig = {'a': x}",
             "x = [1]\nx.append(2)\nconfig = {'a': x}",

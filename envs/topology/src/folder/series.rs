@@ -1,14 +1,20 @@
-//! One file of a chronic: a CSV table, plain or bzip2, with a column per element.
+//! One file of a chronic: a CSV table, plain or compressed, with a column per element.
 
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use bzip2::read::MultiBzDecoder;
+use flate2::read::MultiGzDecoder;
+use liblzma::read::XzDecoder;
+use liblzma::stream::{CONCATENATED, Stream};
 use rlgrid_core::{Error, Result};
 use rlgrid_tables::{Column, Heading, Table, Text};
+use zip::ZipArchive;
 
+/// In the order in which Grid2Op looks for them.
+pub(super) const ENDINGS: [&str; 5] = ["csv", "csv.bz2", "zip", "csv.gzip", "csv.xz"];
 /// After decompression.
 const MAX_MIB: u64 = 128;
 const MAX_ROWS: usize = 2_000_000;
@@ -42,26 +48,28 @@ impl SeriesFile {
             // A broken link must give its error, not pass for an absent file.
             paths.into_iter().find(|path| path.symlink_metadata().is_ok())
         };
-        let other =
-            || existing(&["zip", "csv.zip", "csv.gz", "csv.gzip", "csv.xz", "csv.zst", "xlsx"]);
-        match existing(&["csv", "csv.bz2"]) {
+        let other = || existing(&["csv.zip", "csv.gz", "csv.zst", "bz2", "xz", "xlsx"]);
+        match existing(&ENDINGS) {
             Some(path) => Ok(Some(Self(path))),
             None => other().map_or(Ok(None), |path| {
-                Err(Error::reading(&path, "only .csv and .csv.bz2 are read"))
+                let endings = ENDINGS.join(", .");
+                Err(Error::reading(&path, format!("Grid2Op reads only the endings .{endings}")))
             }),
         }
     }
 
     pub fn text(&self) -> Result<Text> {
         let path = &self.0;
-        if path.extension().is_none_or(|ending| ending != "bz2") {
-            return Text::read_at_most(path, MAX_MIB);
-        }
+        let format = match path.extension().and_then(|ending| ending.to_str()) {
+            Some("bz2") => "bzip2",
+            Some("gzip") => "gzip",
+            Some("xz") => "xz",
+            Some("zip") => "zip",
+            _ => return Text::read_at_most(path, MAX_MIB),
+        };
         let file = File::open(path).map_err(|cause| Error::reading(path, cause))?;
-        let mut bytes = Vec::new();
-        let unpacked = MultiBzDecoder::new(file).take((MAX_MIB << 20) + 1).read_to_end(&mut bytes);
-        unpacked.map_err(|cause| {
-            Error::reading(path, format!("it is not a whole bzip2 file ({cause})"))
+        let bytes = unpack(file, format).map_err(|cause| {
+            Error::reading(path, format!("it is not a whole {format} file ({cause})"))
         })?;
         if bytes.len() as u64 > MAX_MIB << 20 {
             let cause = format!("it unpacks to more than the limit of {MAX_MIB} MiB");
@@ -97,6 +105,29 @@ impl SeriesFile {
             }
         }
         Ok(values)
+    }
+}
+
+/// The contents, up to one byte past the limit.
+fn unpack(file: File, format: &str) -> io::Result<Vec<u8>> {
+    let read = |from: &mut dyn Read| {
+        let mut bytes = Vec::new();
+        from.take((MAX_MIB << 20) + 1).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    match format {
+        "bzip2" => read(&mut MultiBzDecoder::new(file)),
+        "gzip" => read(&mut MultiGzDecoder::new(file)),
+        "xz" => {
+            let stream = Stream::new_stream_decoder(MAX_MIB << 20, CONCATENATED)?;
+            read(&mut XzDecoder::new_stream(file, stream))
+        }
+        _ => {
+            let mut archive = ZipArchive::new(file)?;
+            match archive.len() {
+                1 => read(&mut archive.by_index(0)?),
+                count => Err(io::Error::other(format!("it holds {count} files, not one"))),
+            }
+        }
     }
 }
 

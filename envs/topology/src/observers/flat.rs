@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use rlgrid_core::{NoSettings, Observer, Result, Signal, Signals, Space, Tick, Wiring};
+use rlgrid_core::{Error, Observer, Result, Signal, Signals, Space, Tick, Wiring};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,13 +22,14 @@ enum Part {
     Cooldown,
     Maintenance,
     Time,
+    Dispatch,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
     /// What the vector holds, in order: any of `loading`, `power`, `topology`, `overflow`,
-    /// `cooldown`, `maintenance` and `time`.
+    /// `cooldown`, `maintenance`, `time` and `dispatch`.
     parts: Vec<Part>,
 }
 
@@ -76,6 +77,13 @@ pub(super) fn scaled(settings: Settings, wiring: &mut Wiring) -> Result<Flat> {
                 pieces.push(each("time_before_cooldown_sub", timer)?);
             }
             Part::Maintenance => pieces.push(each("time_next_maintenance", nearness)?),
+            Part::Dispatch => {
+                let tens = |amount: f64| (amount / 10.0) as f32;
+                pieces.push(each("target_dispatch", tens)?);
+                pieces.push(each("actual_dispatch", tens)?);
+                pieces.push(each("curtailment_limit", |share| share as f32)?);
+                pieces.extend(each("storage_charge", tens).ok());
+            }
             Part::Power => {
                 let distinct = positions(wiring)?.into_iter().filter(|at| !at.is_extremity);
                 pieces.push(Piece::Taps(distinct.map(|position| position.power).collect()));
@@ -91,9 +99,30 @@ pub(super) fn scaled(settings: Settings, wiring: &mut Wiring) -> Result<Flat> {
     Ok(Flat(pieces))
 }
 
-pub(super) fn grid2op(_: NoSettings, wiring: &mut Wiring) -> Result<Flat> {
-    let piece = |name| Ok(Piece::Each(wiring.signal(name)?, |value| value as f32));
-    signals::observed().map(piece).collect::<Result<_>>().map(Flat)
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct VectorSettings {
+    /// The groups of attributes, from 0 to 8; if empty, those of the folder's observation class.
+    groups: Vec<usize>,
+}
+
+pub(super) fn grid2op(
+    VectorSettings { mut groups }: VectorSettings,
+    wiring: &mut Wiring,
+) -> Result<Flat> {
+    if groups.is_empty() {
+        groups.extend(wiring.constant("observation_groups")?.iter().map(|&group| group as usize));
+    }
+    // Only a topology env will do, though it lacks the signals of equipment that it does not have.
+    wiring.constant("thermal_limit")?;
+    let mut pieces = Vec::new();
+    for group in groups {
+        let unknown = || Error::input(format!("`obs.groups` has {group}, but the last is 8"));
+        let names = signals::observed(group).ok_or_else(unknown)?;
+        let found = names.into_iter().filter_map(|name| wiring.signal(name).ok());
+        pieces.extend(found.map(|signal| Piece::Each(signal, |value| value as f32)));
+    }
+    Ok(Flat(pieces))
 }
 
 impl Observer for Flat {

@@ -3,7 +3,7 @@
 mod flat;
 mod graph;
 
-use rlgrid_core::{Entry, Registry, Result, Signals, Wiring, require};
+use rlgrid_core::{Entry, Error, Registry, Result, Signals, Wiring};
 
 pub(crate) const FLAT: &str = "flat";
 
@@ -52,22 +52,16 @@ fn positions(wiring: &mut Wiring) -> Result<Vec<Position>> {
         ["position_kind", "position_element", "power_mean", "power_std"]
             .map(|c| wiring.constant(c));
     let powers = ["p_or", "p_ex", "gen_p", "load_p"].map(|name| wiring.signal(name));
-    let powers = powers.into_iter().collect::<Result<Vec<_>>>()?;
+    let mut powers = powers.into_iter().collect::<Result<Vec<_>>>()?;
+    powers.extend(wiring.signal("storage_power").ok());
     let mut positions = Vec::new();
     for (((&kind, &id), &centre), deviation) in kinds?.iter().zip(ids?).zip(means?).zip(deviations?)
     {
         let (kind, id) = (kind as usize, id as usize);
-        let power = match powers.get(kind) {
-            Some(signal) => {
-                require!(
-                    id < signal.width(),
-                    "`position_element` names an element that is missing"
-                );
-                Tap { at: signal.range().start + id, centre, gain: 1.0 / deviation }
-            }
-            // Storage is idle.
-            None => Tap { at: 0, centre: 0.0, gain: 0.0 },
-        };
+        let signal = powers.get(kind).filter(|signal| id < signal.width());
+        let missing = || Error::input("`position_element` names an element that is missing");
+        let at = signal.ok_or_else(missing)?.range().start + id;
+        let power = Tap { at, centre, gain: 1.0 / deviation };
         positions.push(Position { power, line: (kind < 2).then_some(id), is_extremity: kind == 1 });
     }
     Ok(positions)

@@ -127,6 +127,80 @@ impl Folder {
         self.write(&format!("chronics/00/{stem}.csv"), lines.join("\n"));
     }
 
+    pub fn remove(&self, name: &str) {
+        std::fs::remove_file(self.path(name)).unwrap();
+    }
+
+    /// Replaces a table of `grid.json` with one of a single row.
+    pub fn add_table(&self, name: &str, row: Value) {
+        let (columns, cells): (Vec<_>, Vec<_>) = row.as_object().unwrap().iter().unzip();
+        let mut grid: Value = serde_json::from_str(&self.read("grid.json")).unwrap();
+        let table = json!({ "columns": columns, "index": [0], "data": [cells] });
+        grid["_object"][name] = json!({ "_object": table.to_string() });
+        self.write("grid.json", grid.to_string());
+    }
+
+    /// Adds to `config.py`, where a later key replaces an earlier one.
+    pub fn add_setting(&self, setting: &str) {
+        const LAST_KEY: &str = "\"thermal_limits\"";
+        self.replace("config.py", LAST_KEY, &format!("{setting},\n{LAST_KEY}"));
+    }
+
+    /// One that can afford attacks of 3 steps, with a cooldown of 5.
+    pub fn add_opponent(&self, class: &str, options: &str) {
+        self.add_setting(&format!(
+            "'opponent_class': {class}, 'opponent_action_class': PowerlineSetAction, \
+             'opponent_budget_class': BaseActionBudget, 'opponent_init_budget': 1e6, \
+             'opponent_attack_duration': 3, 'opponent_attack_cooldown': 5, 'kwargs_opponent': {options}"
+        ));
+    }
+
+    /// Two zones, of which the first has the lines to substation 4, and a budget of two alarms.
+    pub fn add_alarms(&self) {
+        self.write(
+            "alerts_info.json",
+            r#"{"fixed": {"west": [0, 1, 2, 4, 5, 6], "east": [3, 7]}}"#,
+        );
+        self.add_setting(
+            "'has_attention_budget': True, 'kwargs_attention_budget': \
+             {'max_budget': 3, 'budget_per_ts': 1 / 192, 'alarm_cost': 1, 'init_budget': 2}",
+        );
+    }
+
+    /// A unit of 1 MWh, which starts half full.
+    pub fn add_storage(&self) {
+        self.add_table("storage", json!({ "bus": 2 }));
+        let header = "name,Emax,Emin,max_p_prod,max_p_absorb,power_loss,charging_efficiency,discharging_efficiency";
+        self.write(
+            "storage_units_charac.csv",
+            format!("{header}\nstorage_2_0,1,0,6,6,0.12,0.8,0.5"),
+        );
+    }
+
+    /// Replaces the series with so many chronics of these loads.
+    pub fn chronics(&self, count: usize, rows: usize, load_mw: impl Fn(usize, usize) -> f64) {
+        std::fs::remove_dir_all(self.path("chronics")).unwrap();
+        for id in 0..count {
+            let lines = (0..rows).map(|row| format!("\n{0};{0};{0}", load_mw(id, row)));
+            self.write(
+                &format!("chronics/{id:02}/load_p.csv"),
+                Self::LOADS.to_owned() + &lines.collect::<String>(),
+            );
+        }
+    }
+
+    pub fn play(&self, settings: Value) -> Play {
+        let mut all = self.settings();
+        merge(&mut all, &settings);
+        Play::new("topology", all)
+    }
+
+    /// The settings under which these are the actions.
+    pub fn listing(&self, actions: Value) -> Value {
+        self.write("actions.json", actions.to_string());
+        json!({ "data": self.path(""), "actions": "listed", "action_list": self.path("actions.json"), "gate": false })
+    }
+
     pub fn settings(&self) -> Value {
         json!({ "data": self.path(""), "actions": "direct" })
     }

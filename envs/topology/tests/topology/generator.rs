@@ -79,10 +79,6 @@ fn a_written_folder_plays_the_same_game() {
     assert!(refusal.contains("exists already"), "{refusal}");
     let mut plays =
         [Play::new(CASE14, settings), Play::new("topology", json!({ "data": scratch.path() }))];
-    assert_eq!(
-        plays[1].0.spec().env.warnings,
-        ["the training, validation and test chronics overlap"]
-    );
     let mut maintained = false;
     for _ in 0..220 {
         let [ours, written] = plays.each_mut().map(|play| {

@@ -1,10 +1,14 @@
 //! The topology envs, through the registry.
 
 mod common;
+mod competition;
 mod episodes;
 mod folders;
 mod game;
 mod generator;
+mod provenance;
+mod recorded;
 mod reference;
+mod settings;
 mod shaping;
 mod teaching;

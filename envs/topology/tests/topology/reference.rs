@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 
 use crate::common::{Play, assert_close, simulated};
 
-/// Joining an absolute path to it gives that path, as the recorded games need.
 fn data() -> PathBuf {
     Path::new(&std::env::var_os("RLG_REFERENCE_DATA").unwrap_or_default()).join("topology")
 }
@@ -46,11 +45,8 @@ fn settings(case: &Value) -> Value {
     })
 }
 
-/// An action is null, one order, or a direct action as it is.
+/// An action is null, or one order.
 fn action(play: &Play, orders: &Value) -> Vec<f64> {
-    if orders.is_array() {
-        return numbers(orders);
-    }
     let (bus, line) = (&orders["set_bus"], &orders["set_line"]);
     if let Some(substation) = bus["substation"].as_u64() {
         let busbars: Vec<i64> = numbers(&bus["buses"]).iter().map(|&b| b as i64).collect();
@@ -255,8 +251,26 @@ fn reference_data_built_in_grids_are_the_real_ones() {
 }
 
 #[test]
-#[ignore = "reads RLG_GRID2OP_GAMES, which .ci/topology records"]
-fn games_recorded_in_grid2op() {
-    let games = std::env::var_os("RLG_GRID2OP_GAMES").expect("RLG_GRID2OP_GAMES");
-    files(games).iter().for_each(|path| replay(path));
+#[ignore = "reads RLG_REFERENCE_DATA"]
+fn reference_data_competition_scores() {
+    let list = tempfile::NamedTempFile::new().unwrap();
+    let actions = json!([{}, { "redispatch": [[1, 2.0]] }, { "set_line_status": [[17, -1]] }]);
+    std::fs::write(&list, actions.to_string()).unwrap();
+    let mut play = Play::new(
+        "topology",
+        json!({
+            "data": data().join("l2rpn_case14_sandbox"), "chronic": "0000", "gate": false,
+            "actions": "listed", "action_list": list.path(),
+        }),
+    );
+    // From Grid2Op's ScoreL2RPN2020, for agents that give one order at the first step.
+    for (first, expected) in [(0.0, 0.0), (1.0, -0.136313), (2.0, -95.305558)] {
+        play.0.reset(rlgrid_core::Episode::held_out(rlgrid_core::Split::Test, 0)).unwrap();
+        let mut status = play.0.step(&[first]).unwrap().status;
+        while status == Status::Running {
+            status = play.0.step(&[0.0]).unwrap().status;
+        }
+        let record = play.0.record().unwrap();
+        assert_close(&[play.metric(&record, "competition_score")], &[expected], 5e-5, "score");
+    }
 }

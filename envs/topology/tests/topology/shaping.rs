@@ -79,7 +79,15 @@ fn flat_observations_hold_the_signals_in_order() {
     let expected =
         [vec![2019.0, 1.0, 7.0, 0.0, 0.0, 0.0], play.get("gen_p"), play.get("gen_q")].concat();
     assert_close(&observation(&play)[..10], &expected, 1e-4, "grid2op");
-    assert_eq!(observation(&play).len(), 6 + 3 * 2 + 3 * 3 + 14 * 8 + 21 + 5);
+    assert_eq!(
+        observation(&play).len(),
+        6 + 3 * 2 + 3 * 3 + 14 * 8 + 21 + 5 + 10 * 2 + 4 + 3 + 3 * 8 + 3
+    );
+    let mut config = TaskConfig::with(CASE14, json!({}));
+    for (groups, length) in [(json!([]), 550), (json!([0]), 408)] {
+        config.obs = Some(Choice::new("grid2op", json!({ "groups": groups })));
+        assert_eq!(observation(&Play::of(&config).unwrap()).len(), length);
+    }
     let play = shaped(CASE5, json!({}), "flat", "loss");
     assert_close(&observation(&play)[..8], &play.get("rho"), 1e-6, "flat");
     assert!(observation(&play).iter().all(|value| value.abs() < 6.0));
