@@ -2,6 +2,9 @@
 
 mod common;
 
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
 use common::Sandbox;
 use serde_json::Value;
 
@@ -52,7 +55,8 @@ fn a_few_lines_of_toml_give_a_whole_study() {
     assert!(integral("min-batch") < integral("none") && integral("none") < integral("max-batch"));
     assert!(integral("ofo") < integral("none") && integral("ppo").is_finite());
 
-    let policies = ["random", "none", "min-batch", "max-batch", "droop", "ofo", "ppo"];
+    let policies =
+        ["random", "none", "min-batch", "max-batch", "droop", "ofo", "ofo-tuned", "search", "ppo"];
     let episodes = sandbox.read("b/episodes.csv");
     for policy in policies {
         assert_eq!(
@@ -131,6 +135,141 @@ fn libraries_are_built_listed_and_merged() {
 }
 
 #[test]
+fn a_library_build_has_its_folder_to_itself_and_survives_a_kill() {
+    let sandbox = Sandbox::new();
+    let build = |flags: &str| {
+        format!(
+            "scenarios build {BRIEF} --min-integral 0.01 --min-recovery 0.2 --plots 1 --threads 1 {flags}"
+        )
+    };
+    let mut slow = sandbox.command(&build("--candidates 20000 --out a"));
+    let mut slow = slow.stderr(Stdio::null()).spawn().unwrap();
+    while !sandbox.path("a/.lock").exists() {
+        assert!(slow.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    let second = sandbox.command(&build("--candidates 6 --out a")).output().unwrap();
+    slow.kill().unwrap();
+    slow.wait().unwrap();
+    assert!(String::from_utf8_lossy(&second.stderr).contains("another process is working in a"));
+
+    sandbox.ok(&build("--candidates 6 --out a"));
+    let whole = || {
+        ["library.jsonl", "candidates.csv", "plots/batches.svg"]
+            .map(|f| sandbox.read(&format!("a/{f}")))
+    };
+    let finished = whole();
+    for lost in ["plots/batches.svg", "library.jsonl"] {
+        std::fs::remove_file(sandbox.path("a").join(lost)).unwrap();
+        sandbox.ok(&build("--candidates 6 --out a"));
+        assert_eq!(whole(), finished);
+    }
+    for other in [
+        "--candidates 6 --seed-start 50",
+        "--candidates 12",
+        "--candidates 6 --set env.source_pu=0.99",
+    ] {
+        sandbox.refuses(&build(&format!("{other} --out a")), &["library.jsonl exists"]);
+    }
+    assert_eq!(whole(), finished);
+
+    sandbox.write("mine/candidates.csv", "name,votes\n");
+    sandbox.refuses(&build("--candidates 6 --out mine"), &["candidates.csv exists"]);
+    let elsewhere = "--policy ofo --set env.library=a --set env.source_pu=0.97";
+    sandbox.refuses(&format!("eval {BRIEF} {elsewhere}"), &["env.library", "env.source_pu"]);
+}
+
+/// The status and the log of a first step of a study, in 1 GiB of address space.
+#[cfg(target_os = "linux")]
+fn capped(sandbox: &Sandbox, env: &str) -> (Option<i32>, String) {
+    sandbox.write(
+        "limit.toml",
+        format!("[env]\nname = \"grid-ieee13\"\nscenarios.ramps.random = false\n{env}"),
+    );
+    let output = Command::new("sh")
+        .args(["-c", r#"ulimit -v 1048576 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_rlg")])
+        .args("rollout --config limit.toml --policy search --steps 1 --threads 1".split(' '))
+        .current_dir(sandbox.path("."))
+        .output()
+        .unwrap();
+    (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn each_limit_can_be_reached_but_not_passed_in_little_memory() {
+    fn list(count: u32, item: impl Fn(u32) -> String) -> String {
+        (0..count).map(item).collect::<Vec<_>>().join(",")
+    }
+    let sandbox = Sandbox::new();
+    let site = |name: u32, keys: &str, model: &str| {
+        format!(
+            r#"{{ name = "s{name}", bus = 671, {keys} models = [{{ model = "Llama-3.1-8B", replicas = 1, {model} }}] }}"#
+        )
+    };
+    let model = |number| if number == 0 { "Llama-3.1-8B".into() } else { format!("m{number}") };
+    let curves = |rows: u32| {
+        let rows = list(rows, |row| format!("\n{},1,{},400,0.01", model(row / 65), row % 65 + 1));
+        sandbox.write(
+            "curves.csv",
+            format!(
+                "model,gpus_per_replica,batch,gpu_power_mean_w,itl_mean_s{}",
+                rows.replace(",\n", "\n")
+            ),
+        );
+        format!("gpu_curves = \"curves.csv\"\nsites = [{}]\n", site(0, "", "initial_batch = 8"))
+    };
+    let limits: [(u32, &dyn Fn(u32) -> String); 8] = [
+        (86_400, &|n| format!("episode_seconds = {n}")),
+        (256, &|n| format!("episode_seconds = 86400\nsites = [{}]", list(n, |k| site(k, "", "")))),
+        (64, &|n| curves(65) + &format!("batch_levels = [{}]", list(n, |k| (k + 1).to_string()))),
+        (10_000, &|n| curves(n) + "batch_levels = [8, 16]"),
+        (10_000, &|n| {
+            format!("pv = []\nloads = [{}]", list(n, |_| "{ bus = 680, peak_kw = 0.01 }".into()))
+        }),
+        (100, &|n| {
+            format!(
+                "tap_schedule = [{}]",
+                list(n, |k| format!("{{ at = {k}, taps = {{ reg1a = {} }} }}", k % 16))
+            )
+        }),
+        (1000, &|n| {
+            let ramps = list(n, |k| format!("{{ target = {}, start = {k}, end = {k} }}", k % 9));
+            format!("sites = [{}]", site(0, "", &format!("ramps = [{ramps}]")))
+        }),
+        (1_000_000, &|n| {
+            format!(
+                "sites = [{}]",
+                list(2, |k| site(
+                    k,
+                    &format!("gpus = {},", (n / 2 + n % 2).next_multiple_of(8)),
+                    ""
+                ))
+            )
+        }),
+    ];
+    for (limit, study) in limits {
+        let (status, log) = capped(&sandbox, &study(limit));
+        assert_eq!(status, Some(0), "{limit}: {log}");
+        let (status, log) = capped(&sandbox, &study(limit + 1));
+        assert!(status == Some(2) && log.contains(&limit.to_string()), "{limit}: {log}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "reads ten million rows"]
+fn the_profiles_rows_can_reach_their_limit_in_little_memory() {
+    let sandbox = Sandbox::new();
+    for (rows, status) in [(5_000_000, 0), (5_000_001, 2)] {
+        let rows: String = (0..rows).map(|second| format!("{second},1\n")).collect();
+        sandbox.write("long.csv", format!("seconds,kw\n{rows}"));
+        let (got, log) = capped(&sandbox, r#"pv = [{ bus = 675, csv = "long.csv" }]"#);
+        assert!(got == Some(status) && log.contains("5000000 rows") == (status == 2), "{log}");
+    }
+}
+
+#[test]
 fn a_policy_trains_on_one_library_and_is_tested_on_another() {
     let sandbox = Sandbox::new();
     let build = format!(
@@ -145,7 +284,7 @@ fn a_policy_trains_on_one_library_and_is_tested_on_another() {
         sandbox
             .exits(0, &format!("eval run --set env.test_library={library} --baselines none --json"))
     };
-    assert!(eval("train").1.contains("overlap"));
+    sandbox.refuses("eval run --set env.test_library=train", &["overlap", "in_sample"]);
     let (results, log) = eval("test");
     assert!(!log.contains("overlap"), "{log}");
     let held = scenarios(&sandbox, "test");

@@ -3,12 +3,14 @@
 mod plots;
 mod table;
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
-use rlgrid_core::{Error, Result, require};
+use rlgrid_core::{Result, Split, require};
 use rlgrid_grid::internal::{Library, Screener, Screening};
-use rlgrid_harness::internal::write_whole;
+use rlgrid_harness::internal::{FolderLock, write_whole};
 use serde_json::{Map, Value, json};
 
 use crate::options::{self, Globals, Settings};
@@ -63,6 +65,10 @@ struct Build {
     /// The number of the first candidate; give libraries ranges that do not overlap
     #[arg(long, value_name = "N", default_value_t = Screening::default().seed_start)]
     seed_start: u64,
+    /// With long measured profiles, whose part of them to play: train, validation or test
+    /// [default: train]
+    #[arg(long)]
+    split: Option<Split>,
     /// The least violation integral with no control, in pu·s
     #[arg(long, value_name = "PU_S", default_value_t = Screening::default().min_integral)]
     min_integral: f64,
@@ -117,21 +123,30 @@ impl Build {
         let blueprint = request.blueprint(&globals.registry(&request)?)?;
         options::announce(&blueprint.spec().env);
         let screener = Screener::new(&blueprint.config().env, self.screening())?;
-        let file = new_library_file(&self.out)?;
+        let _lock = claim(&self.out)?;
+        let (file, listing) = (self.out.join(Library::FILE_NAME), self.out.join("candidates.csv"));
+        // The same build may run again, to finish what a kill left out. Nothing else is replaced.
+        let taken = |file: &Path| format!("{} exists; choose another --out", file.display());
+        let earlier = file.exists().then(|| Library::read(&file).ok());
+        let is_ours =
+            |earlier: &Option<Library>| earlier.as_ref().is_some_and(|l| screener.might_give(l));
+        require!(earlier.as_ref().is_none_or(is_ours), "{}", taken(&file));
+        require!(!listing.exists() || is_listing(&listing), "{}", taken(&listing));
 
         let bar = progress::bar("screening", Some(self.candidates + self.supplement));
         let candidates = screener.screen(|| bar.inc(1))?;
         drop(bar);
         let library = screener.library(&candidates)?;
-        let (accepted, listing) = (library.records().len(), self.out.join("candidates.csv"));
+        require!(earlier.flatten().is_none_or(|earlier| earlier == library), "{}", taken(&file));
+        let accepted = library.records().len();
         write_whole(&listing, table::csv(&candidates))?;
         require!(
             accepted > 0,
             "no candidate was accepted; {} says why, and --min-integral and --min-recovery accept more",
             listing.display()
         );
-        write_whole(&file, library.to_text()?)?;
         plots::save(&screener, &candidates, self.plots.into(), &self.out.join("plots"))?;
+        write_whole(&file, library.to_text()?)?;
 
         let mut verdicts = Map::new();
         for candidate in &candidates {
@@ -154,6 +169,7 @@ impl Build {
         let mut rules = Screening::default();
         rules.candidates = self.candidates;
         rules.seed_start = self.seed_start;
+        rules.split = self.split;
         rules.min_integral = self.min_integral;
         rules.min_overvoltage_integral = self.min_overvoltage_integral;
         rules.max_integral = self.max_integral;
@@ -180,7 +196,9 @@ fn merge(paths: &[PathBuf], out: &Path, globals: &Globals) -> Result<()> {
         merged =
             merged.merge(Library::read(path)?).map_err(|error| error.context(path.display()))?;
     }
-    let (file, scenarios) = (new_library_file(out)?, merged.records().len());
+    let _lock = claim(out)?;
+    let (file, scenarios) = (out.join(Library::FILE_NAME), merged.records().len());
+    require!(!file.exists(), "{} exists; choose another --out", file.display());
     write_whole(&file, merged.to_text()?)?;
     if globals.json {
         return output::json(&json!({ "library": file, "scenarios": scenarios }));
@@ -188,11 +206,15 @@ fn merge(paths: &[PathBuf], out: &Path, globals: &Globals) -> Result<()> {
     output::line(format!("{scenarios} scenarios are in {}", file.display()))
 }
 
-/// Makes the folder, unless it already holds a library.
-fn new_library_file(folder: &Path) -> Result<PathBuf> {
-    let file = folder.join(Library::FILE_NAME);
-    require!(!file.exists(), "{} exists; choose another --out", file.display());
+/// Makes the folder, and keeps other processes out of it.
+fn claim(folder: &Path) -> Result<FolderLock> {
     require!(!folder.is_file(), "{} is a file, but --out takes a folder", folder.display());
-    std::fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
-    Ok(file)
+    FolderLock::take(folder)
+}
+
+/// Whether an earlier build wrote this file.
+fn is_listing(path: &Path) -> bool {
+    let mut start = [0; table::CSV_START.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == table::CSV_START.as_bytes()
 }

@@ -36,16 +36,40 @@ pub(crate) fn apply(
     action: Action,
     levels: &mut [usize],
 ) {
-    let top = system.top_level();
     for (branch, models) in branches.iter().enumerate() {
         let choice = action.branch(branch);
-        for level in &mut levels[models.clone()] {
-            *level = match system.settings.actions {
-                ActionMode::Delta => (*level + choice).saturating_sub(1).min(top),
-                ActionMode::Coupled => (*level + choice).saturating_sub(top).min(top),
-                ActionMode::Absolute => choice,
-            };
-        }
+        levels[models.clone()].iter_mut().for_each(|level| *level = moved(system, *level, choice));
+    }
+}
+
+fn moved(system: &System, level: usize, choice: usize) -> usize {
+    let top = system.top_level();
+    match system.settings.actions {
+        ActionMode::Delta => (level + choice).saturating_sub(1).min(top),
+        ActionMode::Coupled => (level + choice).saturating_sub(top).min(top),
+        ActionMode::Absolute => choice,
+    }
+}
+
+/// Writes the action that takes the levels nearest to `wanted`, by the smallest move that does.
+pub(crate) fn nearest(
+    system: &System,
+    branches: &[Range<usize>],
+    [levels, wanted]: [&[usize]; 2],
+    action: &mut [f64],
+) {
+    let top = system.top_level();
+    let (choices, hold) = match system.settings.actions {
+        ActionMode::Delta => (3, 1),
+        ActionMode::Coupled => (2 * top + 1, top),
+        ActionMode::Absolute => (top + 1, 0),
+    };
+    for (slot, models) in action.iter_mut().zip(branches) {
+        let distance = |&choice: &usize| {
+            let off = |m: usize| moved(system, levels[m], choice).abs_diff(wanted[m]).pow(2);
+            (models.clone().map(off).sum::<usize>(), choice.abs_diff(hold))
+        };
+        *slot = (0..choices).min_by_key(distance).unwrap_or(hold) as f64;
     }
 }
 

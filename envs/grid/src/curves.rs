@@ -12,6 +12,8 @@ use serde::Deserialize;
 
 pub(crate) use fit::Logistic;
 
+use crate::settings::SiteSettings;
+
 /// Up to this many replicas are drawn one by one; the mean of more is taken to be normal.
 const MOST_DRAWN_REPLICAS: u32 = 30;
 
@@ -68,6 +70,33 @@ impl Latency {
         Self { mean, sd, shift: 0.0, first_share: 1.0, sigmas: [sigma; 2], scales: [scale; 2] }
     }
 
+    /// The chance that the mean over `replicas` is above `deadline`. For a few replicas it is that
+    /// of the shifted lognormal with the same moments.
+    pub fn chance_over(&self, deadline: f64, replicas: u32) -> f64 {
+        let sd = self.sd / f64::from(replicas).sqrt();
+        let deviates = if replicas == 0 {
+            return 0.0;
+        } else if sd == 0.0 || deadline.min(self.mean) <= self.shift {
+            return f64::from(self.mean > deadline);
+        } else if replicas > MOST_DRAWN_REPLICAS {
+            (deadline - self.mean) / sd
+        } else {
+            let excess = Self::from_moments(self.mean - self.shift, sd);
+            ((deadline - self.shift) / excess.scales[0]).ln() / excess.sigmas[0]
+        };
+        libm::erfc(deviates / std::f64::consts::SQRT_2) / 2.0
+    }
+
+    /// The deviation of the mixture itself.
+    fn mixture_sd(&self) -> f64 {
+        let shares = [self.first_share, 1.0 - self.first_share];
+        let moment = |n: f64| -> f64 {
+            let of = |k: usize| self.scales[k].powf(n) * ((n * self.sigmas[k]).powi(2) / 2.0).exp();
+            shares[0] * of(0) + shares[1] * of(1)
+        };
+        (moment(2.0) - moment(1.0).powi(2)).max(0.0).sqrt()
+    }
+
     /// The mean over `replicas`; 0 if there are none. What it takes from `noise` depends on their
     /// number alone, so every policy meets the same noise.
     pub fn draw(&self, replicas: u32, noise: &mut Stream) -> f64 {
@@ -89,7 +118,7 @@ impl Latency {
 }
 
 /// The built-in models, with those of the user's file added or put in their place.
-pub(crate) fn catalog(file: Option<&Path>) -> Result<Vec<Curves>> {
+pub(crate) fn catalog(file: Option<&Path>, sites: &[SiteSettings]) -> Result<Vec<Curves>> {
     #[derive(Deserialize)]
     struct Builtin {
         model: Vec<Curves>,
@@ -97,7 +126,9 @@ pub(crate) fn catalog(file: Option<&Path>) -> Result<Vec<Curves>> {
     let builtin: Builtin =
         toml::from_str(include_str!("../data/models.toml")).map_err(Error::failure)?;
     let mut models = builtin.model;
-    for mut own in file.map(table::read).transpose()?.unwrap_or_default() {
+    let Some(file) = file else { return Ok(models) };
+    let is_served = |name: &str| sites.iter().flat_map(|s| &s.models).any(|m| m.model == name);
+    for mut own in table::read(file, is_served)? {
         if let Some(at) = models.iter().position(|model| model.name == own.name) {
             own.deadline_seconds = own.deadline_seconds.or(models.remove(at).deadline_seconds);
         }
@@ -114,7 +145,7 @@ mod tests {
 
     #[test]
     fn drawn_latencies_have_the_stated_moments_for_few_and_many_replicas() {
-        let mixture = catalog(None).unwrap()[0].points[4].latency;
+        let mixture = catalog(None, &[]).unwrap()[0].points[4].latency;
         for latency in [mixture, Latency::from_moments(0.05, 0.02)] {
             for replicas in [4, 100] {
                 let mut noise = stream(1, "test", 0);
@@ -124,7 +155,11 @@ mod tests {
                 let variance = draws.iter().map(|d| (d - mean).powi(2)).sum::<f64>() / 2e4;
                 assert!((mean / latency.mean - 1.0).abs() < 0.01);
                 assert!(((variance * f64::from(replicas)).sqrt() / latency.sd - 1.0).abs() < 0.05);
+                let deadline = latency.mean + latency.sd / f64::from(replicas).sqrt();
+                let missed = draws.iter().filter(|&&draw| draw > deadline).count() as f64 / 2e4;
+                assert!((latency.chance_over(deadline, replicas) - missed).abs() < 0.02);
             }
+            assert!((latency.mixture_sd() / latency.sd - 1.0).abs() < 1e-3);
         }
     }
 }

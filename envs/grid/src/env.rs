@@ -8,6 +8,7 @@ use rlgrid_core::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::avoidable::Avoidable;
 use crate::baselines::{self, Controller};
 use crate::episodes::Sources;
 use crate::metrics::{self, Tally};
@@ -15,6 +16,7 @@ use crate::settings::GridSettings;
 use crate::signals::Layout;
 use crate::simulator::{Simulator, State};
 use crate::system::System;
+use crate::timeline::Timeline;
 use crate::violation::Violation;
 use crate::{actions, observer, plots, reward};
 
@@ -24,12 +26,17 @@ struct Shared {
     layout: Layout,
     sources: Sources,
     branches: Vec<Range<usize>>,
+    avoidable: Option<Avoidable>,
 }
 
 pub(crate) struct Grid {
     shared: Arc<Shared>,
     simulator: Simulator,
     progress: Progress,
+    /// Room for the levels that a teacher wants.
+    wanted: Vec<usize>,
+    /// Room for the voltages that other levels would have given.
+    voltages: Vec<f64>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -40,6 +47,11 @@ struct Progress {
     end: u32,
     tally: Tally,
     controller: Option<Controller>,
+    /// The baseline that has been suggesting actions, with its name.
+    #[serde(default)]
+    teacher: Option<(String, Controller)>,
+    #[serde(default)]
+    is_training: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,14 +65,14 @@ impl Grid {
     pub fn new(settings: GridSettings, presets: Vec<Preset>) -> Result<Self> {
         let simulator = Simulator::new(Arc::new(System::new(settings)?));
         let system = &*simulator.system;
-        let sources = Sources::open(system)?;
+        let sources = Sources::open(&simulator.system)?;
         let (layout, schema) = Layout::new(system);
 
         let mut spec = EnvSpec::new(actions::space(system), schema);
         spec.observer = observer::DEFAULT.to_owned();
         spec.reward = reward::NAME.to_owned();
         spec.metrics = metrics::declarations();
-        spec.baselines = baselines::declarations();
+        spec.baselines = baselines::declarations(&system.settings)?;
         spec.presets = presets;
         spec.plots = plots::declarations(system.settings.voltage_limits);
         spec.agents = actions::agents(system);
@@ -73,16 +85,33 @@ impl Grid {
                     .to_owned(),
             );
         }
-        let doubts = system.warnings.iter().chain(&sources.warnings).cloned();
-        spec.warnings = doubts.chain(mostly_outside(&simulator)).collect();
+        spec.notes.extend(system.timeline.as_ref().and_then(Timeline::note));
+        spec.warnings = system.warnings.iter().cloned().chain(mostly_outside(&simulator)).collect();
+        spec.files = system.files.clone();
+        spec.portions = sources.portions(system);
+        spec.overlap = sources.overlap(system);
 
-        let shared = Shared { spec, layout, sources, branches: actions::branches(system) };
-        Ok(Self { shared: Arc::new(shared), simulator, progress: Progress::default() })
+        let avoidable =
+            (system.settings.training.avoidable_factor > 0.0).then(|| Avoidable::new(&simulator));
+        let shared =
+            Shared { spec, layout, sources, branches: actions::branches(system), avoidable };
+        Ok(Self::unstarted(Arc::new(shared), simulator))
+    }
+
+    fn unstarted(shared: Arc<Shared>, simulator: Simulator) -> Self {
+        Self {
+            shared,
+            simulator,
+            progress: Progress::default(),
+            wanted: Vec::new(),
+            voltages: Vec::new(),
+        }
     }
 
     fn finish_tick(&mut self, frame: &mut Frame) -> Tick {
         self.progress.tally.add(&self.simulator, self.progress.end);
         self.publish(frame);
+        self.shared.layout.publish_counts(self.progress.tally.take_counts(), frame);
         match &self.simulator.state {
             state if state.diverged => Tick::Terminated,
             state if state.second + 1 >= self.progress.end => Tick::Truncated,
@@ -90,11 +119,22 @@ impl Grid {
         }
     }
 
-    fn publish(&self, frame: &mut Frame) {
+    fn publish(&mut self, frame: &mut Frame) {
         let record = self.progress.record;
         let record = record.and_then(|(split, at)| self.shared.sources.records(split).get(at));
         let ofo = record.map_or([0.0; 2], |at| at.ofo.violation_at(self.simulator.state.second));
         self.shared.layout.publish(&self.simulator, ofo, frame);
+        let Simulator { system, state, .. } = &self.simulator;
+        let charged = match &self.shared.avoidable {
+            Some(avoidable) if self.progress.is_training => avoidable
+                .estimate(&self.simulator, &mut self.voltages)
+                .map(|sum| system.settings.training.avoidable_factor * sum),
+            _ => [state.violation.sum, state.violation.squared_sum],
+        };
+        // A blackout is charged for all the time left, so that ending the episode earns nothing.
+        let left = self.progress.end.saturating_sub(state.second).max(1);
+        let seconds = if state.diverged { f64::from(left) } else { 1.0 };
+        self.shared.layout.publish_charged(charged.map(|sum| seconds * sum), frame);
     }
 }
 
@@ -122,17 +162,20 @@ impl Env for Grid {
         let [start, end] = plan.window;
         self.simulator.start(plan.scenario, plan.noise_seed, start)?;
         let mut tally = Tally::new(end - start, self.simulator.system.models.len());
+        tally.repeats = plan.repeats;
         tally.add(&self.simulator, end);
+        let is_training = episode.split == Split::Train;
         let record = plan.record.map(|at| (episode.split, at));
-        self.progress = Progress { record, end, tally, controller: None };
+        self.progress =
+            Progress { record, end, tally, controller: None, teacher: None, is_training };
         self.publish(frame);
         Ok(())
     }
 
     fn step(&mut self, action: Action, frame: &mut Frame) -> Result<Tick> {
         let Self { shared, simulator, .. } = self;
-        simulator.advance(|Simulator { system, state, .. }| {
-            actions::apply(system, &shared.branches, action, &mut state.levels);
+        simulator.advance(|Simulator { system, .. }, levels| {
+            actions::apply(system, &shared.branches, action, levels);
         });
         Ok(self.finish_tick(frame))
     }
@@ -142,8 +185,22 @@ impl Env for Grid {
             Some(controller) => controller,
             none => none.insert(Controller::named(baseline, &self.simulator)?),
         };
-        self.simulator.advance(|simulator| controller.decide(simulator));
+        self.simulator.advance(|simulator, levels| controller.decide(simulator, levels));
         Ok(self.finish_tick(frame))
+    }
+
+    fn suggest(&mut self, baseline: &str, action: &mut [f64]) -> Result<()> {
+        let Self { shared, simulator, progress, wanted, .. } = self;
+        progress.teacher.take_if(|(name, _)| name != baseline);
+        let (_, teacher) = match &mut progress.teacher {
+            Some(teacher) => teacher,
+            none => none.insert((baseline.to_owned(), Controller::named(baseline, simulator)?)),
+        };
+        let levels = &simulator.state.levels;
+        wanted.clone_from(levels);
+        teacher.decide(simulator, wanted);
+        actions::nearest(&simulator.system, &shared.branches, [levels, wanted], action);
+        Ok(())
     }
 
     fn summarize(&mut self, summary: &mut Summary) -> Result<()> {
@@ -156,8 +213,7 @@ impl Env for Grid {
 
     fn fork(&self) -> Option<Box<dyn Env>> {
         let simulator = Simulator::new(Arc::clone(&self.simulator.system));
-        let shared = Arc::clone(&self.shared);
-        Some(Box::new(Self { shared, simulator, progress: Progress::default() }))
+        Some(Box::new(Self::unstarted(Arc::clone(&self.shared), simulator)))
     }
 
     fn save(&self) -> Result<Option<Snapshot>> {

@@ -8,6 +8,7 @@
 //! with their observers and reward.
 
 mod actions;
+mod avoidable;
 mod baselines;
 mod curves;
 mod datacenter;
@@ -15,6 +16,7 @@ mod env;
 mod episodes;
 mod library;
 mod metrics;
+mod monitoring;
 mod network;
 mod observer;
 mod overlay;
@@ -23,15 +25,20 @@ mod profile;
 mod reward;
 mod scenario;
 mod screening;
+mod sensitivities;
 mod settings;
 mod shape;
 mod signals;
 mod simulator;
 mod system;
+mod timeline;
 mod units;
 mod violation;
 
+use std::sync::LazyLock;
+
 use rlgrid_core::{Entry, Error, Preset, Registry, Result};
+use serde_json::Value;
 
 /// Scenario libraries, for the command line and no part of the API.
 #[doc(hidden)]
@@ -90,6 +97,16 @@ impl Builtin {
         presets.extend(Preset::parse(self.presets)?);
         Grid::new(settings, presets)
     }
+}
+
+/// The default settings of each registered env, as tables.
+fn all_defaults() -> Result<&'static [Value]> {
+    static TABLES: LazyLock<Result<Vec<Value>, String>> = LazyLock::new(|| {
+        let table =
+            |system: &Builtin| serde_json::to_value(system.defaults()?).map_err(Error::failure);
+        SYSTEMS.iter().map(table).collect::<Result<_>>().map_err(|error| error.to_string())
+    });
+    TABLES.as_deref().map_err(Error::failure)
 }
 
 fn register(registry: &mut Registry) -> Result<()> {

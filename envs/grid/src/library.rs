@@ -3,52 +3,34 @@
 //! The file is JSON Lines: a header, then one record on each line. The header has the format's
 //! name and version, the settings of the system, and the SHA-256 of the records' lines.
 
+mod provenance;
+
 use std::collections::hash_map::{Entry, HashMap};
 use std::path::Path;
+use std::sync::Arc;
 
-use rlgrid_core::{Error, Result, read_file, require};
+use rlgrid_core::{Error, Result, require};
+use rlgrid_tables::Text;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::scenario::Scenario;
 use crate::system::System;
+use provenance::Provenance;
 
 const FORMAT: &str = "rlg-grid-scenarios";
 const VERSION: u32 = 1;
 const LIMIT_MIB: u64 = 1 << 10;
-/// The settings that decide what a scenario's stored results were.
-const PHYSICAL_SETTINGS: [&str; 13] = [
-    "feeder",
-    "builtin_feeder",
-    "source_pu",
-    "settle_controls",
-    "taps",
-    "tap_schedule",
-    "voltage_limits",
-    "excluded_buses",
-    "sites",
-    "pv",
-    "loads",
-    "gpu_curves",
-    "batch_levels",
-];
+pub(crate) const OVER_LIMIT: &str = "the library would be over the limit of 1 GiB";
+/// A library of the greatest size holds this many seconds of violations, at 32 bytes each.
+pub(crate) const MAX_STORED_SECONDS: usize = (LIMIT_MIB << 20) as usize / 32;
 
 /// Resolved scenarios for one system, each with how it went under no control and under OFO.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Library {
     system: Provenance,
     records: Vec<Record>,
-}
-
-/// The system that a library was built on.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Provenance {
-    episode_seconds: u32,
-    /// `site/model` for each model.
-    models: Vec<String>,
-    /// Its [`PHYSICAL_SETTINGS`], with files by their names alone, since folders move.
-    settings: Map<String, Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -139,59 +121,6 @@ impl Record {
     }
 }
 
-impl Provenance {
-    fn of(system: &System) -> Result<Self> {
-        let mut all = serde_json::to_value(&system.settings).map_err(Error::failure)?;
-        drop_folders(&mut all);
-        let settings = PHYSICAL_SETTINGS.iter();
-        let label = |at: usize| {
-            let model = &system.models[at];
-            format!("{}/{}", system.sites[model.site].name, model.name)
-        };
-        Ok(Self {
-            episode_seconds: system.settings.episode_seconds,
-            models: (0..system.models.len()).map(label).collect(),
-            settings: settings.map(|&key| (key.to_owned(), all[key].take())).collect(),
-        })
-    }
-
-    /// Fails unless scenarios of this system can be played on `other`. Returns the first setting
-    /// in which the two differ all the same.
-    fn compare(&self, other: &Self) -> Result<Option<&str>> {
-        require!(
-            self.models == other.models,
-            "it was built for the models {}, not {}",
-            self.models.join(", "),
-            other.models.join(", ")
-        );
-        require!(
-            self.episode_seconds == other.episode_seconds,
-            "it was built for episodes of {} s, not {} s",
-            self.episode_seconds,
-            other.episode_seconds
-        );
-        let differs = |(key, value): &(&String, &Value)| other.settings.get(*key) != Some(value);
-        Ok(self.settings.iter().find(differs).map(|(key, _)| key.as_str()))
-    }
-}
-
-fn drop_folders(settings: &mut Value) {
-    match settings {
-        Value::Array(items) => items.iter_mut().for_each(drop_folders),
-        Value::Object(table) => {
-            for (key, value) in table {
-                match (key.as_str(), value.as_str().map(Path::new).and_then(Path::file_name)) {
-                    ("feeder" | "gpu_curves" | "csv", Some(name)) => {
-                        *value = name.to_string_lossy().into()
-                    }
-                    _ => drop_folders(value),
-                }
-            }
-        }
-        _ => {}
-    }
-}
-
 fn checksum<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     let digest = lines.fold(Sha256::new(), |hasher, line| hasher.chain_update(line)).finalize();
     digest.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -213,12 +142,12 @@ impl Library {
     /// Reads a library of at most 1 GiB, from its file or from a folder with [`Library::FILE_NAME`].
     pub fn read(path: &Path) -> Result<Self> {
         let path = &if path.is_dir() { path.join(Self::FILE_NAME) } else { path.to_owned() };
-        let bytes = read_file(path, LIMIT_MIB)?;
-        Self::parse(&String::from_utf8_lossy(&bytes)).map_err(|error| error.context(path.display()))
+        let text = Text::read_at_most(path, LIMIT_MIB)?;
+        Self::parse(text.as_str()).map_err(|error| error.context(path.display()))
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+        let lines = text.lines().map(str::trim).zip(1..);
         let mut lines = lines.filter(|(line, _)| !line.is_empty());
         let first: Value =
             lines.next().and_then(|l| serde_json::from_str(l.0).ok()).unwrap_or_default();
@@ -249,25 +178,28 @@ impl Library {
 
     /// The text of its file.
     pub fn to_text(&self) -> Result<String> {
-        let lines = self.records.iter().map(serde_json::to_string);
-        let lines: Vec<String> = lines.collect::<Result<_, _>>().map_err(Error::failure)?;
+        let mut text = String::new();
+        for record in &self.records {
+            text += &serde_json::to_string(record).map_err(Error::failure)?;
+            text.push('\n');
+            require!(text.len() as u64 <= LIMIT_MIB << 20, "{OVER_LIMIT}");
+        }
         let header = Header {
             format: FORMAT.to_owned(),
             version: VERSION,
-            scenarios: lines.len(),
-            sha256: checksum(lines.iter().map(String::as_str)),
+            scenarios: self.records.len(),
+            sha256: checksum(text.lines()),
             system: self.system.clone(),
         };
-        let header = serde_json::to_string(&header).map_err(Error::failure)?;
-        let text: String = std::iter::once(header).chain(lines).map(|line| line + "\n").collect();
-        require!(text.len() as u64 <= LIMIT_MIB << 20, "the library would be over the 1 GiB limit");
+        text.insert_str(0, &(serde_json::to_string(&header).map_err(Error::failure)? + "\n"));
+        require!(text.len() as u64 <= LIMIT_MIB << 20, "{OVER_LIMIT}");
         Ok(text)
     }
 
     /// Appends the scenarios of `other` whose seeds are new. It is an error if the two were built
     /// on different systems, or if one seed stands for two different scenarios.
     pub fn merge(mut self, other: Self) -> Result<Self> {
-        if let Some(key) = other.system.compare(&self.system)? {
+        if let Some(key) = other.system.differences(&self.system)?.first() {
             return Err(Error::input(format!("it was built with another `env.{key}`")));
         }
         let mut places: HashMap<u64, usize> =
@@ -290,18 +222,9 @@ impl Library {
         Ok(self)
     }
 
-    /// Fails unless it can be played on `system`. Returns a doubt, if there is one.
-    pub(crate) fn check(&self, system: &System) -> Result<Option<String>> {
+    /// Fails unless it was screened on `system`.
+    pub(crate) fn check(&self, system: &Arc<System>) -> Result<()> {
         require!(!self.records.is_empty(), "it holds no scenario");
-        let differing = self.system.compare(&Provenance::of(system)?)?;
-        for record in &self.records {
-            record.scenario.check(system)?;
-            let [start, end] = record.window;
-            let inside = start < end.saturating_sub(1) && end <= self.system.episode_seconds;
-            require!(inside, "the window of scenario {} is not within the episode", record.seed());
-        }
-        Ok(differing.map(|key| {
-            format!("it was screened with another `env.{key}`, so its windows and OFO results may not hold")
-        }))
+        self.system.check(&self.records, system)
     }
 }

@@ -6,41 +6,85 @@ use serde::{Deserialize, Serialize};
 use crate::simulator::Simulator;
 use crate::violation::{Violation, envelope};
 
+/// The signals whose totals make up the metrics, with their units and what they count.
+pub(crate) const COUNTS: [(&str, &str, &str); 12] = [
+    ("counted_seconds", "s", "time"),
+    ("counted_violation", "pu·s", "distance outside the band"),
+    ("counted_violation_seconds", "s", "time with a node outside the band"),
+    ("counted_undervoltage_seconds", "s", "time with a node below the band"),
+    ("counted_overvoltage_seconds", "s", "time with a node above the band"),
+    ("counted_violating_fraction", "s", "time, weighed by the share of nodes outside"),
+    ("counted_tokens", "tokens", "tokens served"),
+    ("counted_energy", "kW·s", "energy of the sites"),
+    ("counted_model_seconds", "s", "time of the models that have replicas"),
+    ("counted_misses", "s", "time of those that miss their deadline"),
+    ("counted_latency", "s", "latencies"),
+    ("counted_batch_changes", "", "batch changes"),
+];
+
+/// A value for each of [`COUNTS`].
+pub(crate) type Counts = [f64; COUNTS.len()];
+
 pub(crate) fn declarations() -> Vec<Metric> {
     use Better::{Higher, Lower, Neither};
-    let metric = |name, better, unit, about| Metric::new(name, better).unit(unit).about(about);
-    let detail = |name, better, unit, about| metric(name, better, unit, about).detail();
+    let metric = |name, label, better, unit| Metric::new(name, better).label(label).unit(unit);
+    let detail = |name, label, better, unit| metric(name, label, better, unit).detail();
     vec![
-        metric(
-            "violation_integral",
-            Lower,
-            "pu·s",
-            "Distance outside the band, summed over nodes and seconds",
-        ),
-        metric("violation_seconds", Lower, "s", "Seconds with any node outside the band"),
-        metric("throughput", Higher, "tokens/s", "Mean rate of all models together"),
-        metric(
-            "deadline_miss_rate",
-            Lower,
-            "",
-            "Share of model-seconds with latency over the deadline",
-        )
-        .pool(Pool::Ratio),
-        metric("batch_changes", Lower, "", "Times that a model's batch size changed"),
-        detail("undervoltage_seconds", Lower, "s", "Seconds with any node below the band"),
-        detail("overvoltage_seconds", Lower, "s", "Seconds with any node above the band"),
-        detail("violating_fraction", Lower, "", "Mean share of nodes outside the band"),
-        detail("max_undervoltage", Lower, "pu", "Deepest dip below the band").pool(Pool::Max),
-        detail("max_overvoltage", Lower, "pu", "Highest rise above the band").pool(Pool::Max),
-        detail("min_voltage", Higher, "pu", "Lowest monitored voltage").pool(Pool::Min),
-        detail("max_voltage", Lower, "pu", "Highest monitored voltage").pool(Pool::Max),
-        detail("peak_throughput", Higher, "tokens/s", "Highest rate in any second").pool(Pool::Max),
-        detail("mean_power", Neither, "kW", "Mean power of all sites together"),
-        detail("peak_power", Neither, "kW", "Their highest power in any second").pool(Pool::Max),
-        detail("mean_latency", Lower, "s", "Mean inter-token latency over models and seconds"),
-        detail("p99_latency", Lower, "s", "Its 99th percentile"),
-        detail("diverged", Lower, "", "Episodes that ended because the power flow had no solution")
-            .pool(Pool::Sum),
+        metric("violation_integral", "voltage violation", Lower, "pu·s")
+            .about("Distance outside the band, summed over nodes and seconds")
+            .sum_of("counted_violation"),
+        metric("violation_seconds", "time in violation", Lower, "s")
+            .about("Seconds with any node outside the band")
+            .sum_of("counted_violation_seconds"),
+        metric("throughput", "throughput", Higher, "tokens/s")
+            .about("Mean rate of all models together")
+            .ratio_of("counted_tokens", "counted_seconds"),
+        metric("deadline_miss_rate", "share of deadlines missed", Lower, "")
+            .about("Share of model-seconds with latency over the deadline")
+            .pool(Pool::Ratio)
+            .ratio_of("counted_misses", "counted_model_seconds"),
+        metric("batch_changes", "batch changes", Lower, "")
+            .about("Times that a model's batch size changed")
+            .sum_of("counted_batch_changes"),
+        detail("undervoltage_seconds", "time in undervoltage", Lower, "s")
+            .about("Seconds with any node below the band")
+            .sum_of("counted_undervoltage_seconds"),
+        detail("overvoltage_seconds", "time in overvoltage", Lower, "s")
+            .about("Seconds with any node above the band")
+            .sum_of("counted_overvoltage_seconds"),
+        detail("violating_fraction", "share of nodes outside the band", Lower, "")
+            .about("Mean share of nodes outside the band")
+            .ratio_of("counted_violating_fraction", "counted_seconds"),
+        detail("max_undervoltage", "worst undervoltage", Lower, "pu")
+            .about("Deepest dip below the band")
+            .pool(Pool::Max),
+        detail("max_overvoltage", "worst overvoltage", Lower, "pu")
+            .about("Highest rise above the band")
+            .pool(Pool::Max),
+        detail("min_voltage", "lowest voltage", Higher, "pu")
+            .about("Lowest monitored voltage")
+            .pool(Pool::Min),
+        detail("max_voltage", "highest voltage", Lower, "pu")
+            .about("Highest monitored voltage")
+            .pool(Pool::Max),
+        detail("peak_throughput", "peak throughput", Higher, "tokens/s")
+            .about("Highest rate in any second")
+            .pool(Pool::Max),
+        detail("mean_power", "mean datacenter power", Neither, "kW")
+            .about("Mean power of all sites together")
+            .ratio_of("counted_energy", "counted_seconds"),
+        detail("peak_power", "peak datacenter power", Neither, "kW")
+            .about("Their highest power in any second")
+            .pool(Pool::Max),
+        detail("mean_latency", "mean latency", Lower, "s")
+            .about("Mean inter-token latency over models and seconds")
+            .ratio_of("counted_latency", "counted_model_seconds"),
+        detail("p99_latency", "99th percentile of latency", Lower, "s")
+            .about("Its 99th percentile"),
+        detail("diverged", "blackouts", Lower, "")
+            .about("Episodes that ended because the power flow had no solution")
+            .pool(Pool::Sum)
+            .sum_of("diverged"),
     ]
 }
 
@@ -63,6 +107,12 @@ pub(crate) struct Tally {
     misses: f64,
     changes: f64,
     pub diverged: bool,
+    /// How many times its totals count, if it stands for a longer episode.
+    #[serde(default)]
+    pub repeats: Option<f64>,
+    /// What has been added since [`Tally::take_counts`].
+    #[serde(default)]
+    untaken: Counts,
 }
 
 impl Tally {
@@ -81,12 +131,14 @@ impl Tally {
         let (now, seconds) =
             (state.violation, if state.diverged { f64::from(end - state.second) } else { 1.0 });
         let seconds_if = |depth: f64| if depth > 0.0 { seconds } else { 0.0 };
+        let (outside, under, over) =
+            (seconds_if(now.sum), seconds_if(now.under), seconds_if(now.over));
         self.seconds += seconds;
         self.integral += seconds * now.sum;
         self.fractions += seconds * now.fraction;
-        self.violation_seconds += seconds_if(now.sum);
-        self.undervoltage_seconds += seconds_if(now.under);
-        self.overvoltage_seconds += seconds_if(now.over);
+        self.violation_seconds += outside;
+        self.undervoltage_seconds += under;
+        self.overvoltage_seconds += over;
         self.worst.under = self.worst.under.max(now.under);
         self.worst.over = self.worst.over.max(now.over);
         let [least, greatest] = envelope(state.voltages.iter().copied());
@@ -98,19 +150,36 @@ impl Tally {
         self.peak_throughput = self.peak_throughput.max(throughput);
         self.kw_seconds += kw;
         self.peak_kw = self.peak_kw.max(kw);
+        let [mut serving, mut misses, mut latency, mut changes] = [0.0; 4];
         for (at, model) in simulator.system.models.iter().enumerate() {
-            self.changes += f64::from(state.levels[at] != state.previous_levels[at]);
+            changes += f64::from(state.levels[at] != state.previous_levels[at]);
             if state.placements[at].replicas > 0 {
                 self.latencies.push(state.latencies[at] as f32);
-                self.misses += f64::from(state.latencies[at] > model.deadline);
+                serving += 1.0;
+                misses += f64::from(state.latencies[at] > model.deadline);
+                latency += f64::from(state.latencies[at] as f32);
             }
         }
+        self.misses += misses;
+        self.changes += changes;
+
+        let (integral, fraction) = (seconds * now.sum, seconds * now.fraction);
+        let counts: Counts = [
+            seconds, integral, outside, under, over, fraction, throughput, kw, serving, misses,
+            latency, changes,
+        ];
+        self.untaken.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+    }
+
+    /// What the ticks since the last call added. The first step's counts so include the reset's.
+    pub fn take_counts(&mut self) -> Counts {
+        std::mem::take(&mut self.untaken).map(|count| count * self.repeats.unwrap_or(1.0))
     }
 
     pub fn summarize(&self, summary: &mut Summary) {
         let mut latencies = self.latencies.clone();
-        let samples = latencies.len() as f64;
-        summary.ratio("deadline_miss_rate", self.misses, samples);
+        let (samples, repeats) = (latencies.len() as f64, self.repeats.unwrap_or(1.0));
+        summary.ratio("deadline_miss_rate", repeats * self.misses, repeats * samples);
         if !latencies.is_empty() {
             summary.set(
                 "mean_latency",
@@ -123,12 +192,12 @@ impl Tally {
             );
         }
         for (name, value) in [
-            ("violation_integral", self.integral),
-            ("violation_seconds", self.violation_seconds),
+            ("violation_integral", repeats * self.integral),
+            ("violation_seconds", repeats * self.violation_seconds),
             ("throughput", self.tokens / self.seconds),
-            ("batch_changes", self.changes),
-            ("undervoltage_seconds", self.undervoltage_seconds),
-            ("overvoltage_seconds", self.overvoltage_seconds),
+            ("batch_changes", repeats * self.changes),
+            ("undervoltage_seconds", repeats * self.undervoltage_seconds),
+            ("overvoltage_seconds", repeats * self.overvoltage_seconds),
             ("violating_fraction", self.fractions / self.seconds),
             ("max_undervoltage", self.worst.under),
             ("max_overvoltage", self.worst.over),

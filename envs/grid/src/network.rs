@@ -1,9 +1,9 @@
-//! The feeder with the datacenters, PV and loads attached, and the nodes that are monitored.
+//! The feeder with the datacenters, PV and loads attached, and its taps.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use rlgrid_core::{Error, Result, require};
-use rlgrid_feeder::{AddedLoad, Circuit, LoadId, Network};
+use rlgrid_feeder::{AddedLoad, Circuit, ControlState, LoadId, Network};
 
 use crate::settings::{BusName, Connection, GridSettings, ProfileSettings, within};
 
@@ -79,8 +79,31 @@ pub(crate) fn read_feeder(settings: &GridSettings) -> Result<Circuit> {
     Ok(circuit)
 }
 
-fn in_setting(key: &str) -> impl Fn(rlgrid_feeder::Error) -> Error + '_ {
+pub(crate) fn in_setting(key: &str) -> impl Fn(rlgrid_feeder::Error) -> Error + '_ {
     move |error| Error::input(error).context(format!("`{key}`"))
+}
+
+/// Lets the feeder's controls come to rest, unless the settings or its file turn them off. Returns
+/// whether any decides something that `env.taps` does not.
+pub(crate) fn settle_controls(circuit: &mut Circuit, settings: &GridSettings) -> Result<bool> {
+    const REMEDY: &str = "set `env.settle_controls = false`, and give the taps in `env.taps`";
+    if !settings.settle_controls.unwrap_or(circuit.has_controls_on()) {
+        return Ok(false);
+    }
+    let settling = circuit.settle_controls().map_err(|e| Error::input(format!("{e}; {REMEDY}")))?;
+    let is_given = |element: &str| {
+        let transformer = element.strip_prefix("transformer.").unwrap_or_default();
+        settings.taps.keys().any(|name| name.eq_ignore_ascii_case(transformer))
+    };
+    let free: Vec<_> = settling.controls.iter().filter(|c| !is_given(&c.element)).collect();
+    let restless = free.iter().filter(|control| control.state == ControlState::Unsettled);
+    let restless: Vec<&str> = restless.map(|control| control.name.as_str()).collect();
+    require!(
+        restless.is_empty(),
+        "at typical power, the feeder's controls hunt or its power flow diverges ({}); {REMEDY}",
+        restless.join(", ")
+    );
+    Ok(!free.is_empty())
 }
 
 /// The factored network for each setting of the taps, with the second from which it holds.
@@ -102,62 +125,4 @@ pub(crate) fn tap_stages(
         stages.push(stage(&format!("env.tap_schedule[{at}].taps"), change.at, &change.taps)?);
     }
     Ok(stages)
-}
-
-/// One element of the voltage vector.
-#[derive(Debug)]
-pub(crate) struct Monitored {
-    /// Its index among the circuit's nodes.
-    pub node: usize,
-    pub bus: String,
-    pub phase: u16,
-    /// An index into `env.zones`.
-    pub zone: Option<usize>,
-}
-
-/// The zone of each bus that has one, by its name in lower case.
-pub(crate) fn zones_by_bus(
-    circuit: &Circuit,
-    settings: &GridSettings,
-) -> Result<HashMap<String, usize>> {
-    let mut zones = HashMap::new();
-    for (at, zone) in settings.zones.iter().enumerate() {
-        let key = format!("env.zones[{at}].buses");
-        for bus in &zone.buses {
-            let name = circuit.bus(&bus.0).map_err(in_setting(&key))?.name();
-            let first = *zones.entry(name.to_owned()).or_insert(at);
-            require!(
-                first == at,
-                "`{key}`: bus `{name}` is also in `{}`",
-                settings.zones[first].name
-            );
-        }
-    }
-    Ok(zones)
-}
-
-/// The live nodes of all buses but the excluded: phase 1 in the feeder's order, then 2, then 3.
-pub(crate) fn monitored(
-    circuit: &Circuit,
-    settings: &GridSettings,
-    zones: &HashMap<String, usize>,
-) -> Result<Vec<Monitored>> {
-    let excluded = settings.excluded_buses.iter().map(|bus| circuit.bus(&bus.0).map(|b| b.name()));
-    let excluded: HashSet<&str> =
-        excluded.collect::<Result<_, _>>().map_err(in_setting("env.excluded_buses"))?;
-    let mut monitored = Vec::new();
-    for (at, node) in circuit.nodes().iter().enumerate() {
-        let (bus, phase) = (circuit.buses()[node.bus()].name(), node.phase());
-        if (1..=3).contains(&phase) && node.is_energized() && !excluded.contains(bus) {
-            let zone = zones.get(bus).copied();
-            monitored.push(Monitored { node: at, bus: bus.to_owned(), phase, zone });
-        }
-    }
-    monitored.sort_by_key(|node| node.phase);
-    require!(!monitored.is_empty(), "`env.excluded_buses` leaves no node to monitor");
-    for (at, zone) in settings.zones.iter().enumerate() {
-        let watched = monitored.iter().any(|node| node.zone == Some(at));
-        require!(watched, "`env.zones[{at}]`: zone `{}` has no monitored bus", zone.name);
-    }
-    Ok(monitored)
 }

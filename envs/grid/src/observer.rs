@@ -58,6 +58,8 @@ struct GridObserver {
     latency: Signal,
     replicas: Signal,
     site_kw: Signal,
+    /// The summary of all nodes, which the env has worked out already.
+    feeder_summary: [Signal; 3],
     /// Shown one by one.
     nodes: Nodes,
     /// Each shown as its least and greatest voltage.
@@ -134,6 +136,11 @@ impl GridObserver {
             latency: wiring.signal("latency")?,
             replicas: wiring.signal("replicas")?,
             site_kw: wiring.signal("site_kw")?,
+            feeder_summary: [
+                wiring.signal("undervoltage")?,
+                wiring.signal("overvoltage")?,
+                wiring.signal("violating_fraction")?,
+            ],
             models: models.into_iter().map(model).collect(),
             nodes,
             buses,
@@ -176,6 +183,10 @@ impl Observer for GridObserver {
             write(&envelope(nodes.iter().map(|&at| voltages[at])));
         }
         for nodes in &self.summaries {
+            if nodes.len() == voltages.len() {
+                write(&self.feeder_summary.map(|signal| signals.get(signal)));
+                continue;
+            }
             let violation = Violation::of(nodes.iter().map(|&at| voltages[at]), self.limits);
             write(&[violation.under, violation.over, violation.fraction]);
         }

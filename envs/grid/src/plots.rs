@@ -12,18 +12,19 @@ pub(crate) fn declarations(voltage_limits: Range) -> Vec<Plot> {
     ];
     let voltages = vec![
         Panel::new("voltage (pu)", envelope).guides(voltage_limits),
-        Panel::new("violation (pu·s)", vec![line("violation", "so far").cumulative()]),
+        Panel::new("violation so far (pu·s)", vec![line("violation", "all nodes").cumulative()]),
     ];
     let batches = vec![
-        Panel::new("batch size", vec![Series::new("batch")]).log(),
-        Panel::new("site power (kW)", vec![Series::new("site_kw")]),
+        Panel::new("batch size (requests)", vec![Series::new("batch")]).log(),
+        Panel::new("datacenter power (kW)", vec![Series::new("site_kw")]),
     ];
-    let worst = vec![line("max_undervoltage", "under"), line("max_overvoltage", "over")];
+    let worst =
+        vec![line("max_undervoltage", "below the band"), line("max_overvoltage", "above the band")];
     let dashboard = vec![
-        Panel::new("return", vec![Series::new("return")]),
-        Panel::new("reward terms", vec![Series::new("reward/*")]),
+        Panel::new("return of an episode", vec![Series::new("return")]),
+        Panel::new("reward by term", vec![Series::new("reward/*")]),
         Panel::new("worst deviation (pu)", worst),
-        Panel::new("share of nodes outside", vec![Series::new("violating_fraction")]),
+        Panel::new("share of nodes outside the band", vec![line("violating_fraction", "mean")]),
     ];
     let integral = || "violation_integral".to_owned();
     let headline = [
@@ -62,12 +63,12 @@ pub(crate) fn declarations(voltage_limits: Range) -> Vec<Plot> {
         Plot::new(
             "voltage-envelope",
             "Voltage envelope",
-            Figure::Trace(Trace::new("second", voltages)),
+            Figure::Trace(Trace::new("time (s)", voltages)),
         ),
         Plot::new(
             "batch-sizes",
             "Batch sizes and power",
-            Figure::Trace(Trace::new("second", batches)),
+            Figure::Trace(Trace::new("time (s)", batches)),
         ),
         Plot::new("training", "Training", Figure::Training(dashboard)),
     ]

@@ -2,6 +2,8 @@
 
 mod table;
 
+use std::path::PathBuf;
+
 use rlgrid_core::Result;
 
 use crate::scenario::Variation;
@@ -11,6 +13,9 @@ use crate::shape::HOUR;
 /// Tables of all profiles together hold at most this many values; the rest are computed each tick.
 const MOST_TABULATED: usize = 2_000_000;
 
+/// The most rows in the tables of all profiles together.
+pub(crate) const MAX_ROWS: usize = 5_000_000;
+
 /// A built-in shape, from a position in its list and a second of the hour.
 pub(crate) type Builtin = fn(usize, f64) -> f64;
 
@@ -18,9 +23,34 @@ pub(crate) type Builtin = fn(usize, f64) -> f64;
 #[derive(Debug)]
 pub(crate) enum Profile {
     Constant(f64),
-    /// Points `(second, kW)` that span the episode.
-    Measured(Vec<(f64, f64)>),
+    Measured(Measured),
     Varying(Varying),
+}
+
+/// A profile from a table.
+#[derive(Debug)]
+pub(crate) struct Measured {
+    pub file: PathBuf,
+    pub clock: Clock,
+    /// Points `(second, kW)` on that clock, in order.
+    points: Vec<(f64, f64)>,
+    /// The first second that it covers, and the one after its last.
+    pub span: [i64; 2],
+    /// Whether it is longer than an episode, so that a scenario says which part to play.
+    pub is_long: bool,
+    /// The second at which an episode starts, before a scenario moves it.
+    pub origin: i64,
+}
+
+/// What the times of a table count from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Clock {
+    /// The table's own 0.
+    Elapsed,
+    /// 1970, in a time zone that it does not give.
+    Local,
+    /// 1970 in UTC.
+    Utc,
 }
 
 #[derive(Debug)]
@@ -41,14 +71,15 @@ impl Profile {
         list: &[ProfileSettings],
         shape: Builtin,
         seconds: u32,
+        rows_left: &mut usize,
     ) -> Result<Vec<Self>> {
         let pace = HOUR / f64::from(seconds);
         let tabulated = if list.len() * seconds as usize <= MOST_TABULATED { seconds } else { 0 };
         let build = |(position, settings): (usize, &ProfileSettings)| {
             let peak_kw = settings.peak_kw.unwrap_or(0.0);
             Ok(if let Some(file) = &settings.csv {
-                let points = table::read(file, settings, seconds);
-                Self::Measured(points.map_err(|e| e.context(format!("`{key}[{position}].csv`")))?)
+                let read = table::read(file, settings, seconds, rows_left);
+                Self::Measured(read.map_err(|e| e.context(format!("`{key}[{position}].csv`")))?)
             } else if settings.profile == Some(ProfileKind::Constant) {
                 Self::Constant(peak_kw)
             } else {
@@ -59,11 +90,18 @@ impl Profile {
         list.iter().enumerate().map(build).collect()
     }
 
-    /// Its power at second `t` of a scenario.
-    pub fn kw(&self, variation: &Variation, t: u32) -> f64 {
+    pub fn measured(&mut self) -> Option<&mut Measured> {
+        if let Self::Measured(measured) = self { Some(measured) } else { None }
+    }
+
+    /// Its power at second `t` of a scenario that begins `start` seconds into the long tables.
+    pub fn kw(&self, variation: &Variation, start: u32, t: u32) -> f64 {
         let unscaled = match self {
             Self::Constant(kw) => *kw,
-            Self::Measured(points) => interpolate(points, f64::from(t)),
+            Self::Measured(Measured { points, is_long, origin, .. }) => {
+                let start = origin + if *is_long { start.into() } else { 0 };
+                interpolate(points, start as f64 + f64::from(t))
+            }
             Self::Varying(varying) => varying.peak_kw * varying.share(variation, t),
         };
         variation.scale * unscaled
@@ -73,7 +111,9 @@ impl Profile {
     pub fn typical_kw(&self) -> f64 {
         match self {
             Self::Constant(kw) => *kw,
-            Self::Measured(points) => points.iter().map(|p| p.1).sum::<f64>() / points.len() as f64,
+            Self::Measured(Measured { points, .. }) => {
+                points.iter().map(|p| p.1).sum::<f64>() / points.len() as f64
+            }
             Self::Varying(varying) => 0.65 * varying.peak_kw,
         }
     }

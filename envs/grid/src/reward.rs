@@ -9,7 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::settings::within;
 
 pub(crate) const NAME: &str = "grid";
-const TERMS: [&str; 6] = ["voltage", "throughput", "latency", "switch", "safe", "clip"];
+/// Each is named after its weight. Checkpoints hold them in order, so a new one goes last.
+const TERMS: [&str; 9] =
+    ["voltage", "throughput", "latency", "switch", "safe", "clip", "violation", "tokens", "miss"];
 /// The seconds since its last change with which a model starts an episode.
 const LONG_AGO: f64 = 999.0;
 
@@ -116,6 +118,11 @@ impl GridReward {
         }
         within("reward.cooldown_seconds", weights.cooldown_seconds, 1e-3, 1e6)?;
         require!(
+            matches!(weights.switch_mode, SwitchMode::Cooldown)
+                || weights.cooldown_seconds == Weights::default().cooldown_seconds,
+            "`reward.cooldown_seconds` would do nothing, since `reward.switch_mode` is not `cooldown`"
+        );
+        require!(
             !weights.ofo_baseline || wiring.scalar("has_library")? > 0.0,
             "`reward.ofo_baseline` needs `env.library`, which holds OFO's violations"
         );
@@ -123,10 +130,12 @@ impl GridReward {
             (wiring.constant("controlled")?, wiring.constant("top_throughput")?);
         let deadlines = wiring.constant("deadline")?.iter().copied().enumerate();
         let models: Vec<(usize, f64)> = deadlines.filter(|&(at, _)| controlled[at] > 0.0).collect();
+        // OFO's violation already stands for the part that comes with the scenario.
+        let charged = if weights.ofo_baseline { "" } else { "charged_" };
         Ok(Self {
             weights,
-            violation: wiring.signal("violation")?,
-            squared_violation: wiring.signal("squared_violation")?,
+            violation: wiring.signal(&format!("{charged}violation"))?,
+            squared_violation: wiring.signal(&format!("{charged}squared_violation"))?,
             ofo_violation: wiring.signal("ofo_violation")?,
             ofo_squared_violation: wiring.signal("ofo_squared_violation")?,
             violating_fraction: wiring.signal("violating_fraction")?,
@@ -140,16 +149,20 @@ impl GridReward {
         })
     }
 
-    fn voltage_term(&self, signals: Signals) -> f64 {
+    /// The terms `voltage` and `violation`.
+    fn voltage_terms(&self, signals: Signals) -> [f64; 2] {
         let Weights { voltage, violation, violation_knee: knee, ofo_baseline, .. } = self.weights;
-        let cost = |sum: Signal, squared_sum: Signal| {
+        let costs = |sum: Signal, squared_sum: Signal| {
             let sum = signals.get(sum);
             let felt = if knee > 0.0 { knee * (sum / knee).ln_1p() } else { sum };
-            voltage * signals.get(squared_sum) + violation * felt
+            [voltage * signals.get(squared_sum), violation * felt]
         };
-        let excused =
-            if ofo_baseline { cost(self.ofo_violation, self.ofo_squared_violation) } else { 0.0 };
-        excused - cost(self.violation, self.squared_violation)
+        let excused = match ofo_baseline {
+            true => costs(self.ofo_violation, self.ofo_squared_violation),
+            false => [0.0; 2],
+        };
+        let charged = costs(self.violation, self.squared_violation);
+        [excused[0] - charged[0], excused[1] - charged[1]]
     }
 }
 
@@ -160,13 +173,14 @@ impl Reward for GridReward {
 
     fn score(&mut self, signals: Signals, _: Tick, terms: &mut [f64]) -> Result<()> {
         let weights = self.weights;
-        let (mut throughput, mut latency, mut switch) = (0.0, 0.0, 0.0);
+        let [mut throughput, mut tokens, mut latency, mut miss, mut switch] = [0.0; 5];
         for (&(at, deadline), since) in self.models.iter().zip(&mut self.seconds_since_change) {
-            throughput += weights.throughput * signals[self.throughput_share][at]
-                + weights.tokens * signals[self.throughput][at] / self.top_throughput;
+            throughput += weights.throughput * signals[self.throughput_share][at];
+            tokens += weights.tokens * signals[self.throughput][at] / self.top_throughput;
             let lateness = signals[self.latency][at] - deadline;
             if lateness > 0.0 {
-                latency -= weights.latency * lateness / deadline + weights.miss;
+                latency -= weights.latency * lateness / deadline;
+                miss -= weights.miss;
             }
             let change = signals[self.batch_change][at].abs();
             if change > 0.0 {
@@ -179,11 +193,13 @@ impl Reward for GridReward {
             }
             *since = if change > 0.0 { 0.0 } else { *since + 1.0 };
         }
-        let voltage = self.voltage_term(signals);
+        let [voltage, violation] = self.voltage_terms(signals);
         let safe = weights.safe * (1.0 - signals.get(self.violating_fraction));
-        let total = voltage + throughput + latency + switch + safe;
+        let total = voltage + throughput + latency + switch + safe + violation + tokens + miss;
         let clip = if weights.clip > 0.0 { (-weights.clip - total).max(0.0) } else { 0.0 };
-        terms.copy_from_slice(&[voltage, throughput, latency, switch, safe, clip]);
+        terms.copy_from_slice(&[
+            voltage, throughput, latency, switch, safe, clip, violation, tokens, miss,
+        ]);
         Ok(())
     }
 

@@ -2,13 +2,14 @@
 
 use rand::seq::IndexedRandom;
 use rlgrid_core::random::{self, RngExt, Stream};
-use rlgrid_core::{Result, require};
+use rlgrid_core::{Result, Split, require};
 use serde::{Deserialize, Serialize};
 
 use crate::datacenter::GPUS_PER_SERVER;
 use crate::settings::{Overlay, Ramp, Range, ScenarioSettings, Spread};
 use crate::shape::{DrawnShape, HOUR, uniform};
 use crate::system::{System, level_of};
+use crate::timeline::Timeline;
 
 /// The part of the hour in which random ramps happen.
 const RAMP_SPAN: Range = [500.0, 3000.0];
@@ -27,6 +28,13 @@ pub(crate) struct Scenario {
     pub initial_batches: Vec<u32>,
     /// Likewise.
     pub ramps: Vec<Vec<Ramp>>,
+    /// The second of the system's [`Timeline`] at which it begins.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub profile_start: u32,
+}
+
+fn is_zero(second: &u32) -> bool {
+    *second == 0
 }
 
 /// How a scenario changes all PV, or all extra loads.
@@ -56,12 +64,15 @@ impl Variation {
 impl Scenario {
     /// The scenario of this seed. Each part has its own stream, so that turning one off leaves the
     /// others as they were.
-    pub fn draw(system: &System, rules: &ScenarioSettings, seed: u64) -> Self {
+    pub fn draw(system: &System, rules: &ScenarioSettings, split: Split, seed: u64) -> Self {
+        let stream = |purpose| random::stream(seed, purpose, 0);
         let mut scenario = Self::configured(system, seed);
+        if let Some(timeline) = &system.timeline {
+            scenario.profile_start = timeline.draw_start(&mut stream("profile start"), split);
+        }
         if !rules.random {
             return scenario;
         }
-        let stream = |purpose| random::stream(seed, purpose, 0);
         let stretch = f64::from(system.settings.episode_seconds) / HOUR;
         if rules.overlay.random && scenario.overlay.gpus > 0 {
             scenario.overlay =
@@ -82,8 +93,8 @@ impl Scenario {
         }
 
         let batches = &mut stream("batches");
-        for batch in &mut scenario.initial_batches {
-            let drawn = system.initial_levels.choose(batches);
+        for (batch, model) in scenario.initial_batches.iter_mut().zip(&system.models) {
+            let drawn = system.initial_levels.choose(batches).filter(|_| !model.starts_fixed);
             *batch = drawn.map_or(*batch, |&level| system.settings.batch_levels[level]);
         }
         scenario
@@ -162,6 +173,12 @@ impl Scenario {
                 && self.ramps.len() == models,
             "scenario {} is for other sites or models",
             self.seed
+        );
+        require!(
+            self.profile_start <= system.timeline.as_ref().map_or(0, Timeline::last_start),
+            "scenario {} starts {} s into the profiles, which are not that long",
+            self.seed,
+            self.profile_start
         );
         self.initial_batches.iter().try_for_each(|&b| level_of(&system.settings, b).map(drop))
     }

@@ -1,19 +1,22 @@
 //! Builds a library from the scenarios in which control is both needed and able to help.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use rlgrid_core::{Choice, Error, Result, require, settings};
+use rlgrid_core::{Choice, Error, Result, Split, require, settings};
 
 use crate::baselines::Controller;
 use crate::episodes::own_noise;
-use crate::library::{Library, Record, Trial};
+use crate::library::{Library, MAX_STORED_SECONDS, OVER_LIMIT, Record, Trial};
 use crate::metrics::Tally;
 use crate::scenario::Scenario;
 use crate::settings::{GridSettings, OfoSettings, ScenarioSettings, range_within, within};
 use crate::simulator::Simulator;
 use crate::system::System;
+use crate::timeline::Timeline;
 use crate::violation::{Violation, envelope};
 
 const MOST_CANDIDATES: u64 = 20_000;
@@ -32,6 +35,8 @@ pub struct Screening {
     pub candidates: u64,
     /// Candidate j has the seed 1000 (`seed_start` + j) + 7.
     pub seed_start: u64,
+    /// The split whose parts of long measured profiles the candidates play; by default training.
+    pub split: Option<Split>,
     /// The least violation integral with no control, in pu·s.
     pub min_integral: f64,
     /// The same, for a candidate with any overvoltage.
@@ -57,6 +62,7 @@ impl Default for Screening {
         Self {
             candidates: 20,
             seed_start: 0,
+            split: None,
             min_integral: 0.2,
             min_overvoltage_integral: 0.01,
             max_integral: 1e9,
@@ -187,6 +193,10 @@ impl Screener {
         let settings: GridSettings = settings::parse("env", &env.settings())?;
         require!(settings.scenarios.random, "a library needs `env.scenarios.random = true`");
         let system = Arc::new(System::new(GridSettings { site: None, ..settings })?);
+        require!(
+            rules.split.is_none() || system.timeline.as_ref().is_some_and(Timeline::varies),
+            "`split` would do nothing, since episodes are not drawn from a long `csv` profile"
+        );
         Ok(Self { system, rules })
     }
 
@@ -198,18 +208,25 @@ impl Screener {
     /// Tries every candidate on the current rayon pool, calling `progress` after each. The result
     /// does not depend on the number of threads.
     pub fn screen(&self, progress: impl Fn() + Sync) -> Result<Vec<Candidate>> {
-        let Screening { candidates, seed_start, supplement, .. } = self.rules;
+        let Screening { candidates, supplement, split, .. } = self.rules;
         let usual = &self.system.settings.scenarios;
         let sunny =
             ScenarioSettings { pv_scale: [2.0, 5.0], load_scale: [0.5, 1.0], ..usual.clone() };
-        let supplement_start = seed_start + SUPPLEMENT_OFFSET.max(candidates);
+        let stored_seconds = AtomicUsize::new(0);
         let attempt = |at: u64| {
-            let (draws, number) = match at.checked_sub(candidates) {
-                None => (usual, seed_start + at),
-                Some(extra) => (&sunny, supplement_start + extra),
-            };
-            let scenario = Scenario::draw(&self.system, draws, 1000 * number + 7);
-            self.candidate(scenario, at >= candidates).inspect(|_| progress())
+            let draws = if at < candidates { usual } else { &sunny };
+            let scenario =
+                Scenario::draw(&self.system, draws, split.unwrap_or(Split::Train), self.seed(at));
+            let candidate = self.candidate(scenario, at >= candidates)?;
+            let Record { none, ofo, .. } = &candidate.record;
+            let seconds = none.violations.len() + ofo.violations.len();
+            require!(
+                seconds + stored_seconds.fetch_add(seconds, Ordering::Relaxed)
+                    <= MAX_STORED_SECONDS,
+                "{OVER_LIMIT}; draw fewer candidates"
+            );
+            progress();
+            Ok(candidate)
         };
         let mut tried: Vec<Candidate> =
             (0..candidates + supplement).into_par_iter().map(attempt).collect::<Result<_>>()?;
@@ -219,6 +236,23 @@ impl Screener {
             swap_in_supplement(&mut tried, most);
         }
         Ok(tried)
+    }
+
+    /// Whether screening might give this very library: its system and its seeds are these.
+    pub fn might_give(&self, library: &Library) -> bool {
+        let Screening { candidates, supplement, .. } = self.rules;
+        let seeds: HashSet<u64> = (0..candidates + supplement).map(|at| self.seed(at)).collect();
+        library.records().iter().all(|record| seeds.contains(&record.seed()))
+            && library.check(&self.system).is_ok()
+    }
+
+    /// The seed of a candidate, counting through the usual ones and then the supplement.
+    fn seed(&self, at: u64) -> u64 {
+        let Screening { candidates, seed_start, .. } = self.rules;
+        let number = at
+            .checked_sub(candidates)
+            .map_or(at, |extra| SUPPLEMENT_OFFSET.max(candidates) + extra);
+        1000 * (seed_start + number) + 7
     }
 
     /// The library of the accepted candidates.
@@ -262,10 +296,14 @@ impl Screener {
                 seconds.min(none.first_second + span - 1 + WINDOW_MARGINS[1]),
             ],
         };
-        let record = Record { scenario, window, none, ofo };
+        let mut record = Record { scenario, window, none, ofo };
         let diverged = failed_alone || failed_with_ofo;
         let verdict =
             if diverged { Verdict::Diverged } else { self.rules.judge(&record, supplement) };
+        if verdict != Verdict::Accepted {
+            // Only a library needs these, and they are most of a candidate's memory.
+            (record.none.violations, record.ofo.violations) = (Vec::new(), Vec::new());
+        }
         Ok(Candidate { record, verdict, supplement, saturated })
     }
 
@@ -294,7 +332,7 @@ impl Screener {
             if tally.diverged || simulator.state.second + 1 == settings.episode_seconds {
                 break;
             }
-            simulator.advance(|simulator| controller.decide(simulator));
+            simulator.advance(|simulator, levels| controller.decide(simulator, levels));
         }
         let first = violations.iter().position(|sums| sums[0] > 0.0).unwrap_or(0);
         let end = violations.iter().rposition(|sums| sums[0] > 0.0).map_or(0, |last| last + 1);

@@ -2,6 +2,7 @@
 
 mod control;
 mod equipment;
+mod inert;
 mod scenarios;
 
 use std::collections::BTreeMap;
@@ -10,9 +11,10 @@ use rlgrid_core::{Error, FilePath, Result, require};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use control::{ActionMode, DroopSettings, OfoSettings};
+pub(crate) use control::{ActionMode, DroopSettings, OfoSettings, SearchSettings};
 pub(crate) use equipment::{
-    BusName, Connection, Overlay, ProfileKind, ProfileSettings, Ramp, SiteSettings, TapChange, Zone,
+    BusName, Connection, MOST_GPUS, Overlay, ProfileKind, ProfileSettings, Ramp, SiteSettings,
+    TapChange, Zone,
 };
 pub(crate) use scenarios::{Range, ScenarioSettings, Spread, TrainingSettings};
 
@@ -33,15 +35,20 @@ pub(crate) struct GridSettings {
     /// The source's voltage in pu, in place of the feeder's own.
     pub source_pu: Option<f64>,
     /// Let the feeder's regulator and capacitor controls settle once, at typical power, before
-    /// `taps` apply. No control acts during an episode.
-    pub settle_controls: bool,
+    /// `taps` apply. If unset they do, unless the feeder's file turns them off. No control acts
+    /// during an episode.
+    pub settle_controls: Option<bool>,
     /// Tap steps by transformer; step n is the ratio 1 + 0.00625 n on winding 2.
     pub taps: BTreeMap<String, i32>,
     /// Tap changes during an episode, as `{ at = SECOND, taps = { NAME = STEP } }`.
     pub tap_schedule: Vec<TapChange>,
     /// The band in which to hold every monitored node, in pu.
     pub voltage_limits: Range,
-    /// Buses that are not monitored.
+    /// Monitor only these buses, by name or by a pattern such as `"m1*"`; if empty, all.
+    pub monitored_buses: Vec<BusName>,
+    /// Monitor only buses at these base voltages, in kV line to line; if empty, at any.
+    pub monitored_kv: Vec<f64>,
+    /// Buses that are not monitored, by name or by pattern.
     pub excluded_buses: Vec<BusName>,
     /// Disjoint groups of buses, as `{ name, buses }`. A site belongs to the zone of its bus.
     pub zones: Vec<Zone>,
@@ -51,6 +58,9 @@ pub(crate) struct GridSettings {
     pub pv: Vec<ProfileSettings>,
     /// Loads besides the feeder's own, given like `pv`.
     pub loads: Vec<ProfileSettings>,
+    /// Start every episode this many seconds into the `csv` profiles that are longer than one. If
+    /// unset, each episode draws its start.
+    pub profile_start: Option<u32>,
     pub overlay: Overlay,
     /// A CSV of power and latency by model and batch, which adds to the built-in models.
     pub gpu_curves: Option<FilePath>,
@@ -74,6 +84,8 @@ pub(crate) struct GridSettings {
     pub test_library: Option<FilePath>,
     pub droop: DroopSettings,
     pub ofo: OfoSettings,
+    pub ofo_tuned: OfoSettings,
+    pub search: SearchSettings,
     /// The power flow stops when no voltage moves by more than this, in pu.
     pub tolerance_pu: f64,
 }
@@ -84,15 +96,18 @@ impl Default for GridSettings {
             feeder: None,
             builtin_feeder: None,
             source_pu: None,
-            settle_controls: false,
+            settle_controls: None,
             taps: BTreeMap::new(),
             tap_schedule: Vec::new(),
             voltage_limits: [0.95, 1.05],
+            monitored_buses: Vec::new(),
+            monitored_kv: Vec::new(),
             excluded_buses: Vec::new(),
             zones: Vec::new(),
             sites: Vec::new(),
             pv: Vec::new(),
             loads: Vec::new(),
+            profile_start: None,
             overlay: Overlay::default(),
             gpu_curves: None,
             batch_levels: vec![8, 16, 32, 64, 128, 256, 512],
@@ -107,6 +122,8 @@ impl Default for GridSettings {
             test_library: None,
             droop: DroopSettings::default(),
             ofo: OfoSettings::default(),
+            ofo_tuned: OfoSettings::tuned(),
+            search: SearchSettings::default(),
             tolerance_pu: 1e-5,
         }
     }
@@ -165,7 +182,10 @@ impl GridSettings {
         self.scenarios.validate()?;
         self.training.validate()?;
         self.droop.validate()?;
-        self.ofo.validate()
+        self.ofo.validate("ofo")?;
+        self.ofo_tuned.validate("ofo_tuned")?;
+        self.search.validate()?;
+        inert::refuse(self)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use rlgrid_core::{Frame, Schema, Signal, SignalInfo};
 
+use crate::metrics::{COUNTS, Counts};
 use crate::settings::ProfileSettings;
 use crate::simulator::Simulator;
 use crate::system::{Model, System};
@@ -29,6 +30,9 @@ pub(crate) struct Layout {
     ofo_violation: Signal,
     ofo_squared_violation: Signal,
     diverged: Signal,
+    counts: [Signal; COUNTS.len()],
+    charged_violation: Signal,
+    charged_squared_violation: Signal,
 }
 
 impl Layout {
@@ -99,6 +103,21 @@ impl Layout {
                 "",
                 "1 if the power flow failed; voltages are then 0",
             )),
+            counts: COUNTS.map(|(name, unit, what)| {
+                let about = format!("What this step adds to the episode's {what}");
+                add(SignalInfo::scalar(name).unit(unit).about(about))
+            }),
+            charged_violation: add(scalar(
+                "charged_violation",
+                "pu",
+                "`violation` as the reward counts it: a blackout for all the time left, and in \
+                 training as `env.training.avoidable_factor` says",
+            )),
+            charged_squared_violation: add(scalar(
+                "charged_squared_violation",
+                "pu²",
+                "Likewise, of squares",
+            )),
         };
         add_constants(&mut schema, system);
         (layout, schema)
@@ -132,17 +151,24 @@ impl Layout {
         frame.set(self.ofo_squared_violation, ofo_sums[1]);
         frame.set(self.diverged, state.diverged.into());
     }
+
+    pub fn publish_charged(&self, [sum, squared_sum]: [f64; 2], frame: &mut Frame) {
+        frame.set(self.charged_violation, sum);
+        frame.set(self.charged_squared_violation, squared_sum);
+    }
+
+    pub fn publish_counts(&self, counts: Counts, frame: &mut Frame) {
+        self.counts.into_iter().zip(counts).for_each(|(signal, count)| frame.set(signal, count));
+    }
 }
 
 fn add_constants(schema: &mut Schema, system: &System) {
     let System { settings, models, controlled, .. } = system;
-    let top =
-        |model: &Model| model.points[system.top_level()].throughput() * f64::from(model.replicas);
     schema.add_constant("voltage_limits", settings.voltage_limits);
     schema.add_constant("batch_levels", settings.batch_levels.iter().map(|&batch| batch.into()));
     schema.add_constant("deadline", models.iter().map(|model| model.deadline));
     schema.add_constant("initial_replicas", models.iter().map(|model| model.replicas.into()));
-    schema.add_constant("top_throughput", models.iter().map(top));
+    schema.add_constant("top_throughput", models.iter().map(Model::most_tokens));
     schema.add_constant("controlled", (0..models.len()).map(|at| controlled.contains(&at).into()));
     schema.add_constant("has_library", [settings.library.is_some().into()]);
 }

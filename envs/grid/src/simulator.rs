@@ -82,12 +82,17 @@ impl Simulator {
         Ok(())
     }
 
-    /// Lets `decide` move the batch levels, and runs the next tick. A blackout lasts.
-    pub fn advance(&mut self, decide: impl FnOnce(&mut Self)) {
-        self.state.previous_levels.copy_from_slice(&self.state.levels);
+    /// Lets `decide` move a copy of the batch levels, and runs the next tick with those. A blackout
+    /// lasts.
+    pub fn advance(&mut self, decide: impl FnOnce(&Self, &mut [usize])) {
+        let mut levels = std::mem::take(&mut self.state.previous_levels);
+        levels.copy_from_slice(&self.state.levels);
+        if !self.state.diverged {
+            decide(self, &mut levels);
+        }
+        self.state.previous_levels = std::mem::replace(&mut self.state.levels, levels);
         self.state.second += 1;
         if !self.state.diverged {
-            decide(self);
             self.run_tick();
         }
     }
@@ -176,7 +181,7 @@ impl Simulator {
             (&self.system.loads, &scenario.load, load_kw, 1.0),
         ] {
             for (plant, kw) in plants.iter().zip(powers) {
-                *kw = plant.profile.kw(variation, *second);
+                *kw = plant.profile.kw(variation, scenario.profile_start, *second);
                 plant.branches.iter().for_each(|&branch| self.solver.set_kw(branch, sign * *kw));
             }
         }

@@ -1,16 +1,19 @@
 //! All that the settings load, which never changes and which every copy of the env shares.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use rlgrid_core::{Error, Result, require};
 use rlgrid_feeder::{LoadId, Network};
 
 use crate::curves::{self, Curves, Fits, Point};
 use crate::datacenter::{GPUS_PER_SERVER, replicas_at};
-use crate::network::{self, Attachment, Monitored};
-use crate::profile::Profile;
-use crate::settings::{Connection, GridSettings, ProfileSettings, Ramp, SiteSettings};
+use crate::monitoring::{self, Monitored};
+use crate::network::{self, Attachment};
+use crate::profile::{self, Profile};
+use crate::settings::{Connection, GridSettings, MOST_GPUS, ProfileSettings, Ramp, SiteSettings};
 use crate::shape;
+use crate::timeline::Timeline;
 
 const USUAL_INITIAL_BATCH: u32 = 128;
 
@@ -26,9 +29,15 @@ pub(crate) struct System {
     pub controlled: Range<usize>,
     pub pv: Vec<Plant>,
     pub loads: Vec<Plant>,
+    /// The time that the measured profiles span, if it is longer than an episode.
+    pub timeline: Option<Timeline>,
     pub log2_batches: Vec<f64>,
     /// The levels that a random scenario's models may start at.
     pub initial_levels: Vec<usize>,
+    /// Whether the feeder's own controls chose a tap or a capacitor's steps.
+    pub settled: bool,
+    /// The feeder's files.
+    pub files: Vec<PathBuf>,
     pub warnings: Vec<String>,
 }
 
@@ -52,6 +61,8 @@ pub(crate) struct Model {
     pub ramps: Vec<Ramp>,
     pub deadline: f64,
     pub initial_level: usize,
+    /// Whether the settings gave that level, so that no scenario draws another.
+    pub starts_fixed: bool,
     pub fits: Fits,
     /// The measurements at each batch level.
     pub points: Vec<Point>,
@@ -62,6 +73,11 @@ pub(crate) struct Model {
 impl Model {
     pub fn servers_for(&self, replicas: u32) -> u64 {
         (u64::from(replicas) * u64::from(self.gpus_per_replica)).div_ceil(GPUS_PER_SERVER.into())
+    }
+
+    /// Tokens per second from its initial replicas at the highest level.
+    pub fn most_tokens(&self) -> f64 {
+        self.points[self.points.len() - 1].throughput() * f64::from(self.replicas)
     }
 
     /// Fitted tokens per second from one replica at the highest level.
@@ -80,8 +96,8 @@ impl System {
     pub fn new(settings: GridSettings) -> Result<Self> {
         let mut circuit = network::read_feeder(&settings)?;
         settings.validate()?;
-        let zones = network::zones_by_bus(&circuit, &settings)?;
-        let catalog = curves::catalog(settings.gpu_curves.as_deref())
+        let zones = monitoring::zones_by_bus(&circuit, &settings)?;
+        let catalog = curves::catalog(settings.gpu_curves.as_deref(), &settings.sites)
             .map_err(|error| error.context("`env.gpu_curves`"))?;
 
         let (mut sites, mut models) = (Vec::new(), Vec::new());
@@ -99,26 +115,42 @@ impl System {
             models.extend(served);
         }
 
-        let mut plants = |key: &str, list: &[ProfileSettings], shape, sign: f64, power_factor| {
-            let profiles = Profile::list(key, list, shape, settings.episode_seconds)?;
-            let connect = |(at, profile): (usize, Profile)| {
-                let typical_kw = sign * profile.typical_kw();
-                let branches = Attachment::of_profile(&list[at], power_factor, typical_kw)
-                    .connect(&mut circuit)
-                    .map_err(|error| error.context(format!("`{key}[{at}]`")))?;
-                Ok(Plant { profile, branches })
-            };
-            profiles.into_iter().enumerate().map(connect).collect::<Result<Vec<_>>>()
-        };
-        let pv = plants("env.pv", &settings.pv, shape::builtin_pv as _, -1.0, 0.999_999)?;
-        let loads = plants("env.loads", &settings.loads, shape::builtin_load as _, 1.0, 0.96)?;
+        let gpus: u64 = sites.iter().map(|site| u64::from(site.servers * GPUS_PER_SERVER)).sum();
+        require!(
+            gpus <= MOST_GPUS.into(),
+            "there are {gpus} GPUs in `env.sites`; the limit is {MOST_GPUS}"
+        );
 
+        let (seconds, mut rows_left) = (settings.episode_seconds, profile::MAX_ROWS);
+        let mut read = |key, list, shape| Profile::list(key, list, shape, seconds, &mut rows_left);
+        let mut pv = read("env.pv", &settings.pv, shape::builtin_pv as _)?;
+        let mut loads = read("env.loads", &settings.loads, shape::builtin_load as _)?;
+        let measured = pv.iter_mut().chain(&mut loads).filter_map(Profile::measured);
+        let timeline = Timeline::align(measured, &settings)?;
+
+        let mut plants =
+            |key: &str, list: &[ProfileSettings], profiles, sign: f64, power_factor| {
+                let connect = |(at, profile): (usize, Profile)| {
+                    let typical_kw = sign * profile.typical_kw();
+                    let branches = Attachment::of_profile(&list[at], power_factor, typical_kw)
+                        .connect(&mut circuit)
+                        .map_err(|error| error.context(format!("`{key}[{at}]`")))?;
+                    Ok(Plant { profile, branches })
+                };
+                Vec::into_iter(profiles).enumerate().map(connect).collect::<Result<Vec<_>>>()
+            };
+        let pv = plants("env.pv", &settings.pv, pv, -1.0, 0.999_999)?;
+        let loads = plants("env.loads", &settings.loads, loads, 1.0, 0.96)?;
+
+        let settled = network::settle_controls(&mut circuit, &settings)?;
+        let files = circuit.files().to_vec();
         let warnings = circuit.warnings().iter().map(ToString::to_string).collect();
-        let drawn = settings.scenarios.initial_batches.iter().filter(|_| settings.scenarios.random);
+        let draws = settings.scenarios.random && models.iter().any(|model| !model.starts_fixed);
+        let drawn = settings.scenarios.initial_batches.iter().filter(|_| draws);
         let initial_levels = drawn.map(|&batch| level_of(&settings, batch)).collect::<Result<_>>();
         let own_site = sites.iter().find(|site| Some(&site.name) == settings.site.as_ref());
         Ok(Self {
-            monitored: network::monitored(&circuit, &settings, &zones)?,
+            monitored: monitoring::monitored(&circuit, &settings, &zones)?,
             stages: network::tap_stages(circuit, &settings)?,
             controlled: own_site.map_or(0..models.len(), |site| site.models.clone()),
             log2_batches: settings.batch_levels.iter().map(|&b| f64::from(b).log2()).collect(),
@@ -128,6 +160,9 @@ impl System {
             models,
             pv,
             loads,
+            timeline,
+            settled,
+            files,
             warnings,
             settings,
         })
@@ -135,6 +170,13 @@ impl System {
 
     pub fn top_level(&self) -> usize {
         self.log2_batches.len() - 1
+    }
+
+    /// The voltage limits, each moved inwards by `margin` as far as the middle.
+    pub fn band_within(&self, margin: f64) -> [f64; 2] {
+        let [low, high] = self.settings.voltage_limits;
+        let middle = low.midpoint(high);
+        [middle.min(low + margin), middle.max(high - margin)]
     }
 
     /// Each model's name, with its site's in front if another site serves it too.
@@ -193,6 +235,7 @@ fn served_models(settings: &GridSettings, site: usize, catalog: &[Curves]) -> Re
                 .initial_batch
                 .or(usual)
                 .map_or(Ok(0), |b| level_of(settings, b))?,
+            starts_fixed: served.initial_batch.is_some(),
             fits: curves.fits,
             points,
             throughput_shares: levels.iter().map(|&batch| fitted(batch) / top).collect(),

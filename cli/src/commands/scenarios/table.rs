@@ -5,6 +5,9 @@ use serde_json::{Value, json};
 
 use crate::output;
 
+/// How the text of [`csv`] begins.
+pub(super) const CSV_START: &str = "seed,pv_scale,load_scale,";
+
 /// One scenario's figures, by column.
 pub(super) fn json(record: &Record) -> Value {
     let (none, ofo, [start, end]) = (record.uncontrolled(), record.ofo(), record.window());

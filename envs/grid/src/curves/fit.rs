@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 /// `floor + rise / (1 + exp(-steepness (x - midpoint)))`.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub(crate) struct Logistic {
     pub floor: f64,
     pub rise: f64,

@@ -30,7 +30,8 @@ struct Measured {
     fits: [Option<Logistic>; 3],
 }
 
-pub(super) fn read(path: &Path) -> Result<Vec<Curves>> {
+/// Checks every row, and fits the curves of the models that are served.
+pub(super) fn read(path: &Path, is_served: impl Fn(&str) -> bool) -> Result<Vec<Curves>> {
     let text = Text::read(path)?;
     let table = text.table(&[MODEL, BATCH, GPUS, WATTS, LATENCY])?;
     let name_column = table.column(MODEL)?;
@@ -58,11 +59,25 @@ pub(super) fn read(path: &Path) -> Result<Vec<Curves>> {
         {
             return Err(row.error(format!("`{name}` has another `{GPUS}` or `deadline_s` above")));
         }
+        let other_fit = |earlier: &Measured| {
+            let mut pairs = earlier.fits.iter().zip(&measured.fits);
+            pairs.any(|(a, b)| a.zip(*b).is_some_and(|(a, b)| a != b))
+        };
+        if rows.iter().any(other_fit) {
+            return Err(row.error(format!("`{name}` has other `fit_` figures above")));
+        }
         rows.push(measured);
     }
     require!(
         (1..=MOST_MODELS).contains(&models.len()),
         "{} must hold 1 to {MOST_MODELS} models",
+        path.display()
+    );
+    let example = models[0].0.clone();
+    models.retain(|(name, _)| is_served(name));
+    require!(
+        !models.is_empty(),
+        "no site serves a model of {}, such as `{example}`",
         path.display()
     );
     Ok(models.into_iter().map(|(name, rows)| curves(name, rows)).collect())
@@ -98,17 +113,15 @@ impl Cells<'_, '_, '_> {
     fn measured(&self) -> Result<Measured> {
         let (watts, seconds) = (Some(units::WATTS), Some(units::SECONDS));
         let mean = self.required(LATENCY, seconds, [1e-6, 1e3])?;
-        let sd = self.optional("itl_sd_s|itl_sd", seconds, [0.0, 1e3])?.unwrap_or(0.0);
+        let sd = self.optional("itl_sd_s|itl_sd", seconds, [0.0, 1e3])?;
+        self.optional(MIXTURE[1], None, [0.0, 1.0])?;
         let latency = match self.group(MIXTURE, [0.0, 10.0])? {
-            Some([shift, first_share, sigma1, sigma2, scale1, scale2]) => Latency {
-                mean,
-                sd,
-                shift,
-                first_share,
-                sigmas: [sigma1, sigma2],
-                scales: [scale1, scale2],
-            },
-            None => Latency::from_moments(mean, sd),
+            Some([shift, first_share, sigma1, sigma2, scale1, scale2]) => {
+                let (sigmas, scales) = ([sigma1, sigma2], [scale1, scale2]);
+                let mixture = Latency { mean, sd: 0.0, shift, first_share, sigmas, scales };
+                Latency { sd: sd.unwrap_or_else(|| mixture.mixture_sd().min(1e3)), ..mixture }
+            }
+            None => Latency::from_moments(mean, sd.unwrap_or(0.0)),
         };
         let point = Point {
             batch: self.whole(BATCH)?,
@@ -164,6 +177,11 @@ impl Cells<'_, '_, '_> {
 
     /// Numbers that mean something only together: all of them, or none.
     fn group<const N: usize>(&self, names: [&str; N], range: [f64; 2]) -> Result<Option<[f64; N]>> {
+        for column in names.iter().filter_map(|name| self.table.find(name).transpose()) {
+            if unit_of(self.table, column?, units::SECONDS).is_ok_and(|size| size != 1.0) {
+                return Err(self.table.error(format!("give {} in seconds", names.join(", "))));
+            }
+        }
         let given = names.iter().filter_map(|name| self.optional(name, None, range).transpose());
         let given: Vec<f64> = given.collect::<Result<_>>()?;
         if given.is_empty() {

@@ -5,19 +5,23 @@ use std::path::Path;
 use rlgrid_core::{Result, require};
 use rlgrid_tables::{Column, Heading, Table, Text};
 
+use super::{Clock, MAX_ROWS, Measured};
 use crate::settings::{MOST_KW, ProfileSettings};
 use crate::units::{self, unit_of};
 
+/// Its seconds must fit in 32 bits.
+const MAX_YEARS: f64 = 100.0;
 const TIME: &str =
     "seconds|second|time_s|t_s|minutes|minute|time_min|hours|hour|time_h|time|t|timestamp|datetime";
 const POWER: &str = "kw|power_kw|power|p_kw|mw|power_mw|power_w";
 
-/// Points `(second, kW per phase)`, in order, that cover an episode of `seconds`.
+/// A profile that covers at least an episode of `seconds`.
 pub(super) fn read(
     path: &Path,
     settings: &ProfileSettings,
     seconds: u32,
-) -> Result<Vec<(f64, f64)>> {
+    rows_left: &mut usize,
+) -> Result<Measured> {
     let text = Text::read(path)?;
     // Split at spaces, `PV (kW)` would give a false column `(kW)`.
     let is_power = |heading: &Heading| {
@@ -36,15 +40,22 @@ pub(super) fn read(
     let (to_seconds, to_kw) =
         (unit_of(&table, time, units::SECONDS)?, unit_of(&table, power, units::KW)?);
 
-    let (mut rows, mut dated) = (Vec::new(), None);
+    let (mut rows, mut clock) = (Vec::new(), None);
     for row in table.rows() {
         let row = row?;
-        let second = if *dated.get_or_insert_with(|| row.text(time).contains(':')) {
+        let over = || row.error(format!("the profiles are over the limit of {MAX_ROWS} rows"));
+        *rows_left = rows_left.checked_sub(1).ok_or_else(over)?;
+        let is_dated = clock.map_or(row.text(time).contains(':'), |clock| clock != Clock::Elapsed);
+        let (second, own_clock) = if is_dated {
             let moment = row.time(time)?;
-            (moment.clock_seconds() - moment.offset_seconds().unwrap_or(0)) as f64
+            let second = moment.clock_seconds() - moment.offset_seconds().unwrap_or(0);
+            (second as f64, moment.offset_seconds().map_or(Clock::Local, |_| Clock::Utc))
         } else {
-            row.number(time)? * to_seconds
+            (row.number(time)? * to_seconds, Clock::Elapsed)
         };
+        if *clock.get_or_insert(own_clock) != own_clock {
+            return Err(row.error("only some of the times have an offset from UTC"));
+        }
         let kw = row.number(power)? * to_kw;
         if !(0.0..=MOST_KW).contains(&kw) {
             return Err(row.cell_error(power, format!("is not from 0 to {MOST_KW} kW")));
@@ -57,23 +68,37 @@ pub(super) fn read(
     }
     require!(rows.len() >= 2, "{} needs at least two rows", path.display());
 
-    let origin = if dated == Some(true) { rows[0].0 } else { 0.0 };
-    let mut points: Vec<(f64, f64)> = rows.iter().map(|row| (row.0 - origin, row.1)).collect();
-    let (first, last) = (points[0].0, points[points.len() - 1].0);
+    let clock = clock.unwrap_or(Clock::Elapsed);
+    let origin = if clock == Clock::Elapsed { 0.0 } else { rows[0].0 };
+    let mut points: Vec<(f64, f64)> = rows.iter().map(|row| (row.0, row.1)).collect();
+    let since_origin = |at: usize| points[at].0 - origin;
+    let (first, last) = (since_origin(0), since_origin(points.len() - 1));
     // The last sample may stand for its own interval, as in a table with a row for each minute.
-    let held_until = last + (last - points[points.len() - 2].0);
+    let held_until = last + (last - since_origin(points.len() - 2));
     require!(
         first <= 0.0 && held_until >= f64::from(seconds - 1),
         "{} covers seconds {first} to {last}, but an episode runs from 0 to {}",
         path.display(),
         seconds - 1
     );
+    require!(
+        held_until <= MAX_YEARS * 365.25 * 86_400.0,
+        "{} is over the limit of {MAX_YEARS} years",
+        path.display()
+    );
     if let Some(peak_kw) = settings.peak_kw {
         let peak = points.iter().map(|point| point.1).fold(0.0, f64::max);
         require!(peak > 0.0, "{} is 0 throughout, so `peak_kw` cannot rescale it", path.display());
         points.iter_mut().for_each(|point| point.1 *= peak_kw / peak);
     }
-    Ok(points)
+    Ok(Measured {
+        file: path.to_owned(),
+        clock,
+        points,
+        span: [origin as i64, (origin + held_until).round() as i64],
+        is_long: last.round() > f64::from(seconds),
+        origin: origin as i64,
+    })
 }
 
 /// The column that is named as power, or else the only one besides the time.

@@ -26,11 +26,13 @@ pub(crate) struct DroopSettings {
     pub deadband_pu: f64,
     /// Each site reacts to its own zone alone.
     pub zone_only: bool,
+    /// A model that has just missed its deadline does not rise.
+    pub latency_guard: bool,
 }
 
 impl Default for DroopSettings {
     fn default() -> Self {
-        Self { gain: 10.0, deadband_pu: 1e-4, zone_only: false }
+        Self { gain: 10.0, deadband_pu: 1e-4, zone_only: false, latency_guard: true }
     }
 }
 
@@ -54,6 +56,12 @@ pub(crate) struct OfoSettings {
     pub primal_step: f64,
     /// The step size of the voltage duals.
     pub dual_step: f64,
+    /// The step size of the latency duals.
+    pub latency_step: f64,
+    /// It aims this far inside `voltage_limits`.
+    pub voltage_margin_pu: f64,
+    /// It aims below each deadline by this share of it.
+    pub latency_margin: f64,
     /// The power added to each phase of a site to measure how voltages respond.
     pub probe_kw: f64,
     /// The time between such measurements.
@@ -68,6 +76,9 @@ impl Default for OfoSettings {
             switch_weight: 1.0,
             primal_step: 0.05,
             dual_step: 1.0,
+            latency_step: 1.0,
+            voltage_margin_pu: 0.0,
+            latency_margin: 0.0,
             probe_kw: 50.0,
             probe_seconds: 300,
         }
@@ -75,13 +86,84 @@ impl Default for OfoSettings {
 }
 
 impl OfoSettings {
+    /// Where tuning starts from on a system that is not built in.
+    pub(super) fn tuned() -> Self {
+        Self {
+            throughput_weight: 1e-2,
+            voltage_weight: 1e7,
+            switch_weight: 0.35,
+            primal_step: 0.1,
+            latency_step: 3.0,
+            latency_margin: 0.5,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn validate(&self, table: &str) -> Result<()> {
+        for (key, value, low, high) in [
+            ("throughput_weight", self.throughput_weight, 0.0, 1e12),
+            ("voltage_weight", self.voltage_weight, 0.0, 1e12),
+            ("switch_weight", self.switch_weight, 0.0, 1e12),
+            ("primal_step", self.primal_step, 0.0, 1e3),
+            ("dual_step", self.dual_step, 0.0, 1e6),
+            ("latency_step", self.latency_step, 0.0, 1e6),
+            ("voltage_margin_pu", self.voltage_margin_pu, 0.0, 1.0),
+            ("latency_margin", self.latency_margin, 0.0, 1.0),
+            ("probe_kw", self.probe_kw, 1e-3, 1e6),
+            ("probe_seconds", self.probe_seconds.into(), 1.0, MOST_SECONDS.into()),
+        ] {
+            within(&format!("env.{table}.{key}"), value, low, high)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SearchSettings {
+    /// The cost of the sum of the nodes' distances from the band.
+    pub violation: f64,
+    /// The worth of the tokens served, as a share of the initial replicas' at the largest batch.
+    pub tokens: f64,
+    /// The cost of each model that misses its deadline.
+    pub miss: f64,
+    /// What a change of 1 in log2(batch) must gain in one second.
+    pub switch: f64,
+    /// It aims this far inside `voltage_limits`.
+    pub voltage_margin_pu: f64,
+    /// The power added to each phase of a site to measure how voltages respond.
+    pub probe_kw: f64,
+    /// The time between such measurements.
+    pub probe_seconds: u32,
+}
+
+impl Default for SearchSettings {
+    fn default() -> Self {
+        Self {
+            violation: 400.0,
+            tokens: 0.7,
+            miss: 1.5,
+            switch: 0.01,
+            voltage_margin_pu: 3e-4,
+            probe_kw: 50.0,
+            probe_seconds: 300,
+        }
+    }
+}
+
+impl SearchSettings {
     pub(super) fn validate(&self) -> Result<()> {
-        within("env.ofo.throughput_weight", self.throughput_weight, 0.0, 1e12)?;
-        within("env.ofo.voltage_weight", self.voltage_weight, 0.0, 1e12)?;
-        within("env.ofo.switch_weight", self.switch_weight, 0.0, 1e12)?;
-        within("env.ofo.primal_step", self.primal_step, 0.0, 1e3)?;
-        within("env.ofo.dual_step", self.dual_step, 0.0, 1e6)?;
-        within("env.ofo.probe_kw", self.probe_kw, 1e-3, 1e6)?;
-        within("env.ofo.probe_seconds", self.probe_seconds, 1, MOST_SECONDS)
+        for (key, value, low, high) in [
+            ("violation", self.violation, 0.0, 1e12),
+            ("tokens", self.tokens, 0.0, 1e12),
+            ("miss", self.miss, 0.0, 1e12),
+            ("switch", self.switch, 0.0, 1e12),
+            ("voltage_margin_pu", self.voltage_margin_pu, 0.0, 1.0),
+            ("probe_kw", self.probe_kw, 1e-3, 1e6),
+            ("probe_seconds", self.probe_seconds.into(), 1.0, MOST_SECONDS.into()),
+        ] {
+            within(&format!("env.search.{key}"), value, low, high)?;
+        }
+        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{MOST_KW, MOST_SECONDS, at_most, distinct, within};
 
-const MOST_GPUS: u32 = 1_000_000;
+pub(crate) const MOST_GPUS: u32 = 1_000_000;
 const MOST_RAMPS: usize = 1000;
 
 /// A bus. Many are called by a number, which users write without quotes.
@@ -135,8 +135,8 @@ pub(crate) struct ServedModel {
     pub model: String,
     /// How many copies run at the start.
     pub replicas: u32,
-    /// Its batch size at the start, where the scenario draws none; by default the level nearest
-    /// to 128.
+    /// Its batch size at the start. By default the scenario draws one, or else it is the level
+    /// nearest to 128.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub initial_batch: Option<u32>,
     /// The inter-token latency that it should stay under; by default the model's own.

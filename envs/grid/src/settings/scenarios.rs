@@ -41,7 +41,7 @@ pub(crate) struct ScenarioSettings {
     pub load_warp: Range,
     /// Draw new shapes in place of the built-in ones.
     pub random_shapes: bool,
-    /// Each model starts at one of these; if empty, at its `initial_batch`.
+    /// Each model without an `initial_batch` starts at one of these.
     pub initial_batches: Vec<u32>,
     pub overlay: OverlayDraw,
     pub ramps: RampDraw,
@@ -163,16 +163,29 @@ pub(crate) struct TrainingSettings {
     /// The share of training episodes in which each model starts at a random level, since a policy
     /// may have reached any of them by the second at which the episode starts.
     pub scrambled_starts: f64,
+    /// Scale a short training episode's totals, such as `violation_integral`, up to the episode
+    /// that it is cut from, so that a limit on one means the same in training as in a test.
+    pub whole_totals: bool,
+    /// Above 0, the grid's reward charges in training only the violation that other batch sizes
+    /// could have mended, times this. It speeds learning.
+    pub avoidable_factor: f64,
 }
 
 impl Default for TrainingSettings {
     fn default() -> Self {
-        Self { steps: 0, truncate: true, scrambled_starts: 0.0 }
+        Self {
+            steps: 0,
+            truncate: true,
+            scrambled_starts: 0.0,
+            whole_totals: false,
+            avoidable_factor: 0.0,
+        }
     }
 }
 
 impl TrainingSettings {
     pub(super) fn validate(&self) -> Result<()> {
+        within("env.training.avoidable_factor", self.avoidable_factor, 0.0, 1e3)?;
         within("env.training.scrambled_starts", self.scrambled_starts, 0.0, 1.0)
     }
 }

@@ -48,6 +48,64 @@ fn a_site_drops_the_voltage_as_the_two_bus_formula_says() {
 }
 
 #[test]
+fn a_regulator_starts_in_its_band_unless_told_otherwise() {
+    let (folder, mut settings) =
+        own(json!({ "base_kw": 900 }), json!({ "monitored_buses": ["up"] }));
+    let regulator = "New Transformer.reg buses=[town up] kvs=[12.47 12.47] kvas=[5000 5000] xhl=0.01\n\
+                     New RegControl.reg transformer=reg winding=2 vreg=124 band=2 ptratio=60\nSet V";
+    let mut script = |ending: &str| {
+        write(folder.path(), "more.dss", &(FEEDER.replace("Set V", regulator) + ending));
+        settings["feeder"] = write(folder.path(), "own.dss", "Redirect more.dss\n").into();
+        settings.clone()
+    };
+    let volts = |settings: &Value, extra| {
+        let task = start("grid", merged(settings.clone(), extra));
+        signal(&task, "voltage_pu")[0] * 12_470.0 / 3f64.sqrt() / 60.0
+    };
+    let on = script("");
+    let neutral = volts(&on, json!({ "settle_controls": false }));
+    assert!(neutral < 117.0);
+    assert_close(&[volts(&on, json!({}))], &[124.0], 1.0);
+    assert_close(&[volts(&on, json!({ "taps": { "Reg": 2 } }))], &[neutral * 1.0125], 1e-3);
+    assert!(blueprint("grid", on).unwrap().spec().env.files[1].ends_with("more.dss"));
+
+    let off = script("Set ControlMode=off\n");
+    assert_eq!(volts(&off, json!({})), neutral);
+    assert_close(&[volts(&off, json!({ "settle_controls": true }))], &[124.0], 1.0);
+    let hunting = script("RegControl.reg.band=0.001\n");
+    assert_mentions(&refusal("grid", hunting), &["regcontrol.reg", "env.settle_controls"]);
+}
+
+#[test]
+fn buses_are_monitored_by_pattern_and_by_voltage_level() {
+    let buses = |settings| {
+        let blueprint = blueprint("grid-ieee13", merged(json!({ "excluded_buses": [] }), settings));
+        let mut buses =
+            blueprint.unwrap().spec().env.schema.find("voltage_pu").unwrap().1.labels["bus"]
+                .clone();
+        buses.sort();
+        buses.dedup();
+        buses
+    };
+    assert_eq!(
+        buses(json!({ "monitored_buses": ["67?", "RG*", 611] })),
+        ["611", "670", "671", "675", "rg60"]
+    );
+    assert_eq!(buses(json!({ "monitored_kv": [0.48, 115] })), ["634", "sourcebus"]);
+    let both =
+        json!({ "monitored_buses": ["63*"], "monitored_kv": [4.16], "excluded_buses": ["*2"] });
+    assert_eq!(buses(both), ["633"]);
+    assert_mentions(
+        &refusal("grid-ieee13", json!({ "monitored_buses": ["7*"] })),
+        &["`7*`", "no bus"],
+    );
+    assert_mentions(
+        &refusal("grid-ieee13", json!({ "monitored_kv": [2.4] })),
+        &["[0.48, 4.16, 115.0]"],
+    );
+}
+
+#[test]
 fn own_curves_give_power_latency_and_throughput() {
     let site = json!({ "models": [{ "model": "tiny", "replicas": 400, "initial_batch": 8 }] });
     let (folder, mut settings) =
@@ -78,6 +136,7 @@ fn bad_curves_are_refused_with_their_line() {
         ("0.02,", "0,", &["itl_mean_s"]),
         ("deadline_s", "itl_loc", &["itl_sigma1"]),
         ("batch,", "size,", &["no column `batch`"]),
+        ("tiny", "Tiny", &["no site serves", "`Tiny`"]),
     ] {
         settings["gpu_curves"] =
             write(folder.path(), "curves.csv", &CURVES.replace(from, to)).into();

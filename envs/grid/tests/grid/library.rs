@@ -92,7 +92,8 @@ fn a_library_replays_as_it_was_screened_whatever_the_scenario_settings() {
     let blueprint = shaped("grid-ieee13", settings, ("full-voltage", json!({})), relative).unwrap();
     let spec = &blueprint.spec().env;
     assert_eq!(spec.test_episodes, library.records().len() as u64);
-    assert_mentions(&spec.warnings.join("\n"), &["train and test libraries overlap"]);
+    assert_mentions(spec.overlap.as_ref().unwrap(), &["`env.library` and `env.test_library`"]);
+    assert_eq!(spec.portions.len(), 2 * library.records().len());
     let mut task = blueprint.task().unwrap();
     for (record, index) in library.records().iter().zip(0..) {
         for (baseline, trial) in [("none", record.uncontrolled()), ("ofo", record.ofo())] {
@@ -100,7 +101,8 @@ fn a_library_replays_as_it_was_screened_whatever_the_scenario_settings() {
             finish(&mut task, baseline);
             assert_eq!(metric(&mut task, "violation_integral"), trial.integral);
         }
-        assert_close(&task.record().unwrap().terms[..1], &[0.0], 1e-3);
+        let terms = task.record().unwrap().terms;
+        assert_close(&[terms[0], terms[6]], &[0.0; 2], 1e-3);
     }
 
     let windows: Vec<_> = library.records().iter().map(|record| record.window()).collect();
@@ -163,8 +165,30 @@ fn a_stored_library_opens_and_a_damaged_one_says_why() {
     }
     assert_mentions(&refusal("grid-ieee34", using(text)), &["built for the models"]);
     let retapped = merged(using(text), json!({ "taps": { "reg1a": 0 } }));
+    assert_mentions(&refusal("grid-ieee13", retapped), &["another `env.taps`"]);
+    let narrowed = merged(using(text), json!({ "monitored_buses": [671] }));
+    assert_mentions(&refusal("grid-ieee13", narrowed), &["another `env.monitored_buses`"]);
+}
+
+#[test]
+fn a_library_follows_the_contents_of_its_systems_files() {
+    let folder = tempdir().unwrap();
+    let system = |name: &str, ohms: u32| {
+        let script = format!(
+            "New Circuit.c basekv=12.47\nNew Line.a bus1=sourcebus bus2=town r1={ohms} r0={ohms}\n\
+             Set VoltageBases=[12.47]\nCalcVoltageBases\n"
+        );
+        let site =
+            json!({ "bus": "town", "models": [{ "model": "Llama-3.1-8B", "replicas": 2000 }] });
+        json!({ "feeder": write(folder.path(), name, &script), "sites": [site], "episode_seconds": 30 })
+    };
+    let (_, library) = screen("grid", system("a.dss", 10), |rules| rules.recovery = [-1e6, 1.0]);
+    let using =
+        |system| merged(system, json!({ "library": save(folder.path(), "l.jsonl", &library) }));
+    assert!(blueprint("grid", using(system("renamed.dss", 10))).is_ok());
     assert_mentions(
-        &blueprint("grid-ieee13", retapped).unwrap().spec().env.warnings[0],
-        &["env.taps"],
+        &refusal("grid", using(system("a.dss", 11))),
+        &["other contents in `env.feeder`"],
     );
+    assert_mentions(&refusal("grid", using(system("b.dss", 11))), &["another `env.feeder`"]);
 }

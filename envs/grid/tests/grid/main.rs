@@ -1,11 +1,15 @@
 //! The grid envs, through the registry.
 
+#![recursion_limit = "256"]
+
 use rlgrid_grid as _;
 
+mod baselines;
 mod common;
 mod control;
 mod files;
 mod library;
 mod physics;
+mod profiles;
 mod scenarios;
 mod shaping;

@@ -204,7 +204,8 @@ fn an_overload_ends_the_episode_as_a_named_blackout() {
         let first = task.percept().observation.to_vec();
         let outcomes: Vec<_> = (0..steps).map(|_| task.play("ofo").unwrap()).collect();
         assert_eq!(outcomes[steps - 1].status, Status::Terminated);
-        assert!(outcomes[steps - 1].reward.is_finite() && outcomes[steps - 1].reward < 0.0);
+        let blackout = -400.0 * 67.0 * 0.95 * (10 - steps) as f64;
+        assert_close(&[outcomes[steps - 1].reward], &[blackout], 10.0);
         assert_eq!(signal(&task, "diverged"), [1.0]);
         let record = task.record().unwrap();
         assert_eq!(record.cause.as_deref(), Some("diverged"));

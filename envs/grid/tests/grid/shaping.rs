@@ -1,6 +1,6 @@
 //! Observations and rewards, worked out by hand from the signals.
 
-use rlgrid_core::Task;
+use rlgrid_core::{Episode, Split, Task};
 use serde_json::{Value, json};
 
 use crate::common::*;
@@ -16,6 +16,10 @@ fn task(mode: &str, reward: Value) -> Task {
 
 fn observation(task: &Task) -> Vec<f64> {
     task.percept().observation.iter().map(|&value| value.into()).collect()
+}
+
+fn term(task: &Task, name: &str) -> f64 {
+    task.terms()[task.spec().terms.iter().position(|term| term == name).unwrap()]
 }
 
 fn distances(task: &Task) -> Vec<f64> {
@@ -86,13 +90,16 @@ fn each_term_follows_its_formula() {
             signal(&task, "latency").iter().zip(DEADLINES).map(|(l, d)| l / d - 1.0).collect();
         misses += late.iter().filter(|&&late| late > 0.0).count();
         let expected = [
-            -distances.iter().map(|d| 1000.0 * d * d + 10.0 * d).sum::<f64>(),
-            0.3 * 5.0 + 2.0,
-            -late.iter().filter(|&&late| late > 0.0).map(|late| 0.7 * late + 0.2).sum::<f64>(),
-            if step == 0 { -0.5 * 2.0 * 5.0 } else { 0.0 },
-            0.1 * distances.iter().filter(|&&d| d == 0.0).count() as f64 / 67.0,
+            ("voltage", -distances.iter().map(|d| 1000.0 * d * d).sum::<f64>()),
+            ("violation", -10.0 * distances.iter().sum::<f64>()),
+            ("throughput", 0.3 * 5.0),
+            ("tokens", 2.0),
+            ("latency", -0.7 * late.iter().filter(|&&late| late > 0.0).sum::<f64>()),
+            ("miss", -0.2 * late.iter().filter(|&&late| late > 0.0).count() as f64),
+            ("switch", if step == 0 { -0.5 * 2.0 * 5.0 } else { 0.0 }),
+            ("safe", 0.1 * distances.iter().filter(|&&d| d == 0.0).count() as f64 / 67.0),
         ];
-        assert_close(&task.terms()[..5], &expected, 1e-9);
+        assert_close(&expected.map(|e| term(&task, e.0)), &expected.map(|e| e.1), 1e-9);
         assert_close(&[outcome.reward], &[-1.0], 1e-9);
     }
     assert!(misses > 0);
@@ -104,7 +111,7 @@ fn the_knee_bends_the_cost_of_deep_violations() {
         task("full-voltage", json!({ "voltage": 0, "violation": 10, "violation_knee": 0.1 }));
     task.step(&[4.0; 5]).unwrap();
     let sum: f64 = distances(&task).iter().sum();
-    assert_close(&task.terms()[..1], &[-(1.0 + sum / 0.1).ln()], 1e-9);
+    assert_close(&[term(&task, "violation")], &[-(1.0 + sum / 0.1).ln()], 1e-9);
 }
 
 #[test]
@@ -118,8 +125,29 @@ fn each_switch_mode_prices_a_change_its_own_way() {
         let mut task = task("full-voltage", json!({ "switch": 1, "switch_mode": mode }));
         let costs = [1.0, 1.0, 1.0, 2.0, 0.0].map(|level| {
             task.step(&[level, 4.0, 4.0, 4.0, 4.0]).unwrap();
-            -task.terms()[3]
+            -term(&task, "switch")
         });
         assert_close(&costs, &expected, 1e-12);
+    }
+}
+
+#[test]
+fn training_alone_is_excused_the_violation_that_the_smallest_batches_leave() {
+    let settings = fixed(json!({
+        "voltage_limits": [1.06, 1.2], "actions": "absolute", "training": { "avoidable_factor": 2 },
+    }));
+    let blueprint = blueprint("grid-ieee34", settings).unwrap();
+    let after = |split, level| {
+        let mut task = blueprint.task().unwrap();
+        task.reset(Episode::held_out(split, 0)).unwrap();
+        task.step(&[level; 5]).unwrap();
+        (signal(&task, "violation")[0], -term(&task, "violation") / 400.0)
+    };
+    let [(least, at_least), (most, at_most)] = [0.0, 6.0].map(|level| after(Split::Train, level));
+    assert!(least > 0.01 && most > least + 0.01, "{least} {most}");
+    assert_close(&[at_least, at_most], &[0.0, 2.0 * (most - least)], 0.3 * (most - least));
+    for split in [Split::Validation, Split::Test] {
+        let (violation, charged) = after(split, 0.0);
+        assert_close(&[charged], &[violation], 1e-12);
     }
 }
