@@ -22,7 +22,8 @@ DISCRETE = [
     ("probe-mask", "--set algo.multi_discrete=flatten"),
 ]
 CASES = [(algo, *case) for algo in ("ppo", "dqn", "sac-discrete") for case in DISCRETE]
-CASES += [("dqn", "probe-mask", "--set algo.dueling=true"), ("ppo", "pendulum", "")]
+CASES += [("dqn", "probe-mask", "--set algo.dueling=true")]
+CASES += [(algo, "pendulum", "--set algo.hidden=[32]") for algo in ("ppo", "sac", "td3")]
 
 
 @pytest.mark.parametrize(("algo", "env", "flags"), CASES)
