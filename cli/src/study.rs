@@ -79,9 +79,14 @@ pub(crate) fn terminal() -> Terminal {
     terminal
 }
 
-/// Prints the headline table and saves the report. The table comes even if saving fails.
+/// Publishes the whole report of some results.
 pub(crate) fn conclude(results: &Results, folder: &Path, globals: &Globals) -> Result<()> {
-    let (report, page) = (Report::new(results), folder.join(Report::PAGE));
+    publish(&Report::new(results), folder, globals)
+}
+
+/// Prints the headline table and saves the report. The table comes even if saving fails.
+pub(crate) fn publish(report: &Report, folder: &Path, globals: &Globals) -> Result<()> {
+    let page = folder.join(Report::PAGE);
     if globals.json {
         let (saved, mut document) = (report.save(folder), report.json());
         if saved.is_ok() {

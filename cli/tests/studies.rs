@@ -17,7 +17,7 @@ fn a_bench_keeps_its_runs_and_more_seeds_only_add() {
     let bench = format!("bench {QUICK} --algo ppo,dqn --out b");
     let first = sandbox.json(&format!("{bench} --seeds 2"));
     assert_eq!(column(&first["results"], "policy"), ["random", "ppo", "dqn"]);
-    assert!(first["warnings"].to_string().contains("Too few seeds (2)"));
+    assert!(first["differences"][0]["ci"].is_array());
     let status = sandbox.read("b/cartpole/ppo/seed-1/status.json");
     assert_eq!(sandbox.json(&format!("{bench} --seeds 2"))["results"], first["results"]);
 

@@ -1,13 +1,9 @@
 //! An axis's range, ticks and labels.
 
-use std::ops::Range;
-
-use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
-use plotters::coord::types::RangedCoordf64;
-
+use crate::mark::is_drawable;
 use crate::text::Digits;
 
-/// Linear, logarithmic or a list of names, as one type, so that `plotters` is compiled for one.
+/// Linear, logarithmic or a list of names.
 #[derive(Clone)]
 pub struct Scale {
     /// At the left or the bottom.
@@ -20,7 +16,7 @@ pub struct Scale {
 impl Scale {
     /// Reaches every value, with `margin` of their span to spare on each side.
     pub fn fitting(values: &[f64], log: bool, margin: f64, most_ticks: usize) -> Self {
-        let values = || values.iter().copied().filter(|&value| super::is_drawable(value));
+        let values = || values.iter().copied().filter(|&value| is_drawable(value));
         let positive = || values().filter(|&value| value > 1e-100);
         if log && positive().next().is_some() {
             let (low, high) = bounds(positive().map(f64::log10));
@@ -39,13 +35,14 @@ impl Scale {
             _ => 1.0,
         };
         let (start, end) = (low - spare, high + spare);
-        let mut places = RangedCoordf64::from(start..end).key_points(most_ticks);
-        if places.len() < 3 {
-            places = RangedCoordf64::from(start..end).key_points(most_ticks + 2);
-        }
-        let step = if let [a, b, ..] = places[..] { b - a } else { (end - start) / 10.0 };
+        let multiples = |step: f64| (start / step).ceil() as i64..=(end / step).floor() as i64;
+        let decade = 10f64.powf(((end - start) / most_ticks as f64).log10().floor());
+        let mut steps = [1.0, 2.0, 5.0, 10.0].map(|factor| factor * decade).into_iter();
+        let step =
+            steps.find(|&step| multiples(step).count() <= most_ticks).unwrap_or(20.0 * decade);
         let size = start.abs().max(end.abs());
-        let ticks = places.into_iter().map(|at| (at, tick_label(at, step, size))).collect();
+        let places = multiples(step).map(|multiple| multiple as f64 * step);
+        let ticks = places.map(|at| (at, tick_label(at, step, size))).collect();
         Self { start, end, ticks, log: false }
     }
 
@@ -73,11 +70,15 @@ impl Scale {
         }
     }
 
-    /// Rows 0, 1, ... from the top.
-    pub fn rows(names: Vec<String>) -> Self {
-        let start = names.len() as f64 - 0.4;
-        let ticks = names.into_iter().enumerate().map(|(row, name)| (row as f64, name)).collect();
-        Self { start, end: -0.6, ticks, log: false }
+    /// Where a value lies, from 0 at the start to 1 at the end. It is never absurdly far outside.
+    pub fn share(&self, value: f64) -> f64 {
+        let warp = |value: f64| if self.log { value.max(self.start).ln() } else { value };
+        let share = (warp(value) - warp(self.start)) / (warp(self.end) - warp(self.start));
+        share.clamp(-50.0, 50.0)
+    }
+
+    pub fn shows(&self, value: f64) -> bool {
+        (-1e-6..=1.0 + 1e-6).contains(&self.share(value))
     }
 }
 
@@ -100,32 +101,5 @@ fn tick_label(at: f64, step: f64, size: f64) -> String {
     }
     let units = [(1e9, 1e9, "G"), (1e6, 1e6, "M"), (1e4, 1e3, "k")];
     let (_, unit, suffix) = units.into_iter().find(|u| size >= u.0).unwrap_or((0.0, 1.0, ""));
-    Digits::Fixed(decimals(step / unit)).show(at / unit) + suffix
-}
-
-impl Ranged for Scale {
-    type FormatOption = NoDefaultFormatting;
-    type ValueType = f64;
-
-    fn map(&self, value: &f64, (from, to): (i32, i32)) -> i32 {
-        let warp = |value: f64| if self.log { value.max(self.start).ln() } else { value };
-        let share = (warp(*value) - warp(self.start)) / (warp(self.end) - warp(self.start));
-        from + (f64::from(to - from) * share.clamp(0.0, 1.0)).round() as i32
-    }
-
-    fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
-        let ticks = self.ticks.iter().filter(|_| !hint.weight().allow_light_points());
-        ticks.map(|tick| tick.0).collect()
-    }
-
-    fn range(&self) -> Range<f64> {
-        self.start..self.end
-    }
-}
-
-impl ValueFormatter<f64> for Scale {
-    fn format_ext(&self, value: &f64) -> String {
-        let tick = self.ticks.iter().find(|tick| tick.0 == *value);
-        tick.map(|tick| tick.1.clone()).unwrap_or_default()
-    }
+    Digits::Fixed(decimals(step / unit)).show(at / unit).replace('-', "−") + suffix
 }

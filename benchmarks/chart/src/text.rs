@@ -9,26 +9,14 @@ fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}')
 }
 
-/// Text for an HTML or SVG element or attribute.
-pub fn markup(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '&' => escaped.push_str("&amp;"),
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '"' => escaped.push_str("&quot;"),
-            '\'' => escaped.push_str("&#39;"),
-            c => escaped.push(if c != '\n' && is_unprintable(c) { ' ' } else { c }),
-        }
-    }
-    escaped
-}
-
 /// How to write a set of numbers so that they line up.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Digits {
+    /// With this many decimals.
     Fixed(usize),
+    /// In millions, with this many decimals and an `M`.
+    Millions(usize),
+    /// With three significant digits and an exponent.
     Scientific,
 }
 
@@ -41,13 +29,27 @@ impl Digits {
         if !(1e-5..1e12).contains(&greatest) {
             return Self::Scientific;
         }
+        let least = sizes.iter().copied().fold(greatest, f64::min);
+        if greatest >= 1e6 && least >= 1e5 {
+            return Self::Millions(if least < 1e7 { 2 } else { 1 });
+        }
         if sizes.iter().all(|size| size.fract() == 0.0) {
             return Self::Fixed(0);
         }
-        let least = sizes.iter().copied().fold(greatest, f64::min);
         let decimals = |size: f64, digits: f64| digits - 1.0 - size.log10().floor();
         let usual = decimals(greatest, if greatest < 0.1 { 3.0 } else { 4.0 });
-        Self::Fixed(decimals(least, 3.0).clamp(usual, usual + 2.0).max(0.0) as usize)
+        Self::Fixed(decimals(least, 3.0).clamp(usual, usual + 1.0).max(0.0) as usize)
+    }
+
+    /// With up to three more decimals, if it takes them for `value` not to be shown as zero.
+    #[must_use]
+    pub fn resolving(self, value: f64) -> Self {
+        let finer = |more: usize| match self {
+            Self::Fixed(decimals) => Self::Fixed(decimals + more),
+            Self::Millions(decimals) => Self::Millions(decimals + more),
+            Self::Scientific => self,
+        };
+        (0..=3).map(finer).find(|digits| digits.show(value) != digits.show(0.0)).unwrap_or(self)
     }
 
     /// With thousands separators; `n/a` if the value is undefined.
@@ -56,6 +58,7 @@ impl Digits {
             _ if !value.is_finite() => return "n/a".to_owned(),
             Self::Scientific if value == 0.0 => return "0".to_owned(),
             Self::Scientific => return format!("{value:.2e}"),
+            Self::Millions(decimals) => return Self::Fixed(decimals).show(value / 1e6) + "M",
             Self::Fixed(decimals) => format!("{:.decimals$}", value.abs()),
         };
         let whole = text.find('.').unwrap_or(text.len());
@@ -82,9 +85,10 @@ mod tests {
             values.iter().map(|&value| digits.show(value)).collect::<Vec<_>>().join(" ")
         };
         assert_eq!(column(&[1234567.8, -98765.4]), "1,234,568 -98,765");
-        assert_eq!(column(&[152.345, 0.5123, f64::NAN]), "152.345 0.512 n/a");
+        assert_eq!(column(&[152.348, 0.5123, f64::NAN]), "152.35 0.51 n/a");
+        assert_eq!(column(&[6_312_345.0, 460_000.0]), "6.31M 0.46M");
         assert_eq!(column(&[500.0, 21.0, 0.0]), "500 21 0");
-        assert_eq!(column(&[99.5, -1e-9]), "99.5000 0.0000");
+        assert_eq!(column(&[99.5, -1e-9]), "99.500 0.000");
         assert_eq!(column(&[3e-9, 0.0]), "3.00e-9 0");
     }
 }

@@ -1,14 +1,16 @@
 //! Statistics across envs, on scores that are normalised so that envs weigh alike.
 
+use rlgrid_chart::{Axes, Mark};
+use rlgrid_core::Metric;
+use rlgrid_study::results::extend_distinct;
+use rlgrid_study::stats::{self, Aggregate};
 use serde_json::{Value, json};
 
-use crate::comparison::{Comparison, Contender};
-use crate::exhibit::{Exhibit, arranged};
+use crate::comparison::{Comparison, Contender, sign};
+use crate::figures::Figure;
+use crate::part::{Captioned, Part};
 use crate::table::{Cell, Table};
-use crate::tables::{self, Chance, sign};
-use crate::text::Digits;
-use rlgrid_chart::{Axes, Mark};
-use rlgrid_study::stats::{self, Aggregate, SEEDS_TO_CLAIM};
+use crate::text::{Digits, count};
 
 const AGGREGATES: [(Aggregate, &str, &str); 4] = [
     (Aggregate::Iqm, "iqm", "IQM ↑"),
@@ -20,136 +22,178 @@ const AGGREGATES: [(Aggregate, &str, &str); 4] = [
 /// The learners that have several seeds on every env.
 pub struct Across<'a> {
     learners: Vec<Learner<'a>>,
-    /// For each env, what its 0 and 1 are.
-    anchors: Vec<String>,
+    scales: Vec<Normaliser<'a>>,
 }
 
 struct Learner<'a> {
-    contender: &'a Contender<'a>,
+    name: &'a str,
+    label: String,
+    style: usize,
     /// For each env, a normalised score for each seed.
     scores: Vec<Vec<f64>>,
 }
 
+/// The chance that a run of one learner beats a run of another.
+struct Improvement<'a> {
+    of: &'a Learner<'a>,
+    over: &'a Learner<'a>,
+    probability: f64,
+    interval: [f64; 2],
+}
+
 impl<'a> Across<'a> {
     pub fn new(comparisons: &'a [Comparison<'a>]) -> Option<Self> {
-        let scales: Vec<Normaliser> =
-            comparisons.iter().filter(|c| c.review.is_none()).filter_map(Normaliser::new).collect();
-        let learners = scales.first()?.comparison.learners().filter_map(|contender| {
-            let scores = scales.iter().map(|scale| scale.scores(&contender.label));
-            Some(Learner { contender, scores: scores.collect::<Option<_>>()? })
-        });
-        let learners: Vec<_> = learners.collect();
-        let anchors = scales.iter().map(Normaliser::describe).collect();
-        (!learners.is_empty()).then_some(Self { learners, anchors })
+        let mut scales: Vec<Normaliser> = Vec::new();
+        for comparison in comparisons {
+            let is_plain = comparison.review.is_none() && comparison.shift.is_empty();
+            // Runs that count twice would pass for more evidence.
+            let is_new = scales.iter().all(|scale| scale.comparison.env != comparison.env);
+            if is_plain && is_new && !comparison.has_groups() {
+                scales.extend(Normaliser::new(comparison));
+            }
+        }
+        let learner = |first: &'a Contender<'a>| {
+            let namesake =
+                |scale: &Normaliser<'a>| scale.comparison.learners().find(|c| c.name == first.name);
+            let all: Vec<_> = scales.iter().map(namesake).collect::<Option<_>>()?;
+            let scores = scales.iter().zip(&all).map(|(scale, learner)| scale.scores(learner));
+            let label = all.iter().find(|c| c.entrant.in_sample).unwrap_or(&first).label.clone();
+            Some(Learner {
+                name: &first.name,
+                label,
+                style: first.style,
+                scores: scores.collect::<Option<_>>()?,
+            })
+        };
+        let learners: Vec<_> = scales.first()?.comparison.learners().filter_map(learner).collect();
+        (!learners.is_empty()).then_some(Self { learners, scales })
     }
 
-    pub fn caption(&self) -> String {
-        format!(
-            "Normalised scores with 95% stratified bootstrap intervals ({}).",
-            self.anchors.join("; ")
-        )
+    pub fn has_several_envs(&self) -> bool {
+        self.scales.len() > 1
     }
 
-    pub fn table(&self) -> Table {
+    fn anchors(&self) -> Vec<String> {
+        self.scales.iter().map(Normaliser::describe).collect()
+    }
+
+    pub fn part(&self) -> Part {
         let row = |learner: &Learner| {
             let cells = AGGREGATES.map(|(aggregate, ..)| {
                 let interval = aggregate.interval(&learner.scores);
-                Cell::number(aggregate.of(&learner.scores), Some(interval), Digits::Fixed(3))
+                Cell::ranged(aggregate.of(&learner.scores), interval, Digits::Fixed(2))
             });
-            [tables::name(learner.contender)].into_iter().chain(cells).collect()
+            let name = Cell { style: Some(learner.style), ..Cell::text(&learner.label) };
+            [name].into_iter().chain(cells).collect()
         };
         let header =
             [Cell::text("policy")].into_iter().chain(AGGREGATES.map(|a| Cell::figure(a.2)));
-        Table {
-            header: header.collect(),
-            rows: self.learners.iter().map(row).collect(),
-            divider: None,
+        let aggregates = Captioned {
+            name: "aggregates",
+            caption: format!("normalised scores on {}", count(self.scales.len(), "env")),
+            table: Table::new(header, self.learners.iter().map(row).collect()),
+            key: format!(
+                "The 95% intervals are over seeds, and can be too wide for the median and the gap. \
+                 They take these envs, their episodes and \
+                 their scales as given ({}).",
+                self.anchors().join("; ")
+            ),
+        };
+        let mut part = Part::new("All envs", vec![aggregates], Vec::new());
+        for Normaliser { comparison, .. } in &self.scales {
+            let caveats = comparison.caveats().into_iter();
+            extend_distinct(
+                &mut part.inherited,
+                caveats.map(|text| format!("{}: {text}", comparison.env)),
+            );
         }
+        part
     }
 
     pub fn json(&self) -> Value {
-        let aggregates = self.learners.iter().map(|Learner { contender, scores }| {
-            let mut entry = json!({ "policy": contender.label, "scores": scores });
+        let aggregates = self.learners.iter().map(|Learner { name, scores, .. }| {
+            let runs = scores[0].len();
+            let matrix = scores.iter().all(|task| task.len() == runs).then(|| {
+                (0..runs)
+                    .map(|run| scores.iter().map(|task| task[run]).collect::<Value>())
+                    .collect::<Value>()
+            });
+            let mut entry = json!({ "policy": name, "scores": scores, "score_matrix": matrix });
             for (aggregate, key, _) in AGGREGATES {
                 entry[key] =
                     json!({ "value": aggregate.of(scores), "ci": aggregate.interval(scores) });
             }
             entry
         });
-        let improvements = self.pairs(true).map(|(x, y, chance)| {
+        let improvements = self.improvements().into_iter().map(|improvement| {
             json!({
-                "policy": x.label,
-                "over": y.label,
-                "probability": chance.probability,
-                "ci": chance.interval,
-                "claimed": chance.claimed,
+                "policy": improvement.of.name,
+                "over": improvement.over.name,
+                "probability": improvement.probability,
+                "ci": improvement.interval,
+                "claimed": improvement.interval[0] > 0.5,
             })
         });
-        let (aggregates, improvements): (Value, Value) =
-            (aggregates.collect(), improvements.collect());
-        json!({ "normalisation": self.anchors, "aggregates": aggregates, "improvement": improvements })
-    }
-
-    /// Each pair of learners, in both orders or with the likelier winner first.
-    fn pairs(
-        &self,
-        both_ways: bool,
-    ) -> impl Iterator<Item = (&Contender<'a>, &Contender<'a>, Chance)> {
-        let learners = || self.learners.iter().enumerate();
-        let all = learners().flat_map(move |x| learners().map(move |y| (x, y)));
-        all.filter_map(move |((i, x), (j, y))| {
-            let lead = stats::probability_of_improvement(&x.scores, &y.scores) - 0.5;
-            let wanted = i != j && (both_ways || lead > 1e-9 || (lead > -1e-9 && i < j));
-            Some((
-                x.contender,
-                y.contender,
-                wanted.then(|| Chance::of(&x.scores, &y.scores, false))??,
-            ))
+        json!({
+            "tasks": self.scales.iter().map(|scale| scale.comparison.env).collect::<Value>(),
+            "normalisation": self.anchors(),
+            "aggregates": aggregates.collect::<Value>(),
+            "improvement": improvements.collect::<Value>(),
         })
     }
 
-    pub fn exhibits(&self) -> Vec<Exhibit> {
+    /// For each pair of learners, in both orders.
+    fn improvements(&self) -> Vec<Improvement<'_>> {
+        let pairs =
+            self.learners.iter().flat_map(|of| self.learners.iter().map(move |over| (of, over)));
+        let improvements =
+            pairs.filter(|(of, over)| of.name != over.name).map(|(of, over)| Improvement {
+                of,
+                over,
+                probability: stats::probability_of_improvement(&of.scores, &over.scores),
+                interval: stats::improvement_interval(&of.scores, &over.scores),
+            });
+        improvements.collect()
+    }
+
+    pub fn figures(&self) -> Vec<Figure> {
         [self.profiles(), self.improvement()].into_iter().flatten().collect()
     }
 
-    fn profiles(&self) -> Option<Exhibit> {
+    fn profiles(&self) -> Option<Figure> {
         const POINTS: u32 = 200;
         let all = || self.learners.iter().flat_map(|learner| learner.scores.concat());
         let (low, high) = (all().fold(0.0, f64::min), all().fold(1.0, f64::max));
         let thresholds: Vec<f64> = (0..=POINTS)
             .map(|at| low + (high - low) * (1.04 * f64::from(at) / f64::from(POINTS) - 0.02))
             .collect();
-        let marks = self.learners.iter().flat_map(|Learner { contender, scores }| {
+        let marks = self.learners.iter().flat_map(|Learner { label, style, scores, .. }| {
             let band = thresholds.iter().zip(stats::profile_band(scores, &thresholds));
             let line = thresholds.iter().zip(stats::profile(scores, &thresholds));
-            let band = Mark::band(&contender.label, band.map(|(&at, [low, high])| [at, low, high]));
-            let line = Mark::line(&contender.label, line.map(|(&at, share)| [at, share]));
-            [band.color(contender.color), line.color(contender.color)]
+            let band = Mark::band(label, band.map(|(&at, [low, high])| [at, low, high]));
+            let line = Mark::line(label, line.map(|(&at, share)| [at, share]));
+            [band.style(*style), line.style(*style)]
         });
         let axes =
             Axes::new("normalised score τ", "share of runs above τ").marks(marks).x_guides([1.0]);
         let caption = "A curve that lies above another everywhere is the better. Bands are pointwise 95% intervals.";
-        Exhibit::single("profiles", "Performance profiles", caption.to_owned(), |c| {
-            arranged(c, vec![axes])
-        })
+        Figure::of_panels("profiles", "Performance profiles", caption, vec![axes])
     }
 
-    fn improvement(&self) -> Option<Exhibit> {
-        const MOST_PAIRS: usize = 15;
-        let bars = self.pairs(false).take(MOST_PAIRS).map(|(x, y, chance)| {
-            let mark = if chance.claimed { "*" } else { "" };
-            let (label, value) = (format!("{} > {}", x.label, y.label), chance.probability);
-            Mark::bar(&label, value, Some(chance.interval), format!("{value:.2}{mark}"))
-                .color(x.color)
+    fn improvement(&self) -> Option<Figure> {
+        let mut improvements = self.improvements();
+        improvements.retain(|i| {
+            (i.probability - 0.5 > 1e-9) || (i.probability - 0.5 > -1e-9 && i.of.name < i.over.name)
         });
-        let axes = Axes::new("probability", "").marks(bars).x_guides([0.5, 1.0]);
-        let caption = format!(
-            "The chance that a run of one algorithm beats a run of the other. A star marks a gain: \
-             the interval excludes 0.5, with at least {SEEDS_TO_CLAIM} seeds."
-        );
-        Exhibit::single("improvement", "Probability of improvement", caption, |c| {
-            arranged(c, vec![axes])
-        })
+        let dots = improvements.iter().map(|&Improvement { of, over, probability, interval }| {
+            let label = format!("{} > {}", of.label, over.label);
+            let dot = Mark::dot(&label, probability, Some(interval), format!("{probability:.2}"));
+            dot.style(of.style).hollow(interval[0] <= 0.5)
+        });
+        let axes = Axes::new("probability", "").marks(dots).x_guides([0.5, 1.0]);
+        let caption = "The chance that a run of one learner beats a run of the other, with its 95% \
+                       interval. A dot is filled where that excludes 0.5.";
+        Figure::of_panels("improvement", "Probability of improvement", caption, vec![axes])
     }
 }
 
@@ -157,13 +201,14 @@ impl<'a> Across<'a> {
 /// or else the best policy, is 1.
 struct Normaliser<'a> {
     comparison: &'a Comparison<'a>,
+    metric: &'a Metric,
     zero: (&'a str, f64),
     one: (&'a str, f64),
 }
 
 impl<'a> Normaliser<'a> {
     fn new(comparison: &'a Comparison<'a>) -> Option<Self> {
-        let metric = comparison.score();
+        let metric = comparison.score.as_ref()?;
         let scored =
             comparison.contenders.iter().filter_map(|c| Some((c, c.estimate(&metric.name).mean?)));
         let mut ranked: Vec<_> = scored.collect();
@@ -174,20 +219,20 @@ impl<'a> Normaliser<'a> {
         let one = ranked.iter().rfind(|c| c.0.entrant.baseline && is_above(c.1)).unwrap_or(best);
         is_above(one.1).then(|| Self {
             comparison,
+            metric,
             zero: (&zero.0.label, zero.1),
             one: (&one.0.label, one.1),
         })
     }
 
-    fn scores(&self, label: &str) -> Option<Vec<f64>> {
-        let learner = self.comparison.learners().find(|learner| learner.label == label)?;
-        let scores = learner.entrant.scores(&self.comparison.score().name);
+    fn scores(&self, learner: &Contender) -> Option<Vec<f64>> {
+        let scores = learner.entrant.scores(&self.metric.name);
         let normalise = |score: &f64| (score - self.zero.1) / (self.one.1 - self.zero.1);
         (scores.len() > 1).then(|| scores.iter().map(normalise).collect())
     }
 
     fn describe(&self) -> String {
-        let (env, metric) = (self.comparison.env, &self.comparison.score().name);
+        let (env, metric) = (self.comparison.env, &self.metric.label);
         format!("{env}: {metric}, with {} at 0 and {} at 1", self.zero.0, self.one.0)
     }
 }

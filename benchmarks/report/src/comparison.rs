@@ -1,36 +1,62 @@
-//! The policies that played the same episodes of one env, named so that they can be told apart.
+//! The policies of one table, with their estimates and their differences.
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use rlgrid_core::{Baseline, Better, Metric, Split};
-use serde_json::Value;
+use rlgrid_chart::{GREY, Priority};
+use rlgrid_core::{Better, Metric, Result, Split, require};
+use rlgrid_study::results::{Entrant, extend_distinct};
+use rlgrid_study::stats::Difference;
+use rlgrid_study::{Estimate, Failure, Results};
+use serde_json::{Map, Value};
 
 use crate::text::count;
-use rlgrid_chart::GREY;
-use rlgrid_study::Estimate;
-use rlgrid_study::config::flatten;
-use rlgrid_study::results::{Entrant, Results, extend_distinct};
-use rlgrid_study::stats::SEEDS_TO_CLAIM;
+use crate::{Selection, labels};
 
-/// Marks a policy of which the env has something to say.
-pub const CAUTION: char = '†';
+pub const RETURN: &str = "return";
+/// How many of the best baselines set a figure's axes, with the learners.
+const MAIN_RIVALS: usize = 2;
 
+/// Policies that played one env for the same number of episodes.
 pub struct Comparison<'a> {
     pub env: &'a str,
     pub split: Split,
     pub episodes: usize,
     pub review: Option<&'a str>,
-    /// The baselines, then the learners.
+    pub shift: &'a Map<String, Value>,
+    /// Group by group: the baselines, then the learners, unless the user chose an order.
     pub contenders: Vec<Contender<'a>>,
-    pub metrics: Vec<&'a Metric>,
+    /// Each learner against each other policy of its group.
+    pub pairs: Vec<Pair<'a>>,
+    pub metrics: Vec<Metric>,
+    /// The one metric by which to rank: the return or, where rewards differ, the env's first metric
+    /// with a direction.
+    pub score: Option<Metric>,
+    pub rewards_differ: bool,
+    pub failures: &'a [Failure],
 }
 
+/// A row of a table.
 pub struct Contender<'a> {
     pub entrant: &'a Entrant,
+    /// What tells it from the others.
+    pub name: String,
+    /// What a reader sees: the name, and whether it is in-sample.
     pub label: String,
-    pub color: usize,
+    /// Those of one group played under the same env settings and data.
+    pub group: usize,
+    /// Its place in the charts' palette.
+    pub style: usize,
+    /// Its say in a figure's axes: less for a poor baseline, and none for `random`.
+    pub priority: Priority,
     estimates: BTreeMap<&'a str, Estimate>,
+}
+
+/// One contender minus another, each by its place.
+pub struct Pair<'a> {
+    pub policy: usize,
+    pub against: usize,
+    pub differences: BTreeMap<&'a str, Difference>,
 }
 
 impl Contender<'_> {
@@ -42,104 +68,151 @@ impl Contender<'_> {
         self.entrant.trials.len()
     }
 
-    /// What the env says of a policy whose metrics, with any seed, are out of bounds.
-    pub fn cautions(&self) -> impl Iterator<Item = &str> {
-        self.entrant.metrics.iter().filter_map(|metric| {
-            let caution = metric.caution.as_ref()?;
-            let applies =
-                self.entrant.scores(&metric.name).iter().any(|&score| caution.applies(score));
-            applies.then_some(caution.message.as_str())
-        })
-    }
-
-    pub fn is_cautioned(&self) -> bool {
-        self.cautions().next().is_some()
-    }
-
     pub fn is_random(&self) -> bool {
-        self.entrant.baseline && self.entrant.policy == Baseline::RANDOM
+        labels::is_random(self.entrant)
     }
 }
 
-impl<'a> Comparison<'a> {
-    pub fn all(results: &'a Results) -> Vec<Self> {
-        let mut contests = Vec::new();
-        extend_distinct(&mut contests, results.entrants.iter().map(Entrant::contest));
-        let entrants = |contest| results.entrants.iter().filter(move |e| e.contest() == contest);
-        let mut all: Vec<_> =
-            contests.into_iter().map(|c| Self::new(entrants(c).collect())).collect();
+/// What to multiply by so that more is better.
+pub fn sign(metric: &Metric) -> f64 {
+    if metric.better == Better::Lower { -1.0 } else { 1.0 }
+}
 
-        // A learner has one colour throughout a report; baselines take those that are left.
+impl<'a> Comparison<'a> {
+    pub fn all(results: &'a Results, selection: &Selection) -> Vec<Self> {
+        let tables = labels::tables(results).into_par_iter();
+        let mut all: Vec<Self> =
+            tables.filter_map(|table| Self::new(table, &results.failures, selection)).collect();
+
+        // A learner has one style throughout a report; baselines take those that are left.
         let mut learners = Vec::new();
-        extend_distinct(
-            &mut learners,
-            all.iter().flat_map(Self::learners).map(|c| c.label.clone()),
-        );
+        extend_distinct(&mut learners, all.iter().flat_map(Self::learners).map(|c| c.name.clone()));
         for comparison in &mut all {
             let mut spare = learners.len()..;
             for contender in comparison.contenders.iter_mut().rev().filter(|c| !c.is_random()) {
-                let known = learners.iter().position(|label| *label == contender.label);
+                let known = learners.iter().position(|name| *name == contender.name);
                 let place = known.or_else(|| spare.next()).unwrap_or(0);
-                contender.color = place + usize::from(place >= GREY);
+                contender.style = place + usize::from(place >= GREY);
             }
         }
         all
     }
 
-    fn new(mut entrants: Vec<&'a Entrant>) -> Self {
-        entrants.sort_by_key(|e| (!e.baseline, e.policy != Baseline::RANDOM));
-        let (env, split, episodes, review) = entrants[0].contest();
-        let mut metrics: Vec<&Metric> = Vec::new();
-        for metric in entrants.iter().flat_map(|entrant| &entrant.metrics) {
+    /// `None` if the user chose none of its rows.
+    fn new(
+        table: Vec<(&'a Entrant, String)>,
+        failures: &'a [Failure],
+        selection: &Selection,
+    ) -> Option<Self> {
+        let contenders = contenders(&table, selection);
+        let first = contenders.first()?.entrant;
+        let rewards_differ = contenders.iter().any(|c| !labels::share_reward(c.entrant, first));
+        let mut metrics: Vec<Metric> = Vec::new();
+        for metric in contenders.iter().flat_map(|contender| &contender.entrant.metrics) {
             if metrics.iter().all(|known| known.name != metric.name) {
-                metrics.push(metric);
+                metrics.push(metric.clone());
             }
         }
-        let contender = |(&entrant, label): (&&'a Entrant, String)| {
-            let names = entrant.metrics.iter().map(|metric| metric.name.as_str());
-            let estimates = names.map(|name| (name, Estimate::of(entrant, name))).collect();
-            Contender { entrant, label, color: GREY, estimates }
+        let can_rank =
+            |m: &&Metric| m.better != Better::Neither && !(rewards_differ && m.name == RETURN);
+        let score = metrics.iter().find(can_rank).map(|metric| metric.name.clone());
+        let limits = || contenders.iter().flat_map(|contender| &contender.entrant.limits);
+        for metric in &mut metrics {
+            metric.detail &= limits().all(|limit| limit.0 != metric.name);
+            metric.detail |= rewards_differ && score.is_some() && metric.name == RETURN;
+        }
+        let metrics = selection.metrics(metrics);
+        let (env, split, episodes, review) = first.contest();
+        let mut comparison = Self {
+            env,
+            split,
+            episodes,
+            review,
+            shift: &first.shift,
+            pairs: pairs(&contenders),
+            contenders,
+            score: metrics.iter().find(|metric| Some(&metric.name) == score.as_ref()).cloned(),
+            metrics,
+            rewards_differ,
+            failures,
         };
-        let contenders = entrants.par_iter().zip(labels(&entrants)).map(contender).collect();
-        Self { env, split, episodes, review, contenders, metrics }
+        for at in comparison.rivals().into_iter().skip(MAIN_RIVALS) {
+            comparison.contenders[at].priority = Priority::Minor;
+        }
+        let has_company = comparison.contenders.len() > 2;
+        for random in comparison.contenders.iter_mut().filter(|c| c.is_random() && has_company) {
+            random.priority = Priority::Ignored;
+        }
+        Some(comparison)
+    }
+
+    pub fn check_names(&self) -> Result<()> {
+        for (at, Contender { name, .. }) in self.contenders.iter().enumerate() {
+            let is_taken = self.contenders[..at].iter().any(|other| other.name == *name);
+            require!(!is_taken, "--rename gives two rows of {} the name `{name}`", self.title());
+        }
+        Ok(())
+    }
+
+    /// The places of the baselines but `random`, from the best score to the worst.
+    pub fn rivals(&self) -> Vec<usize> {
+        let loss = |at: &usize| {
+            let loss = |m: &Metric| Some(-sign(m) * self.contenders[*at].estimate(&m.name).mean?);
+            self.score.as_ref().and_then(loss).unwrap_or(f64::INFINITY)
+        };
+        let is_rival =
+            |&at: &usize| self.contenders[at].entrant.baseline && !self.contenders[at].is_random();
+        let mut places: Vec<usize> = (0..self.contenders.len()).filter(is_rival).collect();
+        places.sort_by(|a, b| loss(a).total_cmp(&loss(b)));
+        places
     }
 
     pub fn learners(&self) -> impl Iterator<Item = &Contender<'a>> {
         self.contenders.iter().filter(|contender| !contender.entrant.baseline)
     }
 
-    /// All but `random`, which would only stretch a figure's axes, unless it has too little company.
+    /// All but `random`, unless it has too little company.
     pub fn serious(&self) -> impl Iterator<Item = &Contender<'a>> {
-        self.contenders.iter().filter(|c| !c.is_random() || self.contenders.len() <= 2)
+        self.contenders.iter().filter(|contender| contender.priority != Priority::Ignored)
     }
 
-    pub fn headline(&self) -> impl Iterator<Item = &'a Metric> {
-        self.metrics.iter().copied().filter(|metric| !metric.detail)
+    pub fn headline(&self) -> impl Iterator<Item = &Metric> {
+        self.metrics.iter().filter(|metric| !metric.detail)
     }
 
-    pub fn metric(&self, name: &str) -> Option<&'a Metric> {
-        self.metrics.iter().copied().find(|metric| metric.name == name)
+    pub fn metric(&self, name: &str) -> Option<&Metric> {
+        self.metrics.iter().find(|metric| metric.name == name)
+    }
+
+    /// Whether a metric means the same in every row.
+    pub fn compares(&self, metric: &Metric) -> bool {
+        !(self.rewards_differ && metric.name == RETURN)
     }
 
     pub fn has_seeds(&self) -> bool {
         self.contenders.iter().any(|contender| contender.seeds() > 1)
     }
 
-    /// The one metric by which to rank: the return, or if that means different things for different
-    /// policies, the env's first metric with a direction.
-    pub fn score(&self) -> &'a Metric {
-        let own = self.metrics.iter().skip(1).find(|metric| metric.better != Better::Neither);
-        own.filter(|_| self.differs_in("reward")).unwrap_or(&self.metrics[0])
+    /// The interval to show. Beside one over seeds, which holds for these very episodes, a single
+    /// policy's interval over episodes would invite a false comparison.
+    pub fn interval(&self, contender: &Contender, metric: &Metric) -> Option<[f64; 2]> {
+        contender.estimate(&metric.name).ci.filter(|_| contender.seeds() > 1 || !self.has_seeds())
     }
 
-    fn differs_in(&self, section: &str) -> bool {
-        let settings = |contender: &Contender<'a>| &contender.entrant.config[section];
-        self.contenders.iter().any(|contender| settings(contender) != settings(&self.contenders[0]))
+    /// What those intervals are over.
+    pub fn interval_scope(&self) -> &'static str {
+        if self.has_seeds() { "over seeds, on these episodes" } else { "over episodes" }
     }
 
-    /// The env's name, and the review's title if it is one.
+    pub fn has_groups(&self) -> bool {
+        self.contenders.iter().any(|contender| contender.group != self.contenders[0].group)
+    }
+
+    /// The env's name, with the review's title or the shift if there is one.
     pub fn title(&self) -> String {
-        self.review.map_or(self.env.to_owned(), |title| format!("{}, {title}", self.env))
+        let shift = labels::settings(self.shift);
+        let parts = [self.env, self.review.unwrap_or_default(), &shift];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
 
     pub fn episode_noun(&self) -> String {
@@ -154,7 +227,7 @@ impl<'a> Comparison<'a> {
             (Some(least), Some(most)) if least < most => {
                 format!("{episodes}, {least} to {most} seeds")
             }
-            (_, Some(most)) if most > 1 => format!("{episodes}, {most} seeds"),
+            (_, Some(most)) => format!("{episodes}, {}", count(most, "seed")),
             _ => episodes,
         }
     }
@@ -165,76 +238,39 @@ impl<'a> Comparison<'a> {
         extend_distinct(&mut notes, self.contenders.iter().flat_map(|c| &c.entrant.notes));
         notes
     }
+}
 
-    /// The env's own doubts.
-    pub fn env_warnings(&self) -> Vec<String> {
-        let mut all = Vec::new();
-        extend_distinct(&mut all, self.contenders.iter().flat_map(|c| c.entrant.warnings.clone()));
-        all
-    }
-
-    /// What a reader must know before concluding anything from the table.
-    pub fn caveats(&self) -> Vec<String> {
-        let mut messages = Vec::new();
-        extend_distinct(&mut messages, self.contenders.iter().flat_map(Contender::cautions));
-        let caution = |message: &str| {
-            let flagged = self.contenders.iter().filter(|c| c.cautions().any(|own| own == message));
-            let labels: Vec<_> = flagged.map(|contender| contender.label.as_str()).collect();
-            format!("{CAUTION} {}: {message}", labels.join(", "))
+fn contenders<'a>(table: &[(&'a Entrant, String)], selection: &Selection) -> Vec<Contender<'a>> {
+    let contender = |&(entrant, ref label): &(&'a Entrant, String)| {
+        let name = selection.row_name(entrant, label);
+        let place = selection.place(&[&name, label, &entrant.policy])?;
+        let metrics = entrant.metrics.iter().map(|metric| metric.name.as_str());
+        let contender = Contender {
+            entrant,
+            label: if entrant.in_sample { format!("{name} (in-sample)") } else { name.clone() },
+            name,
+            group: table.iter().position(|other| other.0.shares_env(entrant))?,
+            style: GREY,
+            priority: Priority::Main,
+            estimates: metrics.map(|metric| (metric, Estimate::of(entrant, metric))).collect(),
         };
-        let mut caveats: Vec<String> = messages.into_iter().map(caution).collect();
-        let fewest = self.learners().map(Contender::seeds).min();
-        caveats.extend(fewest.filter(|_| self.contenders.len() > 1).and_then(too_few_seeds));
-        if self.differs_in("reward") {
-            caveats
-                .push("The policies' rewards differ, so their returns do not compare.".to_owned());
-        }
-        if self
-            .contenders
-            .iter()
-            .any(|c| c.entrant.baseline && !c.is_random() && c.label != c.entrant.policy)
-        {
-            caveats.push(
-                "A baseline scores differently under these settings: compare only rows that share them."
-                    .to_owned(),
-            );
-        }
-        caveats
-    }
+        Some((place, contender))
+    };
+    let mut placed: Vec<_> = table.iter().filter_map(contender).collect();
+    placed.sort_by_key(|(place, c)| (*place, c.group, !c.entrant.baseline, !c.is_random()));
+    placed.into_iter().map(|(_, contender)| contender).collect()
 }
 
-pub fn too_few_seeds(seeds: usize) -> Option<String> {
-    (seeds < SEEDS_TO_CLAIM).then(|| {
-        format!(
-            "Too few seeds ({seeds}) to claim a difference between policies; that takes at least \
-             {SEEDS_TO_CLAIM}."
-        )
-    })
-}
-
-/// Each entrant's policy; where two share one, with the settings in which they differ.
-fn labels(entrants: &[&Entrant]) -> Vec<String> {
-    const LONGEST: usize = 90;
-    let settings: Vec<BTreeMap<String, Value>> =
-        entrants.iter().map(|e| flatten(&e.config)).collect();
-    let mut labels: Vec<String> = Vec::new();
-    for (entrant, own) in entrants.iter().zip(&settings) {
-        let namesakes = || entrants.iter().zip(&settings).filter(|e| e.0.policy == entrant.policy);
-        let differences: Vec<String> = own
-            .iter()
-            .filter(|&(key, value)| namesakes().any(|(_, other)| other.get(key) != Some(value)))
-            .map(|(key, value)| format!("{key}={}", rlgrid_study::config::show(value)))
-            .collect();
-        let mut label = entrant.policy.clone();
-        if let Some(variant) = &entrant.variant {
-            label = format!("{label} ({variant})");
-        } else if !differences.is_empty() {
-            let all = differences.join(", ");
-            let more = if all.chars().count() > LONGEST { "…" } else { "" };
-            label = format!("{label} ({}{more})", all.chars().take(LONGEST).collect::<String>());
-        }
-        let numbered = |n| if n == 1 { label.clone() } else { format!("{label} #{n}") };
-        labels.extend((1..).map(numbered).find(|label| !labels.contains(label)));
-    }
-    labels
+fn pairs<'a>(contenders: &[Contender<'a>]) -> Vec<Pair<'a>> {
+    let places = || 0..contenders.len();
+    let pair = |(policy, against): (usize, usize)| {
+        let (a, b) = (contenders[policy].entrant, contenders[against].entrant);
+        let metrics = a.metrics.iter().map(|metric| metric.name.as_str());
+        let comparable = metrics.filter(|&metric| metric != RETURN || labels::share_reward(a, b));
+        let differences = comparable.filter_map(|m| Some((m, Difference::of(a, b, m)?))).collect();
+        Pair { policy, against, differences }
+    };
+    let learners = places().filter(|&at| !contenders[at].entrant.baseline);
+    let all = learners.flat_map(|policy| places().map(move |against| (policy, against)));
+    all.filter(|&(a, b)| a != b && contenders[a].group == contenders[b].group).map(pair).collect()
 }

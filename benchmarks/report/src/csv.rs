@@ -1,35 +1,81 @@
 //! The tables for other programs, at full precision. An undefined value is an empty cell.
 
+use rlgrid_chart::Chart;
 use rlgrid_core::{Error, Result};
-
-use crate::comparison::Comparison;
-use crate::text::csv_text;
 use rlgrid_study::results::{Entrant, extend_distinct};
+
+use crate::caveats::verdict;
+use crate::comparison::{Comparison, Contender};
+use crate::json::each_difference;
+use crate::labels;
+use crate::text::csv_text;
+
+pub const SUMMARY: &str = "env,policy,split,episodes,seeds,metric,unit,mean,iqm,ci_low,ci_high";
+pub const DIFFERENCES: &str =
+    "env,policy,against,split,metric,unit,mean,ci_low,ci_high,established,verdict";
+pub const EPISODES: &str = "env,policy,seed,split,episode,scenario,terminated,cause";
+/// The last columns of those three.
+const CONTEXT: &str = "settings,in_sample,qualifiers";
+const CHART: &str = "panel,series,x_label,x,y_label,y,value,low,high,qualifiers";
+
+fn columns(header: &str) -> Vec<String> {
+    header.split(',').map(str::to_owned).collect()
+}
+
+fn texts<const N: usize>(cells: [&str; N]) -> Vec<String> {
+    cells.map(str::to_owned).into()
+}
+
+/// The cells of [`CONTEXT`] for a line about one policy or two.
+fn context(comparison: &Comparison, policies: &[&Contender]) -> Vec<String> {
+    let mut qualifiers = Vec::new();
+    extend_distinct(&mut qualifiers, policies.iter().flat_map(|c| comparison.qualifiers(c)));
+    let in_sample = policies.iter().any(|contender| contender.entrant.in_sample);
+    vec![labels::settings(comparison.shift), in_sample.to_string(), qualifiers.join(" | ")]
+}
 
 /// A line for each env, policy and metric.
 pub fn summary(comparisons: &[Comparison]) -> Result<Vec<u8>> {
-    let header = "env,policy,split,episodes,seeds,metric,unit,mean,iqm,ci_low,ci_high";
-    let mut rows: Vec<Vec<String>> = vec![header.split(',').map(str::to_owned).collect()];
+    let mut rows = vec![[columns(SUMMARY), columns(CONTEXT)].concat()];
     for comparison in comparisons {
         for contender in &comparison.contenders {
-            let seeds = if contender.entrant.baseline { 0 } else { contender.seeds() };
-            for metric in &contender.entrant.metrics {
-                let (episodes, seeds) = (comparison.episodes.to_string(), seeds.to_string());
-                let split = split(contender.entrant);
-                let names = [
-                    comparison.env,
-                    &contender.label,
-                    split,
-                    &episodes,
-                    &seeds,
-                    &metric.name,
-                    &metric.unit,
-                ];
+            let (entrant, context) = (contender.entrant, context(comparison, &[contender]));
+            let seeds = if entrant.baseline { 0 } else { contender.seeds() }.to_string();
+            let episodes = comparison.episodes.to_string();
+            let who = texts([comparison.env, &contender.name, split(entrant), &episodes, &seeds]);
+            for metric in &entrant.metrics {
                 let estimate = contender.estimate(&metric.name);
-                let [low, high] = [0, 1].map(|end| estimate.ci.map(|ci| ci[end]));
-                let numbers = [estimate.mean, estimate.iqm, low, high].map(number);
-                rows.push(names.map(str::to_owned).into_iter().chain(numbers).collect());
+                let numbers =
+                    [[estimate.mean, estimate.iqm].map(number), ends(estimate.ci)].concat();
+                rows.push(
+                    [&who[..], &texts([&metric.name, &metric.unit]), &numbers, &context].concat(),
+                );
             }
+        }
+    }
+    write(rows)
+}
+
+/// A line for each learner, each policy beside it, and each metric.
+pub fn differences(comparisons: &[Comparison]) -> Result<Vec<u8>> {
+    let mut rows = vec![[columns(DIFFERENCES), columns(CONTEXT)].concat()];
+    for comparison in comparisons {
+        for (both @ [policy, against], metric, difference) in each_difference(comparison) {
+            let [low, high] = ends(difference.ci);
+            let cells = texts([
+                comparison.env,
+                &policy.name,
+                &against.name,
+                split(policy.entrant),
+                &metric.name,
+                &metric.unit,
+                &number(difference.mean),
+                &low,
+                &high,
+                &difference.is_established().to_string(),
+                verdict(difference, metric).0,
+            ]);
+            rows.push([cells, context(comparison, &both)].concat());
         }
     }
     write(rows)
@@ -37,26 +83,26 @@ pub fn summary(comparisons: &[Comparison]) -> Result<Vec<u8>> {
 
 /// A line for each env, policy, seed and episode, with its metrics and reward terms.
 pub fn episodes(comparisons: &[Comparison]) -> Result<Vec<u8>> {
-    let contenders = || comparisons.iter().flat_map(|comparison| &comparison.contenders);
+    let contenders =
+        || comparisons.iter().flat_map(|c| c.contenders.iter().map(move |own| (c, own)));
+    let entrants = || contenders().map(|(_, contender)| contender.entrant);
     let (mut metrics, mut terms) = (Vec::new(), Vec::new());
-    extend_distinct(&mut metrics, contenders().flat_map(|c| &c.entrant.metrics).map(|m| &m.name));
-    extend_distinct(&mut terms, contenders().flat_map(|c| &c.entrant.terms));
-    let header =
-        "env,policy,seed,split,episode,scenario,terminated,cause".split(',').map(str::to_owned);
-    let header = header.chain(metrics.iter().map(|name| name.to_string()));
-    let mut rows: Vec<Vec<String>> =
-        vec![header.chain(terms.iter().map(|term| format!("reward/{term}"))).collect()];
-    for contender in contenders() {
-        let entrant = contender.entrant;
+    extend_distinct(&mut metrics, entrants().flat_map(|e| &e.metrics).map(|m| m.name.clone()));
+    extend_distinct(&mut terms, entrants().flat_map(|entrant| &entrant.terms));
+    let term_names = terms.iter().map(|term| format!("reward/{term}")).collect();
+    let mut rows =
+        vec![[columns(EPISODES), metrics.clone(), term_names, columns(CONTEXT)].concat()];
+    for (comparison, contender) in contenders() {
+        let (entrant, context) = (contender.entrant, context(comparison, &[contender]));
         let metrics: Vec<_> =
-            metrics.iter().map(|n| entrant.metrics.iter().position(|m| m.name == **n)).collect();
+            metrics.iter().map(|n| entrant.metrics.iter().position(|m| m.name == *n)).collect();
         let terms: Vec<_> =
             terms.iter().map(|n| entrant.terms.iter().position(|t| t == *n)).collect();
         for trial in &entrant.trials {
             for record in &trial.episodes {
                 let mut row = vec![
                     entrant.env.clone(),
-                    contender.label.clone(),
+                    contender.name.clone(),
                     trial.seed().map(|seed| seed.to_string()).unwrap_or_default(),
                     split(entrant).to_owned(),
                     record.episode.index.to_string(),
@@ -68,6 +114,7 @@ pub fn episodes(comparisons: &[Comparison]) -> Result<Vec<u8>> {
                     metrics.iter().map(|at| number(at.map(|at| record.metrics[at].value()))),
                 );
                 row.extend(terms.iter().map(|at| number(at.map(|at| record.terms[at]))));
+                row.extend_from_slice(&context);
                 rows.push(row);
             }
         }
@@ -75,15 +122,44 @@ pub fn episodes(comparisons: &[Comparison]) -> Result<Vec<u8>> {
     write(rows)
 }
 
-pub fn split(entrant: &Entrant) -> &'static str {
+/// A line for each value that a chart shows. The first also holds what qualifies them all.
+pub fn chart(chart: &Chart, caveats: &[String]) -> Result<Vec<u8>> {
+    let mut rows = vec![columns(CHART)];
+    for datum in chart.data() {
+        let x = datum.x_name.map_or_else(|| number(datum.x), str::to_owned);
+        let ([x_label, y_label], [low, high]) = (datum.axes, ends(datum.interval));
+        let [y, value] = [datum.y, datum.value].map(number);
+        let qualifiers = if rows.len() == 1 { caveats.join(" | ") } else { String::new() };
+        let (panel, series) = (datum.panel, datum.series);
+        rows.push(texts([
+            panel,
+            series,
+            x_label,
+            &x,
+            y_label,
+            &y,
+            &value,
+            &low,
+            &high,
+            &qualifiers,
+        ]));
+    }
+    write(rows)
+}
+
+fn split(entrant: &Entrant) -> &'static str {
     if entrant.review.is_some() { "review" } else { entrant.split.name() }
 }
 
-pub fn number(value: Option<f64>) -> String {
+fn number(value: Option<f64>) -> String {
     value.filter(|value| value.is_finite()).map(|value| value.to_string()).unwrap_or_default()
 }
 
-pub fn write(rows: Vec<Vec<String>>) -> Result<Vec<u8>> {
+fn ends(interval: Option<[f64; 2]>) -> [String; 2] {
+    [0, 1].map(|end| number(interval.map(|ends| ends[end])))
+}
+
+fn write(rows: Vec<Vec<String>>) -> Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
         writer

@@ -1,215 +1,200 @@
 //! The web page: one file, with no scripts and nothing to fetch.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rlgrid_core::Result;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rlgrid_harness::internal::table_to_toml;
+use rlgrid_study::results::extend_distinct;
 
 use crate::across::Across;
+use crate::caveats::MOST_FAILURES;
 use crate::comparison::{Comparison, Contender};
-use crate::exhibit::{Exhibit, View};
-use crate::figures::Gallery;
-use crate::text::{count, markup};
-use crate::{Report, periods, tables};
-use rlgrid_study::ranking::Ranking;
-use rlgrid_study::results::extend_distinct;
-use rlgrid_study::stats::SEEDS_TO_CLAIM;
+use crate::figures::{Figure, Figures, Set, View, periods};
+use crate::part::Part;
+use crate::tables::{self, Extent};
+use crate::text::count;
+use crate::{Report, methods, ranking};
 
 /// The other tables have every trial.
 const MOST_TRIALS: usize = 50;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
-pub fn write(
-    report: &Report,
-    effects: &[Option<Exhibit>],
-    galleries: &[Gallery],
-    across: Option<&Across>,
-    overall: &[Exhibit],
-) -> Result<String> {
-    let mut page = Page::default();
-    for failure in &report.results.failures {
-        page.text(
-            "p class=\"failure\"",
-            &format!("{} failed and is left out: {}", failure.run, failure.error),
-        );
-    }
-    for (ranking, effects) in report.results.rankings.iter().zip(effects) {
-        page.ranking(ranking, effects.as_slice())?;
-    }
-    for (comparison, gallery) in report.comparisons.iter().zip(galleries) {
-        page.env(comparison, gallery, report.comparisons.len() == 1)?;
-    }
-    if let Some(across) = across {
-        page.heading("h2", "Aggregate statistics", true);
-        page.html += &across.table().html();
-        page.text("p class=\"caption\"", &across.caption());
-        page.exhibits(overall)?;
-    }
-    page.provenance(report);
+pub fn write(report: &Report, figures: &Figures) -> String {
+    let (sections, title) = (sections(report, figures), title(report));
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                title { (title) " · rlg" }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                nav { div {
+                    b { "rlg" }
+                    @for (at, (heading, _)) in sections.iter().enumerate() { a href={ "#part-" (at) } { (heading) } }
+                } }
+                main {
+                    h1 { (title) }
+                    @for (at, (heading, contents)) in sections.iter().enumerate() {
+                        h2 id={ "part-" (at) } { (heading) }
+                        (contents)
+                    }
+                }
+            }
+        }
+    };
+    page.0 + "\n"
+}
 
+fn title(report: &Report) -> String {
     let (mut envs, mut learners) = (Vec::new(), Vec::new());
     extend_distinct(&mut envs, report.comparisons.iter().map(|comparison| comparison.env));
     let all = report.comparisons.iter().flat_map(Comparison::learners);
     extend_distinct(&mut learners, all.map(|learner| learner.entrant.policy.as_str()));
     let envs = if envs.len() > 3 { count(envs.len(), "env") } else { envs.join(", ") };
-    let title = markup(&if learners.is_empty() {
-        envs
-    } else {
-        format!("{} on {envs}", learners.join(", "))
-    });
-    let Page { html, links, .. } = page;
-    Ok(format!(
-        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
-         <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-         <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
-         <title>{title} · rlg</title>\n<style>\n{}</style>\n</head>\n<body>\n\
-         <nav><div><b>rlg</b>{links}</div></nav>\n<main>\n<h1>{title}</h1>\n{html}</main>\n</body>\n</html>\n",
-        include_str!("page.css"),
-    ))
+    if learners.is_empty() { envs } else { format!("{} on {envs}", learners.join(", ")) }
 }
 
-#[derive(Default)]
-struct Page {
-    html: String,
-    links: String,
-    ids: usize,
-}
-
-impl Page {
-    /// An element around text, which is escaped. `tag` may have attributes after its name.
-    fn text(&mut self, tag: &str, text: &str) {
-        let name = tag.split(' ').next().unwrap_or(tag);
-        self.html += &format!("<{tag}>{}</{name}>\n", markup(text));
+/// Each section's heading and contents. With only one env, its figures have sections of their own.
+fn sections(report: &Report, figures: &Figures) -> Vec<(String, Markup)> {
+    let (mut sections, mut tabs) = (Vec::new(), Tabs(0));
+    if let Some((front, set)) = report.front.as_ref().zip(figures.front.as_ref()) {
+        sections.push(("Trade-off".to_owned(), html! { (tabs.set(set)) (part(&front.part())) }));
     }
-
-    fn id(&mut self) -> String {
-        self.ids += 1;
-        format!("part-{}", self.ids)
+    for (sweep, set) in report.rankings.iter().zip(&figures.sweeps) {
+        let heading = if sweep.policy.is_empty() {
+            "Trials".to_owned()
+        } else {
+            format!("Trials of {}", sweep.policy)
+        };
+        sections
+            .push((heading, html! { (part(&ranking::part(sweep, MOST_TRIALS))) (tabs.set(set)) }));
     }
-
-    fn heading(&mut self, tag: &str, title: &str, linked: bool) {
-        let id = self.id();
-        self.text(&format!("{tag} id=\"{id}\""), title);
-        if linked {
-            self.links += &format!("<a href=\"#{id}\">{}</a>", markup(title));
-        }
-    }
-
-    fn folded(&mut self, summary: &str, html: &str, open: bool) {
-        let (open, summary) = (if open { " open" } else { "" }, markup(summary));
-        self.html += &format!("<details{open}><summary>{summary}</summary>\n{html}</details>\n");
-    }
-
-    fn ranking(&mut self, ranking: &Ranking, effects: &[Exhibit]) -> Result<()> {
-        self.heading("h2", "Trials", true);
-        self.html += &crate::ranking::table(ranking, MOST_TRIALS).html();
-        self.text(
-            "p class=\"caption\"",
-            &format!("{}: {}.", ranking.env, crate::ranking::scope(ranking, MOST_TRIALS)),
-        );
-        for caveat in crate::ranking::caveats(ranking, MOST_TRIALS) {
-            self.text("p class=\"warning\"", &caveat);
-        }
-        self.exhibits(effects)
-    }
-
-    /// With only one env, its parts are the page's sections.
-    fn env(&mut self, comparison: &Comparison, gallery: &Gallery, alone: bool) -> Result<()> {
-        self.heading("h2", &if alone { "Results".to_owned() } else { comparison.title() }, true);
-        for note in comparison.notes() {
-            self.text("p class=\"note\"", note);
-        }
-        self.html += &tables::headline(comparison).html();
-        self.text("p class=\"caption\"", &tables::caption(comparison));
-        for warning in comparison.env_warnings().into_iter().chain(comparison.caveats()) {
-            self.text("p class=\"warning\"", &warning);
-        }
-        if comparison.headline().count() < comparison.metrics.len() {
-            let title = format!("All {} metrics", comparison.metrics.len());
-            self.folded(&title, &tables::every_metric(comparison).html(), false);
-        }
-        if let Some(table) = tables::improvements(comparison) {
-            let caption = format!(
-                "<p class=\"caption\">The chance that a run of the first policy does better than \
-                 the second, with its 95% interval. Bold marks a gain: the interval excludes 0.5, \
-                 with at least {SEEDS_TO_CLAIM} seeds.</p>\n"
+    sections.extend(
+        figures.shifts.iter().map(|set| (format!("Shifts of {}", set.subject), tabs.set(set))),
+    );
+    for (comparison, set) in report.comparisons.iter().zip(&figures.comparisons) {
+        if report.comparisons.len() == 1 {
+            sections.push(("Results".to_owned(), results(comparison)));
+            sections.extend(
+                set.gallery.iter().map(|(heading, all)| (heading.to_string(), tabs.figures(all))),
             );
-            self.folded("Probability of improvement", &(table.html() + &caption), false);
+        } else {
+            sections.push((comparison.title(), html! { (results(comparison)) (tabs.set(set)) }));
         }
-        let has_learners = comparison.learners().next().is_some();
-        for contender in comparison.serious().filter(|c| c.entrant.baseline != has_learners) {
-            for kind in periods::kinds(contender) {
-                let key = periods::key(contender, kind)
-                    .map(|key| format!("<p class=\"caption\">{key}</p>\n"));
-                let html =
-                    periods::table(comparison, contender, kind).html() + &key.unwrap_or_default();
-                self.folded(&format!("{}, {kind} by {kind}", contender.label), &html, false);
+    }
+    if let Some((across, set)) = Across::new(&report.comparisons).zip(figures.across.as_ref()) {
+        sections.push(("All envs".to_owned(), html! { (part(&across.part())) (tabs.set(set)) }));
+    }
+    sections.push(("How this was made".to_owned(), provenance(report)));
+    sections
+}
+
+fn part(part: &Part) -> Markup {
+    html! {
+        @for captioned in &part.tables {
+            (captioned.table.html())
+            p.caption { (part.title) ": " (captioned.caption) ". " (captioned.printed_key()) }
+        }
+        @for caveat in &part.caveats { p.warning { (caveat) } }
+    }
+}
+
+fn folded(summary: &str, contents: Markup) -> Markup {
+    html! { details { summary { (summary) } (contents) } }
+}
+
+fn results(comparison: &Comparison) -> Markup {
+    let has_learners = comparison.learners().next().is_some();
+    html! {
+        @for note in comparison.notes() { p.note { (note) } }
+        (part(&tables::part(comparison, Extent::Full)))
+        @if comparison.headline().count() < comparison.metrics.len() {
+            (folded(&format!("All {} metrics", comparison.metrics.len()), tables::every_metric(comparison).html()))
+        }
+        @for contender in comparison.serious().filter(|c| c.entrant.baseline != has_learners) {
+            @for kind in periods::kinds(contender) {
+                (folded(&format!("{}, {kind} by {kind}", contender.label), html! {
+                    (periods::table(comparison, contender, kind).html())
+                    @if let Some(key) = periods::key(contender, kind) { p.caption { (key) } }
+                }))
             }
         }
-        for (title, exhibits) in gallery {
-            self.heading(if alone { "h2" } else { "h3" }, title, alone);
-            self.exhibits(exhibits)?;
+    }
+}
+
+/// Counts the figures, since each one's tabs need a name of their own.
+struct Tabs(usize);
+
+impl Tabs {
+    fn set(&mut self, set: &Set) -> Markup {
+        html! {
+            @for (heading, figures) in &set.gallery {
+                @if !heading.is_empty() { h3 { (heading) } }
+                (self.figures(figures))
+            }
         }
-        Ok(())
     }
 
-    fn exhibits(&mut self, exhibits: &[Exhibit]) -> Result<()> {
-        self.html += "<div class=\"figures\">\n";
-        for exhibit in exhibits {
-            self.html += if exhibit.is_narrow() { "<figure>" } else { "<figure class=\"wide\">" };
-            self.text("h4", &exhibit.title);
-            // Radio buttons make tabs without a script.
-            let group = self.id();
-            self.html += "<div class=\"tabs\">";
-            for (at, (label, view)) in exhibit.views.iter().enumerate() {
-                if !label.is_empty() {
-                    let checked = if at == 0 { " checked" } else { "" };
-                    self.html += &format!(
-                        "<input type=\"radio\" name=\"{group}\" id=\"{group}-{at}\"{checked}>"
-                    );
-                    self.text(&format!("label for=\"{group}-{at}\""), label);
+    fn figures(&mut self, figures: &[Figure]) -> Markup {
+        html! { div.figures { @for figure in figures { (self.figure(figure)) } } }
+    }
+
+    fn figure(&mut self, figure: &Figure) -> Markup {
+        self.0 += 1;
+        let group = format!("figure-{}", self.0);
+        html! {
+            figure.wide[!figure.is_narrow()] {
+                h4 { (figure.title) }
+                div.tabs {
+                    @for (at, (label, view)) in figure.views.iter().enumerate() {
+                        // Radio buttons make tabs without a script.
+                        @if !label.is_empty() {
+                            input type="radio" name=(group) id={ (group) "-" (at) } checked[at == 0];
+                            label for={ (group) "-" (at) } { (label) }
+                        }
+                        div {
+                            @match view {
+                                View::Chart(chart) => { (PreEscaped(chart.svg())) }
+                                // As an image, an env's SVG can run no script and restyle nothing.
+                                View::Picture(svg) => {
+                                    img alt=(figure.title) src={ "data:image/svg+xml;base64," (BASE64_STANDARD.encode(svg)) };
+                                }
+                            }
+                        }
+                    }
                 }
-                let drawing = match view {
-                    View::Chart(chart) => chart.untitled_svg()?,
-                    // As an image, an env's SVG can run no script and restyle nothing.
-                    View::Picture(svg) => format!(
-                        "<img alt=\"{}\" src=\"data:image/svg+xml;base64,{}\">",
-                        markup(&exhibit.title),
-                        BASE64_STANDARD.encode(svg)
-                    ),
-                };
-                self.html += &format!("<div>{drawing}</div>\n");
+                @if !figure.caption.is_empty() { figcaption { (figure.caption) } }
             }
-            self.html += "</div>";
-            if !exhibit.caption.is_empty() {
-                self.text("figcaption", &exhibit.caption);
-            }
-            self.html += "</figure>\n";
         }
-        self.html += "</div>\n";
-        Ok(())
     }
+}
 
-    fn provenance(&mut self, report: &Report) {
-        self.heading("h2", "How this was made", true);
-        for origin in &report.results.origins {
-            self.text("p", &format!("With rlg {}:", origin.version));
-            self.text("pre", &origin.command);
+fn provenance(report: &Report) -> Markup {
+    let failures = &report.results.failures;
+    let alike = |a: &Contender, b: &Contender| a.entrant.config == b.entrant.config;
+    html! {
+        p { (methods::paragraph(report)) }
+        @for origin in &report.results.origins { pre { (origin.command) } }
+        @if let Some(inputs) = methods::inputs_table(&report.comparisons) { (inputs.html()) }
+        @if let Some(runs) = methods::runs_table(&report.comparisons) { (runs.html()) }
+        @if failures.len() > MOST_FAILURES {
+            (folded("Every run that is left out", html! {
+                @for failure in failures { p.warning { (failure.run) ": " (failure.error) } }
+            }))
         }
-        if let Some(runs) = tables::runs(&report.comparisons) {
-            self.html += &runs.html();
-        }
-        for comparison in &report.comparisons {
-            let alike = |a: &Contender, b: &Contender| a.entrant.config == b.entrant.config;
-            for sharers in comparison.contenders.chunk_by(alike) {
-                let labels: Vec<_> = sharers.iter().map(|sharer| sharer.label.as_str()).collect();
-                let title =
-                    format!("Configuration of {} on {}", labels.join(", "), comparison.title());
-                let config = &sharers[0].entrant.config;
-                let config = markup(
-                    &table_to_toml(config.clone()).unwrap_or_else(|_| format!("{config:#}")),
-                );
-                self.folded(&title, &format!("<pre>{config}</pre>\n"), false);
-            }
+        @for comparison in &report.comparisons {
+            @for sharers in comparison.contenders.chunk_by(alike) { (configuration(comparison, sharers)) }
         }
     }
+}
+
+fn configuration(comparison: &Comparison, sharers: &[Contender]) -> Markup {
+    let labels: Vec<_> = sharers.iter().map(|sharer| sharer.label.as_str()).collect();
+    let config = &sharers[0].entrant.config;
+    let text = table_to_toml(config.clone()).unwrap_or_else(|_| format!("{config:#}"));
+    let summary = format!("Configuration of {} on {}", labels.join(", "), comparison.title());
+    folded(&summary, html! { pre { (text) } })
 }

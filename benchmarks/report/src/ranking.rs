@@ -4,15 +4,18 @@ use rlgrid_core::Metric;
 use rlgrid_study::ranking::{Ranking, Standing};
 use rlgrid_study::results::extend_distinct;
 
-use crate::comparison::{CAUTION, too_few_seeds};
+use crate::caveats::CAUTION;
+use crate::comparison::RETURN;
+use crate::labels;
+use crate::part::{Captioned, Part};
 use crate::table::{Cell, Table, Terminal};
 use crate::text::{Digits, count};
 
 /// How many trials a terminal shows.
-const MOST_PRINTED: usize = 12;
+pub const MOST_PRINTED: usize = 12;
 
 /// The first `most` trials, with the ranking metric before the other headline metrics.
-pub fn table(ranking: &Ranking, most: usize) -> Table {
+fn table(ranking: &Ranking, most: usize) -> Table {
     let shown = &ranking.standings[..most.min(ranking.standings.len())];
     let name = |standing: &Standing| {
         let mark = ranking.cautions(standing).next().map(|_| format!(" {CAUTION}"));
@@ -27,7 +30,7 @@ pub fn table(ranking: &Ranking, most: usize) -> Table {
     let mut header = vec![Cell::text("trial")];
     header.extend(ranking.keys.iter().map(Cell::text));
 
-    let compares = |metric: &Metric| !(ranking.rewards_differ && metric.name == "return");
+    let compares = |metric: &Metric| !(ranking.rewards_differ && metric.name == RETURN);
     let others =
         ranking.metrics.iter().filter(|m| !m.detail && m.name != ranking.metric && compares(m));
     let mut estimates = ranking.estimates(most).into_iter();
@@ -40,7 +43,7 @@ pub fn table(ranking: &Ranking, most: usize) -> Table {
             row.push(Cell::number(standing.mean(&metric.name), interval, digits));
         }
     }
-    Table { header, rows, divider: None }
+    Table::new(header, rows)
 }
 
 /// Such as `the best 12 of 40 trials by return on 20 validation episodes, 3 seeds`.
@@ -52,11 +55,19 @@ pub fn scope(ranking: &Ranking, most: usize) -> String {
         _ => trials,
     };
     let episodes = count(ranking.episodes as usize, "validation episode");
-    format!("{trials} by {} on {episodes}, {}", ranking.metric, count(ranking.seeds, "seed"))
+    let metric = ranking.ranked().map_or(ranking.metric.clone(), labels::metric);
+    let policy =
+        if ranking.policy.is_empty() { String::new() } else { format!(" of {}", ranking.policy) };
+    let seeds = if ranking.baseline {
+        String::new()
+    } else {
+        format!(", {}", count(ranking.seeds, "seed"))
+    };
+    format!("{trials}{policy} by {metric} on {episodes}{seeds}")
 }
 
 /// What a reader must know before taking the first trial for the best.
-pub fn caveats(ranking: &Ranking, most: usize) -> Vec<String> {
+fn caveats(ranking: &Ranking, most: usize) -> Vec<String> {
     let mut cautions = Vec::new();
     extend_distinct(
         &mut cautions,
@@ -71,16 +82,24 @@ pub fn caveats(ranking: &Ranking, most: usize) -> Vec<String> {
     }
     if ranking.rewards_differ {
         caveats.push(format!(
-                "The rewards differ, so returns do not compare. {} alone ranks; --metric picks another.",
-                ranking.metric
-            ));
+            "The rewards differ, so returns do not compare. The trials are ranked by {} alone.",
+            ranking.ranked().map_or(ranking.metric.clone(), labels::metric)
+        ));
     }
-    caveats.extend(too_few_seeds(ranking.seeds).filter(|_| ranking.standings.len() > 1));
+    if ranking.standings.len() > 1 {
+        caveats.push("The order is that of the means, and establishes no difference.".to_owned());
+    }
     caveats
 }
 
+pub fn part(ranking: &Ranking, most: usize) -> Part {
+    let table = table(ranking, most);
+    let has_intervals = table.has(|cell| !cell.spread.is_empty());
+    let key = if has_intervals { "± gives the 95% interval over seeds." } else { "" }.to_owned();
+    let trials = Captioned { name: "trials", caption: scope(ranking, most), table, key };
+    Part::new(&ranking.env, vec![trials], caveats(ranking, most))
+}
+
 pub fn terminal(ranking: &Ranking, terminal: Terminal) -> String {
-    let table = table(ranking, MOST_PRINTED);
-    let footer = table.key("seeds").into_iter().chain(caveats(ranking, MOST_PRINTED));
-    terminal.section(&ranking.env, &scope(ranking, MOST_PRINTED), &table, footer)
+    part(ranking, MOST_PRINTED).terminal(terminal)
 }

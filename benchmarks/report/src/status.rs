@@ -25,9 +25,9 @@ pub fn status_text(status: &SweepStatus, terminal: Terminal) -> String {
     listed.sort_by_key(|run| run.state);
     if !listed.is_empty() {
         let header = [Cell::text("run"), Cell::text("state")].into_iter();
-        let header = header.chain(["steps", "done"].map(Cell::figure)).collect();
+        let header = header.chain(["steps", "done"].map(Cell::figure));
         let rows = listed.iter().take(MOST_LISTED).map(|run| row(run)).collect();
-        text += &format!("\n{}", Table { header, rows, divider: None }.terminal(terminal));
+        text += &format!("\n{}", Table::new(header, rows).terminal(terminal));
     }
     let failures = status.failures();
     for (at, Failure { run, error, .. }) in failures.iter().take(MOST_LISTED).enumerate() {

@@ -1,146 +1,190 @@
-//! The tables of one env.
+//! The tables of one comparison.
 
 use rlgrid_core::{Better, Metric};
+use rlgrid_study::stats::Difference;
 
-use crate::comparison::{CAUTION, Comparison, Contender};
+use crate::caveats::verdict;
+use crate::comparison::{Comparison, Contender, Pair, sign};
+use crate::part::{Captioned, Part};
 use crate::table::{Cell, Table};
 use crate::text::Digits;
-use rlgrid_study::stats::{SEEDS_TO_CLAIM, improvement_interval, probability_of_improvement};
 
-/// Past this many learners, only the first is compared with the others.
-const MOST_PAIRED: usize = 4;
+/// How many differences suit a terminal or a figure.
+const MOST_PAIRS: usize = 12;
+/// How many learners a table compares each with each.
+const MOST_LEARNERS: usize = 6;
 
-pub fn headline(comparison: &Comparison) -> Table {
-    by_policy(comparison, &comparison.headline().collect::<Vec<_>>())
+/// How much to show.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// The headline metrics, and as many rows as suit a terminal.
+    Brief,
+    /// The same with every metric.
+    EveryMetric,
+    /// The headline metrics, with every row.
+    Full,
+}
+
+pub fn part(comparison: &Comparison, extent: Extent) -> Part {
+    let table = match extent {
+        Extent::EveryMetric => every_metric(comparison),
+        _ => by_policy(comparison, &comparison.headline().collect::<Vec<_>>()),
+    };
+    let key = match table.has(|cell| !cell.spread.is_empty()) {
+        true => format!("± gives the 95% interval {}.", comparison.interval_scope()),
+        false => String::new(),
+    };
+    let results = Captioned { name: "results", caption: comparison.scope(), table, key };
+    let tables = [results].into_iter().chain(differences(comparison, extent)).collect();
+    Part::new(comparison.title(), tables, comparison.caveats())
 }
 
 pub fn every_metric(comparison: &Comparison) -> Table {
-    by_policy(comparison, &comparison.metrics).transposed("metric")
-}
-
-pub fn caption(comparison: &Comparison) -> String {
-    let over = match comparison.has_seeds() {
-        true => "over seeds, or over episodes for a single policy",
-        false => "over episodes",
-    };
-    let best = if comparison.contenders.len() > 1 { "; the best is in bold" } else { "" };
-    format!("{}. Means with 95% bootstrap intervals {over}{best}.", comparison.scope())
-}
-
-fn by_policy(comparison: &Comparison, metrics: &[&Metric]) -> Table {
-    let contenders = &comparison.contenders;
-    let mut rows: Vec<Vec<Cell>> = contenders.iter().map(|c| vec![name(c)]).collect();
-    for metric in metrics {
-        let estimates: Vec<_> = contenders.iter().map(|c| c.estimate(&metric.name)).collect();
-        let digits = Digits::fitting(estimates.iter().map(|estimate| estimate.value()));
-        // A policy that is flagged, say for leaving work undone, wins nothing by it. Flags are
-        // counted, so that one which all share hides no other.
-        let fewest = contenders.iter().map(|contender| contender.cautions().count()).min();
-        let eligible = |contender: &Contender| Some(contender.cautions().count()) == fewest;
-        let values =
-            estimates.iter().zip(contenders).filter_map(|(e, c)| e.mean.filter(|_| eligible(c)));
-        let best = values.max_by(|a, b| (a * sign(metric)).total_cmp(&(b * sign(metric))));
-        // What looks equal is marked alike, and where all are equal none is best.
-        let is_best = |cell: &Cell| best.is_some_and(|best| digits.show(best) == cell.text);
-        let cells: Vec<_> =
-            estimates.iter().map(|e| Cell::number(e.value(), e.ci, digits)).collect();
-        let ranked = metric.better != Better::Neither && !cells.iter().all(is_best);
-        for ((row, cell), contender) in rows.iter_mut().zip(cells).zip(contenders) {
-            row.push(Cell { best: ranked && eligible(contender) && is_best(&cell), ..cell });
-        }
-    }
-    let header = [Cell::text("policy")].into_iter().chain(metrics.iter().map(|m| Cell::heading(m)));
-    let divider = contenders.iter().position(|c| !c.entrant.baseline).filter(|&row| row > 0);
-    Table { header: header.collect(), rows, divider }
+    by_policy(comparison, &comparison.metrics.iter().collect::<Vec<_>>()).transposed("metric")
 }
 
 pub fn name(contender: &Contender) -> Cell {
     let hint = contender.entrant.description.clone();
-    let mark = if contender.is_cautioned() { format!(" {CAUTION}") } else { String::new() };
-    Cell { color: Some(contender.color), hint, ..Cell::text(contender.label.clone() + &mark) }
+    Cell { style: Some(contender.style), hint, ..Cell::text(contender.marked_label()) }
 }
 
-/// What to multiply by so that more is better.
-pub fn sign(metric: &Metric) -> f64 {
-    if metric.better == Better::Lower { -1.0 } else { 1.0 }
+/// The digits that suit a metric's values, and show its widest interval.
+pub fn digits(comparison: &Comparison, metric: &Metric) -> Digits {
+    let contenders = || comparison.contenders.iter();
+    let widest =
+        contenders().filter_map(|c| comparison.interval(c, metric)).map(margin).fold(0.0, f64::max);
+    Digits::fitting(contenders().map(|c| c.estimate(&metric.name).value())).resolving(widest)
 }
 
-/// The chance that one policy's run beats another's.
-pub struct Chance {
-    pub probability: f64,
-    pub interval: [f64; 2],
-    /// Whether there are enough seeds, and the interval lies above a half.
-    pub claimed: bool,
+fn margin([low, high]: [f64; 2]) -> f64 {
+    (high - low) / 2.0
 }
 
-impl Chance {
-    /// `None` if either has no scores on some task.
-    pub fn of(x: &[Vec<f64>], y: &[Vec<f64>], y_is_baseline: bool) -> Option<Self> {
-        let fewest = |tasks: &[Vec<f64>]| tasks.iter().map(Vec::len).min().unwrap_or(0);
-        (fewest(x) > 0 && fewest(y) > 0).then(|| {
-            let interval = improvement_interval(x, y);
-            let enough =
-                fewest(x) >= SEEDS_TO_CLAIM && (y_is_baseline || fewest(y) >= SEEDS_TO_CLAIM);
-            let probability = probability_of_improvement(x, y);
-            Self { probability, interval, claimed: enough && interval[0] > 0.5 }
-        })
-    }
-
-    pub fn cell(&self) -> Cell {
-        Cell {
-            best: self.claimed,
-            ..Cell::number(self.probability, Some(self.interval), Digits::Fixed(2))
-        }
-    }
-}
-
-/// For each learner against each other policy, the probability of improvement on each metric.
-pub fn improvements(comparison: &Comparison) -> Option<Table> {
-    let metrics: Vec<_> = comparison.headline().filter(|m| m.better != Better::Neither).collect();
-    let compared = if comparison.learners().count() > MOST_PAIRED { 1 } else { MOST_PAIRED };
-    let mut rows = Vec::new();
-    for x in comparison.learners().take(compared).filter(|learner| learner.seeds() > 1) {
-        for y in comparison.serious().filter(|other| other.label != x.label) {
-            let chance = |metric: &&Metric| {
-                let [x_scores, y_scores] = [x, y].map(|contender| {
-                    let scores = contender.entrant.scores(&metric.name);
-                    [scores.iter().map(|score| score * sign(metric)).collect()]
-                });
-                Chance::of(&x_scores, &y_scores, y.entrant.baseline)
-                    .map_or(Cell::figure("n/a"), |c| c.cell())
+fn by_policy(comparison: &Comparison, metrics: &[&Metric]) -> Table {
+    let contenders = &comparison.contenders;
+    let cautions: Vec<usize> = contenders.iter().map(|c| c.cautions().count()).collect();
+    let mut rows: Vec<Vec<Cell>> = contenders.iter().map(|c| vec![name(c)]).collect();
+    for metric in metrics {
+        let digits = digits(comparison, metric);
+        let shown = |at: usize| digits.show(contenders[at].estimate(&metric.name).value());
+        let merit = |at: usize| Some(sign(metric) * contenders[at].estimate(&metric.name).mean?);
+        for (at, (row, contender)) in rows.iter_mut().zip(contenders).enumerate() {
+            let group = || {
+                (0..contenders.len()).filter(|&other| contenders[other].group == contender.group)
             };
-            rows.push([name(x), name(y)].into_iter().chain(metrics.iter().map(chance)).collect());
+            // A policy that is flagged, say for leaving work undone, wins nothing by it. Flags are
+            // counted, so that one which all share hides no other.
+            let fewest = group().map(|other| cautions[other]).min();
+            let is_eligible =
+                |other: usize| Some(cautions[other]) == fewest && merit(other).is_some();
+            // What looks equal is marked alike, and where all are equal none is best.
+            let wins = |other: usize| merit(at) > merit(other) || shown(at) == shown(other);
+            let best = (metric.better != Better::Neither && comparison.compares(metric))
+                && (is_eligible(at) && group().filter(|&other| is_eligible(other)).all(wins))
+                && group().any(|other| shown(other) != shown(at));
+            let estimate = contender.estimate(&metric.name);
+            let limit = contender.limit(metric).map(|limit| limit.describe(contender.seeds()));
+            let number =
+                Cell::number(estimate.value(), comparison.interval(contender, metric), digits);
+            row.push(Cell { best, aside: limit.unwrap_or_default(), ..number });
         }
     }
-    let headings =
-        metrics.iter().map(|metric| Cell { aside: String::new(), ..Cell::heading(metric) });
-    let header = [Cell::text("policy"), Cell::text("beats")].into_iter().chain(headings).collect();
-    (!rows.is_empty()).then_some(Table { header, rows, divider: None })
+    let header = [Cell::text("policy")].into_iter().chain(metrics.iter().map(|m| Cell::heading(m)));
+    let kind = |at: usize| (contenders[at].group, contenders[at].entrant.baseline);
+    let dividers = (1..contenders.len()).filter(|&at| kind(at) != kind(at - 1)).collect();
+    Table { dividers, ..Table::new(header, rows) }
 }
 
-/// Where each learner's policies came from.
-pub fn runs(comparisons: &[Comparison]) -> Option<Table> {
-    let whole = |value: f64| Cell::figure(Digits::Fixed(0).show(value));
-    let mut rows = Vec::new();
-    for learner in comparisons.iter().flat_map(Comparison::learners) {
-        for training in learner.entrant.trials.iter().filter_map(|trial| trial.training.as_ref()) {
-            let (hash, seconds) = (&training.weights_sha256, training.seconds.unwrap_or(f64::NAN));
-            rows.push(vec![
-                Cell::text(&learner.entrant.env),
-                Cell { hint: training.source.clone(), ..name(learner) },
-                Cell::figure(training.seed.to_string()),
-                whole(training.steps as f64),
-                Cell::number(seconds, None, Digits::Fixed(1)),
-                whole(training.policy_step as f64),
-                Cell {
-                    hint: hash.clone(),
-                    ..Cell::figure(hash.chars().take(16).collect::<String>())
-                },
-            ]);
+/// Two learners once, as the later minus the earlier, and `random` only for want of another rival.
+/// Where learners are many, the first stands for them all.
+fn shown_pairs<'a>(comparison: &'a Comparison<'a>) -> Vec<&'a Pair<'a>> {
+    let first = comparison.contenders.iter().position(|contender| !contender.entrant.baseline);
+    let are_few = comparison.learners().count() <= MOST_LEARNERS;
+    let is_shown = |pair: &&Pair| {
+        let against = &comparison.contenders[pair.against];
+        let is_rival =
+            |c: &Contender| c.group == against.group && c.entrant.baseline && !c.is_random();
+        match against.entrant.baseline {
+            true => !against.is_random() || !comparison.contenders.iter().any(is_rival),
+            false => pair.against < pair.policy && (are_few || Some(pair.against) == first),
         }
+    };
+    comparison.pairs.iter().filter(is_shown).collect()
+}
+
+/// The same; but if they are many, only against the learners and the best baseline.
+pub fn brief_pairs<'a>(comparison: &'a Comparison<'a>) -> Vec<&'a Pair<'a>> {
+    let mut pairs = shown_pairs(comparison);
+    if pairs.len() > MOST_PAIRS && comparison.learners().count() > 1 {
+        let (contenders, rivals) = (&comparison.contenders, comparison.rivals());
+        let best_of = |group| rivals.iter().copied().find(|&at| contenders[at].group == group);
+        pairs.retain(|&&Pair { against, .. }| {
+            let Contender { entrant, group, .. } = contenders[against];
+            !entrant.baseline || best_of(group).is_none_or(|best| best == against)
+        });
     }
-    let figures = ["seed", "steps", "wall seconds", "policy from step", "SHA-256 of the weights"]
-        .map(Cell::figure);
-    let header = ["env", "policy"].map(Cell::text).into_iter().chain(figures).collect();
-    (!rows.is_empty()).then_some(Table { header, rows, divider: None })
+    pairs
+}
+
+/// The headline metrics in which those pairs differ for better or worse.
+pub fn differenced<'a>(comparison: &'a Comparison, pairs: &[&Pair]) -> Vec<&'a Metric> {
+    let is_known =
+        |metric: &&Metric| pairs.iter().any(|p| p.differences.contains_key(metric.name.as_str()));
+    comparison
+        .headline()
+        .filter(|metric| metric.better != Better::Neither)
+        .filter(is_known)
+        .collect()
+}
+
+pub fn pair_label(comparison: &Comparison, pair: &Pair) -> String {
+    [pair.policy, pair.against].map(|at| comparison.contenders[at].marked_label()).join(" − ")
+}
+
+/// The cells of one metric's differences, each with the digits to show it and its interval.
+pub fn difference_cells(comparison: &Comparison, pairs: &[&Pair], metric: &Metric) -> Vec<Cell> {
+    let all = || pairs.iter().map(|pair| pair.differences.get(metric.name.as_str()).copied());
+    let digits = digits(comparison, metric);
+    let cell = |difference: Difference| {
+        let value = difference.mean.unwrap_or(f64::NAN);
+        let digits = digits.resolving(difference.ci.map_or(0.0, margin));
+        let digits = if difference.is_established() { digits.resolving(value) } else { digits };
+        let mut cell = Cell::number(value, difference.ci, digits);
+        if value > 0.0 && cell.text != digits.show(0.0) {
+            cell.text.insert(0, '+');
+        }
+        Cell { mark: verdict(difference, metric).1, ..cell }
+    };
+    all().map(|difference| difference.map_or(Cell::figure("n/a"), cell)).collect()
+}
+
+fn differences(comparison: &Comparison, extent: Extent) -> Option<Captioned> {
+    let all = shown_pairs(comparison);
+    let pairs = if extent == Extent::Full { all.clone() } else { brief_pairs(comparison) };
+    let is_cut = pairs.len() < all.len();
+    let metrics = differenced(comparison, &pairs);
+    let mut rows: Vec<_> =
+        pairs.iter().map(|pair| vec![Cell::text(pair_label(comparison, pair))]).collect();
+    for metric in &metrics {
+        let cells = difference_cells(comparison, &pairs, metric);
+        rows.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
+    }
+    let over = match (comparison.has_seeds(), comparison.episodes > 1) {
+        (true, true) => "seeds and episodes",
+        (true, false) => "seeds",
+        (false, _) => "episodes",
+    };
+    let rest = if is_cut { " The report has the other baselines." } else { "" };
+    let header =
+        [Cell::text("difference")].into_iter().chain(metrics.iter().map(|m| Cell::heading(m)));
+    let dividers =
+        (1..pairs.len()).filter(|&at| pairs[at].policy != pairs[at - 1].policy).collect();
+    (!metrics.is_empty()).then(|| Captioned {
+        name: "differences",
+        caption: format!("paired differences on {}", comparison.scope()),
+        table: Table { dividers, ..Table::new(header, rows) },
+        key: format!(
+            "By the paired 95% interval over {over}: ✓ better, ✗ worse, ? not established.{rest}"
+        ),
+    })
 }

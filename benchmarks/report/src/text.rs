@@ -1,10 +1,24 @@
 //! Keeps a user's text from becoming markup or a formula.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
-pub(crate) use rlgrid_chart::text::{Digits, markup, one_line};
+pub(crate) use rlgrid_chart::text::{Digits, one_line};
 use rlgrid_harness::internal::spreadsheet_text;
-pub(crate) use rlgrid_study::text::{count, file_stem};
+pub(crate) use rlgrid_study::text::count;
+use rlgrid_study::text::file_stem;
+
+/// Hands out names for files and LaTeX labels, which differ even where case is ignored.
+#[derive(Default)]
+pub struct Stems(HashSet<String>);
+
+impl Stems {
+    pub fn unique(&mut self, text: &str) -> String {
+        let stem = file_stem(text);
+        let numbered = |n: u64| if n == 1 { stem.clone() } else { format!("{stem}-{n}") };
+        (1..).map(numbered).find(|stem| self.0.insert(stem.to_lowercase())).unwrap_or_default()
+    }
+}
 
 /// Text for a CSV cell. A leading apostrophe stops a spreadsheet from running it as a formula.
 pub fn csv_text(text: &str) -> Cow<'_, str> {
@@ -16,23 +30,33 @@ pub(crate) fn markdown(text: &str) -> String {
     one_line(text).chars().flat_map(escape).collect()
 }
 
+/// Letters that every LaTeX can set, in its oldest font encoding too.
+const LATIN: &str = "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿĆćČčĚěĞğİıŁłŃńŇňŐőŒœŘřŚśŞşŠšŮůŰűŹźŻżŽž–—‘’“”…";
+
+/// Each character that LaTeX sets as mathematics, followed by how.
+const MATHEMATICS: &str = r"<< >> |\vert \\backslash ~\sim ↑\uparrow ↓\downarrow †\dagger ±\pm −- ·\cdot
+    ×\times ✓\surd ✗\times ≠\neq ≤\leq ≥\geq ≈\approx →\rightarrow ∞\infty °^\circ ²^2 ³^3 ₂_2 µ\mu
+    α\alpha β\beta γ\gamma δ\delta ε\varepsilon ζ\zeta η\eta θ\theta κ\kappa λ\lambda μ\mu ν\nu ξ\xi
+    π\pi ρ\rho σ\sigma τ\tau φ\varphi χ\chi ψ\psi ω\omega Δ\Delta Σ\Sigma Ω\Omega";
+
+/// Text that compiles whatever it holds, with no package.
 pub(crate) fn latex(text: &str) -> String {
     let escape = |c: char| match c {
-        '#' | '$' | '%' | '&' | '_' | '{' | '}' => format!("\\{c}"),
+        '#' | '%' | '&' | '_' => format!("\\{c}"),
+        '{' | '}' => format!("$\\{c}$"),
         // After `\\`, these would be read as its arguments.
         '[' | ']' | '*' => format!("{{{c}}}"),
-        '\\' => r"\textbackslash{}".to_owned(),
-        '~' => r"\textasciitilde{}".to_owned(),
-        '^' => r"\textasciicircum{}".to_owned(),
-        '<' => r"\textless{}".to_owned(),
-        '>' => r"\textgreater{}".to_owned(),
-        '|' => r"\textbar{}".to_owned(),
-        '↑' => r"$\uparrow$".to_owned(),
-        '↓' => r"$\downarrow$".to_owned(),
-        '†' => r"\dag{}".to_owned(),
-        c => c.to_string(),
+        '$' => r"{\char36}".to_owned(),
+        '^' => r"\^{}".to_owned(),
+        '€' => "EUR".to_owned(),
+        _ => match MATHEMATICS.split_whitespace().find_map(|entry| entry.strip_prefix(c)) {
+            Some(symbol) => format!("${{{symbol}}}$"),
+            None if c.is_ascii() || LATIN.contains(c) => c.to_string(),
+            // pdfLaTeX would stop at it; XeLaTeX and LuaLaTeX can set it.
+            None => format!(r"\ifdefined\Umathchar {c}\else(U+{:04X})\fi{{}}", u32::from(c)),
+        },
     };
-    one_line(text).chars().map(escape).collect()
+    one_line(text).chars().map(escape).collect::<String>().replace("--", "-{}-")
 }
 
 #[cfg(test)]

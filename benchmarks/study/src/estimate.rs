@@ -4,15 +4,12 @@ use rlgrid_core::{Measure, Pool};
 use serde::Serialize;
 
 use crate::results::Entrant;
-use crate::stats::{self, RESAMPLES};
-
-/// Episodes are many more than seeds, and a report has an interval for every metric and policy.
-const EPISODE_RESAMPLES: usize = 5_000;
+use crate::stats;
 
 /// What is known of one metric for one policy. `None` is where too few values define it.
 ///
 /// The metric is first pooled over each seed's episodes, and these figures are then over seeds. For
-/// a single policy they are over its episodes.
+/// a single policy they are over its episodes, and a maximum or a minimum then has no interval.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Estimate {
@@ -20,7 +17,7 @@ pub struct Estimate {
     pub mean: Option<f64>,
     /// The interquartile mean.
     pub iqm: Option<f64>,
-    /// The 95% bootstrap interval of `mean`.
+    /// The 95% interval of `mean`, from Student's t.
     pub ci: Option<[f64; 2]>,
 }
 
@@ -28,30 +25,32 @@ impl Estimate {
     #[doc(hidden)]
     pub fn of(entrant: &Entrant, metric: &str) -> Self {
         match entrant.measures(metric) {
-            Some((metric, trials)) if trials.len() == 1 => Self::over_episodes(metric.pool, trials),
+            Some((metric, trials)) if trials.len() == 1 => {
+                Self::over_episodes(metric.pool, &trials[0])
+            }
             _ => Self::over_seeds(entrant.scores(metric)),
         }
     }
 
     pub(crate) fn over_seeds(scores: Vec<f64>) -> Self {
-        let (mean, iqm, enough) = (stats::mean(&scores), stats::iqm(&scores), scores.len() > 1);
-        let ci = enough.then(|| stats::bootstrap(&[scores], RESAMPLES, |s| stats::mean(&s[0])));
-        Self::defined(mean, iqm, ci)
+        Self::defined(stats::mean(&scores), stats::iqm(&scores), stats::t_interval(&scores))
     }
 
-    fn over_episodes(pool: Pool, trial: Vec<Vec<Measure>>) -> Self {
-        let pooled = |trial: &[Vec<Measure>]| pool.over(trial[0].iter().copied());
+    fn over_episodes(pool: Pool, measures: &[Measure]) -> Self {
+        let pooled = pool.over(measures.iter().copied());
         let values: Vec<f64> =
-            trial[0].iter().map(|m| m.value()).filter(|v| v.is_finite()).collect();
+            measures.iter().map(|m| m.value()).filter(|value| value.is_finite()).collect();
         let scale = if pool == Pool::Sum { values.len() as f64 } else { 1.0 };
-        let ci = (values.len() > 1).then(|| stats::bootstrap(&trial, EPISODE_RESAMPLES, pooled));
-        Self::defined(pooled(&trial), stats::iqm(&values) * scale, ci)
+        let episodes = stats::pseudovalues(pool, &[measures]).and_then(|mut trials| trials.pop());
+        let margin =
+            episodes.filter(|all| all.len() > 1).map(|all| stats::margin_over_episodes(&all));
+        let ci = margin.map(|margin| [pooled - margin, pooled + margin]);
+        Self::defined(pooled, stats::iqm(&values) * scale, ci)
     }
 
     fn defined(mean: f64, iqm: f64, ci: Option<[f64; 2]>) -> Self {
         let finite = |value: f64| value.is_finite().then_some(value);
-        // Rounding must not leave the mean of equal values outside their interval.
-        let ci = ci.and_then(|[low, high]| Some([finite(low)?.min(mean), finite(high)?.max(mean)]));
+        let ci = ci.and_then(|[low, high]| Some([finite(low)?, finite(high)?]));
         Self { mean: finite(mean), iqm: finite(iqm), ci }
     }
 

@@ -1,4 +1,4 @@
-//! The statistics against figures that rliable computed.
+//! The statistics against figures that rliable and SciPy computed.
 
 use rlgrid_study::stats::{self, Aggregate};
 use serde_json::Value;
@@ -24,11 +24,8 @@ fn assert_near(ours: &[f64], theirs: &[f64], tolerance: f64) {
     assert!(near, "{ours:?} is not {theirs:?}");
 }
 
-/// Two bootstraps draw different resamples.
-const RESAMPLING_NOISE: f64 = 0.02;
-
 #[test]
-fn aggregates_and_their_intervals_match() {
+fn aggregates_match() {
     let reference = reference();
     for policy in ["x", "y"] {
         let tasks = by_task(&reference[policy]);
@@ -40,8 +37,6 @@ fn aggregates_and_their_intervals_match() {
         ] {
             let point = reference["point"][policy][name].as_f64().unwrap();
             assert_near(&[aggregate.of(&tasks)], &[point], 1e-12);
-            let interval = numbers(&reference["ci95"][policy][name]);
-            assert_near(&aggregate.interval(&tasks), &interval, RESAMPLING_NOISE);
         }
     }
 }
@@ -53,8 +48,8 @@ fn probability_of_improvement_matches() {
     let ours = [(&x, &y), (&y, &x)].map(|(a, b)| stats::probability_of_improvement(a, b));
     let theirs = ["prob_x_beats_y", "prob_y_beats_x"].map(|key| reference[key].as_f64().unwrap());
     assert_near(&ours, &theirs, 1e-12);
-    let interval = numbers(&reference["prob_ci95"]);
-    assert_near(&stats::improvement_interval(&x, &y), &interval, RESAMPLING_NOISE);
+    // With this many runs, rliable's bootstrap and the score interval nearly agree.
+    assert_near(&stats::improvement_interval(&x, &y), &numbers(&reference["prob_ci95"]), 0.04);
 }
 
 #[test]
@@ -64,4 +59,15 @@ fn performance_profiles_match() {
         let ours = stats::profile(&by_task(&reference[policy]), &numbers(&reference["taus"]));
         assert_near(&ours, &numbers(&reference["profile"][policy]), 1e-12);
     }
+}
+
+#[test]
+fn intervals_over_seeds_match_scipy() {
+    // `ttest_1samp(...).confidence_interval()`, and `ttest_ind(..., equal_var=False)` halved.
+    let (a, b) = (vec![1.0, 2.0, 6.0], vec![3.0, 3.5, 4.5, 5.0]);
+    assert_near(&stats::t_interval(&a).unwrap(), &[-3.572410608, 9.572410608], 1e-8);
+    assert_near(&Aggregate::Mean.interval(&[a, b]).unwrap(), &[0.526405385, 6.473594615], 1e-8);
+    assert_eq!(stats::t_interval(&[1.0]), None);
+    // `binomtest(3, 3).proportion_ci(method="wilson")`
+    assert_near(&stats::profile_band(&[vec![1.0; 3]], &[0.0])[0], &[0.438502968, 1.0], 1e-8);
 }

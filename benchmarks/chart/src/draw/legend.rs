@@ -1,85 +1,86 @@
 //! Legends, above the panel so that they hide nothing.
 
-use plotters::prelude::*;
-use plotters::style::text_anchor::HPos;
+use super::marks::{self, LINE_WIDTH};
+use super::{GAP, SMALL};
+use crate::canvas::{Anchor, Canvas, Point};
+use crate::font::Paragraph;
+use crate::mark::Shape;
+use crate::style::{self, INK};
+use crate::{Axes, Mark};
 
-use super::{Area, Drawn, LINE, SMALL, style};
-use crate::palette::{self, INK};
-use crate::scene::PX;
-use crate::{Axes, Mark, Shape, font};
-
-const SWATCH: i32 = 18 * PX;
-const GAP: i32 = 5 * PX;
+const SWATCH: f64 = 30.0;
 
 #[derive(Default)]
 pub struct Legend<'a> {
     entries: Vec<Entry<'a>>,
+    pub height: f64,
 }
 
 struct Entry<'a> {
-    mark: &'a Mark,
-    text: String,
-    left: i32,
-    row: i32,
+    marks: Vec<&'a Mark>,
+    text: Paragraph,
+    corner: Point,
+    has_markers: bool,
 }
 
 impl<'a> Legend<'a> {
-    /// An entry for each label, shown as its last mark, in rows no wider than `room`.
-    pub fn of(axes: &'a Axes, room: i32) -> Self {
-        let mut entries: Vec<Entry> = Vec::new();
-        let (mut left, mut row) = (0, 0);
-        for mark in &axes.marks {
-            if mark.label.is_empty() || matches!(mark.shape, Shape::Bar { .. } | Shape::Cells(_)) {
+    /// An entry for each label, in rows no wider than `room`. It says so if the panel `shows` less
+    /// than all of a series.
+    pub fn new(axes: &'a Axes, shows: impl Fn(Point) -> bool, room: f64) -> Self {
+        let (mut legend, [mut left, mut top]) = (Self::default(), [0.0, 0.0]);
+        for first in &axes.marks {
+            let label = &first.label;
+            let is_listed = legend.entries.iter().any(|entry| entry.marks[0].label == *label);
+            if label.is_empty()
+                || is_listed
+                || matches!(first.shape, Shape::Row(_) | Shape::Cells(_))
+            {
                 continue;
             }
-            if let Some(entry) = entries.iter_mut().find(|entry| entry.mark.label == mark.label) {
-                entry.mark = mark;
-                continue;
+            let marks: Vec<&Mark> = axes.marks.iter().filter(|mark| mark.label == *label).collect();
+            let solid = marks.iter().filter(|mark| !matches!(mark.shape, Shape::Band(_)));
+            let shown: Vec<bool> = solid.flat_map(|mark| mark.extent()).map(&shows).collect();
+            let aside = match (shown.contains(&true), shown.contains(&false)) {
+                (_, false) => "",
+                (true, true) => " (partly off scale)",
+                (false, true) => " (off scale)",
+            };
+            let text = Paragraph::new(&format!("{label}{aside}"), SMALL, room - SWATCH - GAP);
+            let width = SWATCH + GAP + text.width;
+            if left > 0.0 && left + width > room {
+                (left, top) = (0.0, legend.height);
             }
-            let text = font::fit(&mark.label, SMALL, room - SWATCH - GAP);
-            let width = SWATCH + GAP + font::width(&text, SMALL);
-            if left > 0 && left + width > room {
-                (left, row) = (0, row + 1);
-            }
-            entries.push(Entry { mark, text, left, row });
-            left += width + 2 * GAP;
+            legend.height = legend.height.max(top + text.height() + GAP / 2.0);
+            let has_markers = marks::has_points(axes, first) || marks::has_company(axes, first);
+            legend.entries.push(Entry { marks, text, corner: [left, top], has_markers });
+            left += width + 2.0 * GAP;
         }
-        Self { entries }
+        legend
     }
 
     pub fn is_like(&self, other: &Self) -> bool {
-        let key = |entry: &Entry| (entry.mark.label.clone(), entry.mark.color);
+        let key = |entry: &Entry| (entry.text.lines.concat(), entry.marks[0].style);
         self.entries.iter().map(key).eq(other.entries.iter().map(key))
     }
 
-    pub fn height(&self) -> i32 {
-        self.entries.last().map_or(0, |entry| (entry.row + 1) * LINE)
-    }
-
-    pub fn draw(&self, area: &Area, (left, top): (i32, i32)) -> Drawn {
-        for entry in &self.entries {
-            let (x, y) = (left + entry.left, top + entry.row * LINE + LINE / 2);
-            let color = palette::series(entry.mark.color.unwrap_or(0));
-            let dash = |from: i32, to: i32| {
-                let pen = color.stroke_width(2 * PX as u32);
-                area.draw(&PathElement::new([(x + from, y), (x + to, y)], pen))
-            };
-            match entry.mark.shape {
-                Shape::Points(_) => {
-                    area.draw(&Circle::new((x + SWATCH * 2 / 3, y), 4 * PX, color.filled()))?;
-                }
-                Shape::Band(_) | Shape::Span(_) => {
-                    let corners = [(x, y - GAP), (x + SWATCH, y + GAP)];
-                    area.draw(&Rectangle::new(corners, color.mix(0.3).filled()))?;
-                }
-                _ if entry.mark.dashed => {
-                    dash(0, SWATCH * 2 / 5)?;
-                    dash(SWATCH * 3 / 5, SWATCH)?;
-                }
-                _ => dash(0, SWATCH)?,
+    pub fn draw(&self, canvas: &mut Canvas, [left, top]: Point) {
+        for Entry { marks, text, corner, has_markers } in &self.entries {
+            let (x, y) = (left + corner[0], top + corner[1] + text.height() / 2.0);
+            let style = marks[0].style.unwrap_or(0);
+            let color = style::css_color(style);
+            if let Some(Shape::Line(points)) =
+                marks.iter().map(|mark| &mark.shape).find(|shape| matches!(shape, Shape::Line(_)))
+            {
+                let dashes = marks::dashes(style, points.len());
+                canvas.stroke(&[[x, y], [x + SWATCH, y]], &color, LINE_WIDTH, dashes);
             }
-            area.draw_text(&entry.text, &style(SMALL, INK, HPos::Left), (x + SWATCH + GAP, y))?;
+            if marks.iter().all(|mark| matches!(mark.shape, Shape::Band(_) | Shape::Span(_))) {
+                canvas.block([x, y - GAP], [x + SWATCH, y + GAP], &color, 0.3);
+            } else if *has_markers {
+                let opacity = if marks.iter().all(|mark| mark.faint) { marks::FAINT } else { 1.0 };
+                canvas.markers(&[[x + SWATCH / 2.0, y]], style, &color, 3.8, opacity);
+            }
+            canvas.text(text, [x + SWATCH + GAP, y], Anchor::Start, INK);
         }
-        Ok(())
     }
 }

@@ -1,165 +1,167 @@
 //! Draws marks on a plotting area.
 
-use plotters::coord::ranged1d::Ranged;
-use plotters::element::DashedPathElement;
-use plotters::prelude::*;
-use plotters::style::text_anchor::HPos;
+use super::panel::{Frame, Panel, rows};
+use super::{GAP, MARGIN, NORMAL, SMALL};
+use crate::canvas::{Anchor, Canvas, Point};
+use crate::font::Paragraph;
+use crate::mark::{Row, Shape, cell_edges, is_drawable};
+use crate::scale::Scale;
+use crate::style::{self, INK, SOFT_INK};
+use crate::{Axes, Mark};
 
-use super::{Drawn, NORMAL, SMALL, style};
-use crate::palette::{self, INK, SOFT_INK};
-use crate::scale::{Scale, bounds};
-use crate::scene::{PX, Scene};
-use crate::{Axes, Mark, Shape, font, is_drawable};
+pub const LINE_WIDTH: f64 = 1.6;
+pub const FAINT: f64 = 0.4;
+/// A line with more points than this is thin and solid, since dashes would read as noise.
+const CROWDED: usize = 400;
+/// The pixels from one of a line's markers to the next.
+const MARKER_SPACING: f64 = 90.0;
 
-type Plot<'a> = DrawingArea<&'a mut Scene, Cartesian2d<Scale, Scale>>;
+pub fn dashes(style: usize, points: usize) -> &'static str {
+    style::dashes(if points > CROWDED { 0 } else { style })
+}
 
-const THIN: u32 = PX as u32;
-const COLOR_KEY: i32 = 70 * PX;
+/// Whether the series of a mark has points of its own.
+pub fn has_points(axes: &Axes, mark: &Mark) -> bool {
+    axes.marks.iter().any(|m| m.label == mark.label && matches!(m.shape, Shape::Points(_)))
+}
 
-/// Every value that the horizontal (0) or vertical (1) axis must reach.
-pub fn reach(axes: &Axes, dimension: usize) -> Vec<f64> {
-    let axis = [&axes.x, &axes.y][dimension];
-    let mut values = [&axis.covers[..], &axis.guides].concat();
-    for mark in &axes.marks {
-        match &mark.shape {
-            Shape::Cells(cells) => values.extend(Edges::of(cells, dimension).0),
-            _ => values.extend(mark.extent().iter().map(|point| point[dimension])),
+/// Whether there is another series, from which markers must tell that of a mark.
+pub fn has_company(axes: &Axes, mark: &Mark) -> bool {
+    axes.marks.iter().any(|other| other.label != mark.label)
+}
+
+pub fn draw(canvas: &mut Canvas, panel: &Panel, frame: &Frame) {
+    let marks = &panel.axes.marks;
+    let is_shading = |mark: &&Mark| matches!(mark.shape, Shape::Band(_) | Shape::Span(_));
+    for mark in marks.iter().filter(is_shading).chain(marks.iter().filter(|m| !is_shading(m))) {
+        let has_area = matches!(mark.shape, Shape::Line(_) | Shape::Band(_));
+        if has_area && !mark.extent().into_iter().all(|point| panel.shows(point)) {
+            let mut whole = Canvas::default();
+            shape(&mut whole, panel, frame, mark);
+            canvas.clipped(whole, [frame.left, frame.top], [frame.right, frame.bottom]);
+        } else {
+            shape(canvas, panel, frame, mark);
         }
     }
-    values
+    for (at, (mark, row)) in rows(panel.axes).enumerate() {
+        draw_row(canvas, panel, frame, mark, row, at as f64);
+    }
 }
 
-/// The width of what is drawn to the right of the plotting area.
-pub fn room_to_the_right(axes: &Axes) -> i32 {
-    let room = axes.marks.iter().map(|mark| match &mark.shape {
-        Shape::Bar { caption, .. } => font::width(caption, SMALL),
-        Shape::Cells(_) => COLOR_KEY,
-        _ => 0,
-    });
-    room.max().unwrap_or(0)
+fn shape(canvas: &mut Canvas, panel: &Panel, frame: &Frame, mark: &Mark) {
+    let style = mark.style.unwrap_or(0);
+    let (color, place) = (style::css_color(style), |point: &Point| panel.place(frame, *point));
+    match &mark.shape {
+        Shape::Line(points) if points.len() > 1 => {
+            let line: Vec<Point> = points.iter().map(place).collect();
+            let width = if mark.faint || line.len() > CROWDED { 0.9 } else { LINE_WIDTH };
+            canvas.stroke(&line, &color, width, dashes(style, line.len()));
+            if !has_points(panel.axes, mark) && has_company(panel.axes, mark) {
+                canvas.markers(&spaced(&line, frame, style), style, &color, 3.2, 1.0);
+            }
+        }
+        Shape::Line(points) | Shape::Points(points) => {
+            let shown: Vec<Point> = points.iter().filter(|p| panel.shows(**p)).map(place).collect();
+            let (radius, opacity) = match points.len() {
+                _ if mark.faint => (2.6, FAINT),
+                0..=12 => (4.2, 1.0),
+                _ => (2.9, 0.9),
+            };
+            canvas.markers(&shown, style, &color, radius, if mark.hollow { 0.0 } else { opacity });
+        }
+        Shape::Band(band) if !band.is_empty() => {
+            let edge = |end: usize| band.iter().map(move |point| place(&[point[0], point[end]]));
+            canvas.fill(&edge(1).chain(edge(2).rev()).collect::<Vec<_>>(), &color, 0.18);
+        }
+        Shape::Span(ends) => {
+            let [from, to] = ends.map(|x| place(&[x, 0.0])[0]);
+            canvas.block([from, frame.top], [to, frame.bottom], &color, 0.18);
+        }
+        Shape::Cells(cells) => heat_map(canvas, panel, frame, cells, &mark.label),
+        Shape::Band(_) | Shape::Row(_) => {}
+    }
 }
 
-pub fn draw(plot: &Plot, axes: &Axes) -> Drawn {
-    let lines = axes.marks.iter().filter(|mark| matches!(mark.shape, Shape::Line(_)));
-    let crowded = lines.map(|line| line.extent().len()).any(|points| points > 400);
-    let (xs, ys) = (plot.get_x_range(), plot.get_y_range());
-    let mut row = 0.0;
-    for mark in &axes.marks {
-        let color = palette::series(mark.color.unwrap_or(0));
-        let color = color.mix(if mark.faint { 0.35 } else { 1.0 });
-        match &mark.shape {
-            Shape::Line(points) if points.len() > 1 => {
-                let width = if mark.faint || crowded { THIN } else { THIN * 7 / 4 };
-                line(plot, points, color.stroke_width(width), mark.dashed)?;
-            }
-            Shape::Line(points) | Shape::Points(points) => {
-                let radius = if points.len() == 1 && !mark.faint { 11 * PX / 2 } else { 3 * PX };
-                let dot =
-                    |&[x, y]: &[f64; 2]| Circle::new((x, y), radius, color.mix(0.85).filled());
-                points.iter().try_for_each(|point| plot.draw(&dot(point)))?;
-            }
-            Shape::Band(band) => {
-                let (low, high) =
-                    (band.iter().map(|p| (p[0], p[1])), band.iter().map(|p| (p[0], p[2])));
-                plot.draw(&Polygon::new(
-                    low.chain(high.rev()).collect::<Vec<_>>(),
-                    color.mix(0.18),
-                ))?;
-            }
-            Shape::Span([from, to]) => {
-                plot.draw(&Rectangle::new(
-                    [(*from, ys.end), (*to, ys.start)],
-                    color.mix(0.18).filled(),
-                ))?;
-            }
-            Shape::Bar { .. } => {
-                bar(plot, mark, color, row, room_to_the_right(axes))?;
-                row += 1.0;
-            }
-            Shape::Cells(cells) => heat_map(plot, cells, &mark.label)?,
+/// Places along a line for its markers, staggered by style so that lines which coincide all show.
+fn spaced(line: &[Point], frame: &Frame, style: usize) -> Vec<Point> {
+    let mut next = frame.left + MARKER_SPACING * (0.2 + 0.382 * style as f64).fract();
+    let mut places = Vec::new();
+    for (&[x0, y0], &[x1, y1]) in line.iter().zip(&line[1..]) {
+        while next < x1.min(frame.right) {
+            places.extend((next >= x0).then(|| [next, y0 + (y1 - y0) * (next - x0) / (x1 - x0)]));
+            next += MARKER_SPACING;
         }
     }
-    let level = axes.y.guides.iter().map(|&y| [[xs.start, y], [xs.end, y]]);
-    let upright = axes.x.guides.iter().map(|&x| [[x, ys.start], [x, ys.end]]);
-    let mut guides =
-        level.chain(upright).filter(|ends| ends.as_flattened().iter().copied().all(is_drawable));
-    guides.try_for_each(|ends| line(plot, &ends, INK.mix(0.7).stroke_width(THIN), true))
+    if places.is_empty() { vec![line[line.len() / 2]] } else { places }
 }
 
-fn line(plot: &Plot, points: &[[f64; 2]], pen: ShapeStyle, dashed: bool) -> Drawn {
-    let points: Vec<_> = points.iter().map(|&[x, y]| (x, y)).collect();
-    if dashed {
-        plot.draw(&DashedPathElement::new(points, 7 * PX, 5 * PX, pen))
-    } else {
-        plot.draw(&PathElement::new(points, pen))
+/// What runs off the scale ends in an arrowhead, and its caption still gives the value.
+fn draw_row(canvas: &mut Canvas, panel: &Panel, frame: &Frame, mark: &Mark, row: &Row, at: f64) {
+    let color = style::css_color(mark.style.unwrap_or(0));
+    let across = |value: f64| panel.place(frame, [value, at])[0].min(frame.right).max(frame.left);
+    let y = panel.place(frame, [0.0, at])[1];
+    let edge = frame.right + panel.right() - MARGIN;
+    canvas.text(&Paragraph::line(&row.caption, SMALL), [edge, y], Anchor::End, INK);
+    if !is_drawable(row.value) {
+        return;
+    }
+    let (x, shown, half) = (across(row.value), panel.x.shows(row.value), 6.5);
+    let neck = if shown { x } else { x - 10f64.copysign(panel.x.share(row.value)) };
+    if row.bar {
+        canvas.block(
+            [across(0.0), y - half],
+            [neck, y + half],
+            &color,
+            if shown { 0.8 } else { 0.3 },
+        );
+    }
+    if !shown {
+        return canvas.fill(&[[neck, y - half], [x, y], [neck, y + half]], &color, 1.0);
+    }
+    if let Some(ends) = row.interval {
+        canvas.stroke(&ends.map(|end| [across(end), y]), INK, 1.0, "none");
+        for x in ends.into_iter().filter(|&end| panel.x.shows(end)).map(across) {
+            canvas.rule([x, y - 3.0], [x, y + 3.0], INK);
+        }
+    }
+    if !row.bar {
+        canvas.markers(&[[x, y]], 0, &color, 3.8, if mark.hollow { 0.0 } else { 1.0 });
     }
 }
 
-fn bar(plot: &Plot, mark: &Mark, color: RGBAColor, row: f64, caption_room: i32) -> Drawn {
-    let Shape::Bar { value, interval, caption } = &mark.shape else { return Ok(()) };
-    if is_drawable(*value) {
-        let corners = [(0.0, row - 0.34), (*value, row + 0.34)];
-        plot.draw(&Rectangle::new(corners, color.mix(0.85).filled()))?;
-    }
-    if let Some([low, high]) = *interval {
-        let cap = |x: f64| [[x, row], [x, row - 0.15], [x, row + 0.15], [x, row]];
-        line(plot, &[cap(low), cap(high)].concat()[..], INK.stroke_width(THIN), false)?;
-    }
-    let text =
-        Text::new(caption.clone(), (caption_room + 6 * PX, 0), style(SMALL, INK, HPos::Right));
-    plot.draw(&(EmptyElement::at((plot.get_x_range().end, row)) + text))
-}
-
-fn heat_map(plot: &Plot, cells: &[[f64; 3]], label: &str) -> Drawn {
-    let (xs, ys) = (Edges::of(cells, 0), Edges::of(cells, 1));
-    let values: Vec<f64> = cells.iter().map(|cell| cell[2]).collect();
-    let key = Scale::fitting(&values, false, 0.0, 7);
-    let (low, high) = bounds([key.start, key.end].into_iter());
-    for &[x, y, value] in cells {
-        let ([left, right], [bottom, top]) = (xs.around(x), ys.around(y));
-        let color = palette::ramp((value - low) / (high - low));
-        plot.draw(&Rectangle::new([(left, top), (right, bottom)], color.filled()))?;
+fn heat_map(canvas: &mut Canvas, panel: &Panel, frame: &Frame, cells: &[[f64; 3]], label: &str) {
+    const SHADES: u32 = 48;
+    // Neighbours overlap by this much, or smoothing would leave a seam between them.
+    const OVERLAP: f64 = 0.4;
+    let edges = [0, 1].map(|dimension| cell_edges(cells, dimension));
+    let key = Scale::fitting(&cells.iter().map(|cell| cell[2]).collect::<Vec<_>>(), false, 0.0, 7);
+    for cell in cells {
+        let [[left, right], [low, high]] = [0, 1].map(|dimension| {
+            let edges = &edges[dimension];
+            let after =
+                edges.partition_point(|&edge| edge < cell[dimension]).clamp(1, edges.len() - 1);
+            [edges[after - 1], edges[after]]
+        });
+        let [[left, top], [right, bottom]] =
+            [[left, high], [right, low]].map(|p| panel.place(frame, p));
+        let color = style::ramp(key.share(cell[2]));
+        canvas.block(
+            [left - OVERLAP, top - OVERLAP],
+            [right + OVERLAP, bottom + OVERLAP],
+            &color,
+            1.0,
+        );
     }
 
-    const SHADES: i32 = 48;
-    let corner = || EmptyElement::at((plot.get_x_range().end, plot.get_y_range().end));
-    let height = plot.dim_in_pixel().1 as i32;
-    for shade in 0..SHADES {
-        let block = [(8 * PX, height * shade / SHADES), (18 * PX, height * (shade + 1) / SHADES)];
-        let color = palette::ramp(1.0 - f64::from(shade) / f64::from(SHADES - 1));
-        plot.draw(&(corner() + Rectangle::new(block, color.filled())))?;
+    let (left, height) = (frame.right + MARGIN, frame.bottom - frame.top);
+    for shade in (0..SHADES).map(|shade| f64::from(shade) / f64::from(SHADES)) {
+        let top = frame.top + height * shade;
+        canvas.block([left, top], [left + MARGIN, frame.bottom], &style::ramp(1.0 - shade), 1.0);
     }
     for (value, text) in &key.ticks {
-        let at = (22 * PX, key.map(value, (height, 0)));
-        plot.draw(&(corner() + Text::new(text.clone(), at, style(SMALL, SOFT_INK, HPos::Left))))?;
+        let at = [left + MARGIN + GAP, frame.bottom - height * key.share(*value)];
+        canvas.text(&Paragraph::line(text, SMALL), at, Anchor::Start, SOFT_INK);
     }
-    let turned = style(NORMAL, INK, HPos::Center).transform(FontTransform::Rotate270);
-    plot.draw(&(corner() + Text::new(label.to_owned(), (COLOR_KEY + 6 * PX, height / 2), turned)))
-}
-
-/// The borders between a grid's cells along one dimension, halfway between their centres.
-struct Edges(Vec<f64>);
-
-impl Edges {
-    fn of(cells: &[[f64; 3]], dimension: usize) -> Self {
-        let mut centers = sorted(cells.iter().map(|cell| cell[dimension]).collect());
-        centers.dedup();
-        let inner: Vec<f64> = centers.windows(2).map(|pair| pair[0].midpoint(pair[1])).collect();
-        let (Some(first), Some(last)) = (centers.first(), centers.last()) else {
-            return Self(Vec::new());
-        };
-        let start = inner.first().map_or(first - 0.5, |edge| 2.0 * first - edge);
-        let end = inner.last().map_or(last + 0.5, |edge| 2.0 * last - edge);
-        Self([&[start], &inner[..], &[end]].concat())
-    }
-
-    fn around(&self, center: f64) -> [f64; 2] {
-        let after = self.0.partition_point(|&edge| edge < center).clamp(1, self.0.len() - 1);
-        [self.0[after - 1], self.0[after]]
-    }
-}
-
-fn sorted(mut values: Vec<f64>) -> Vec<f64> {
-    values.sort_unstable_by(f64::total_cmp);
-    values
+    let at = [frame.right + panel.right() - MARGIN, frame.top + height / 2.0];
+    canvas.text(&Paragraph::line(label, NORMAL), at, Anchor::Upright, INK);
 }

@@ -18,13 +18,13 @@ pub(super) fn save(
     let (accepted, rejected): (Vec<_>, Vec<_>) =
         candidates.iter().partition(|c| c.verdict == Verdict::Accepted);
     let integrals = |c: &&Candidate| [c.record.uncontrolled().integral, c.record.ofo().integral];
-    let recovery = Axes::new("with no control (pu·s)", "under OFO (pu·s)")
+    let recovery = Axes::new("violation with no control (pu·s)", "violation under OFO (pu·s)")
         .mark(Mark::points("accepted", accepted.iter().map(integrals)))
         .mark(Mark::points("rejected", rejected.iter().map(integrals)).faint())
         .log_x()
         .log_y();
     save_chart(
-        &Chart::new("Violation integral of each candidate").panel(recovery),
+        &Chart::new("Violation integral of each candidate").panel(recovery).narrow(),
         folder,
         "recovery",
     )?;
@@ -46,7 +46,7 @@ pub(super) fn save(
                 thin(sizes.iter().zip(0u32..).map(|(&size, t)| [t.into(), size]).collect()),
             )
         });
-        batches = batches.panel(axes("batch size").marks(lines).log_y());
+        batches = batches.panel(axes("batch size under OFO").marks(lines).log_y());
     }
     save_chart(&envelopes, folder, "envelopes")?;
     save_chart(&batches, folder, "batches")

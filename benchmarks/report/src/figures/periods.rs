@@ -1,15 +1,15 @@
 //! One episode month by month, or in whatever periods its env reports.
 
+use rlgrid_chart::{Chart, Mark};
 use rlgrid_core::Period;
 use rlgrid_core::plot::{Panel, Plot, Series};
+use rlgrid_study::results::extend_distinct;
 
+use super::behaviour::{showcase_caption, showcased};
+use super::{Figure, View, declared_axes, series_label};
 use crate::comparison::{Comparison, Contender};
-use crate::exhibit::{Exhibit, View};
-use crate::figures::{declared_axes, showcase_caption, showcased};
 use crate::table::{Cell, Table};
 use crate::text::Digits;
-use rlgrid_chart::{Chart, Mark};
-use rlgrid_study::results::extend_distinct;
 
 const SEEN: &str = "seen in training";
 
@@ -47,7 +47,7 @@ pub fn table(comparison: &Comparison, contender: &Contender, kind: &str) -> Tabl
                 .for_each(|(row, v)| row.push(Cell::number(v, None, digits)));
         }
     }
-    Table { header, rows, divider: None }
+    Table::new(header, rows)
 }
 
 /// What `seen` means in the [`table`], if it is there.
@@ -61,11 +61,11 @@ pub fn figure(
     plot: &Plot,
     kind: &str,
     panels: &[Panel],
-) -> Option<Exhibit> {
+) -> Option<Figure> {
     let divided = showcased(comparison).filter(|contender| of(contender, kind).len() > 1);
     let charts = divided.map(|contender| {
         let periods = of(contender, kind);
-        let line = |(color, series): (usize, &Series)| {
+        let line = |(style, series): (usize, &Series)| {
             let mut sum = 0.0;
             let points = periods.iter().enumerate().map(|(at, period)| {
                 let value = period.value(&series.source);
@@ -73,8 +73,12 @@ pub fn figure(
                 [at as f64, if series.cumulative { sum } else { value }]
             });
             let points: Vec<_> = points.collect();
-            let label = if series.label.is_empty() { &series.source } else { &series.label };
-            [Mark::points(label, points.clone()), Mark::line(label, points)].map(|m| m.color(color))
+            let label = &if series.label.is_empty() {
+                series_label(comparison, &series.source)
+            } else {
+                series.label.clone()
+            };
+            [Mark::points(label, points.clone()), Mark::line(label, points)].map(|m| m.style(style))
         };
         let seen = periods.iter().enumerate().filter(|(_, period)| period.seen_in_training);
         let seen: Vec<_> = seen.map(|(at, _)| [at as f64 - 0.5, at as f64 + 0.5]).collect();
@@ -84,8 +88,10 @@ pub fn figure(
                 .marks(seen.iter().map(|&span| Mark::span(if at == 0 { SEEN } else { "" }, span)))
                 .marks(panel.series.iter().enumerate().flat_map(line))
         });
-        let chart = Chart::new(format!("{}: {}", plot.title, contender.label)).panels(axes);
+        let chart = Chart::new(format!("{}: {}", plot.title, contender.label))
+            .header([contender.label.clone()])
+            .panels(axes);
         (contender.label.clone(), View::Chart(chart))
     });
-    Exhibit::new(&plot.name, &plot.title, showcase_caption(comparison), charts.collect())
+    Figure::new(&plot.name, &plot.title, &showcase_caption(comparison), charts.collect())
 }

@@ -1,15 +1,15 @@
 //! How a sweep's score depends on each setting.
 
-use crate::exhibit::{Exhibit, arranged};
-use crate::figures::axis_label;
 use rlgrid_chart::{Axes, GREY, Mark};
 use rlgrid_study::ranking::{Ranking, Standing};
 use rlgrid_study::results::extend_distinct;
 
+use super::{Figure, axis_label};
+
 /// Positive values that span more than this factor get a logarithmic axis.
 const LOGARITHMIC_SPAN: f64 = 15.0;
 
-pub fn effects(ranking: &Ranking) -> Option<Exhibit> {
+pub fn effects(ranking: &Ranking) -> Option<Figure> {
     let (label, best) = (axis_label(ranking.ranked()?), ranking.standings.first()?);
     let mut by_number: Vec<&Standing> = ranking.standings.iter().collect();
     by_number.sort_by_key(|standing| standing.trial);
@@ -28,22 +28,26 @@ pub fn effects(ranking: &Ranking) -> Option<Exhibit> {
         let axes = Axes::new(key, &label).marks([
             Mark::points(if ranking.seeds > 1 { "one seed" } else { "" }, seeds)
                 .faint()
-                .color(GREY),
-            Mark::points("a trial's mean", by_number.iter().map(|s| center(s))).color(0),
-            Mark::points(format!("the best, trial {}", best.trial), [center(best)]).color(1),
+                .style(GREY),
+            Mark::points(
+                if ranking.seeds > 1 { "a trial's mean" } else { "a trial" },
+                by_number.iter().map(|s| center(s)),
+            )
+            .style(0),
+            Mark::points(format!("the best, trial {}", best.trial), [center(best)]).style(1),
         ]);
         match &numbers {
             None => axes.x_names(names.clone()),
-            Some(all) if all.iter().all(|&n| n > 0.0) && spans_widely(all) => axes.log_x(),
+            Some(all) if spans_widely(all) => axes.log_x(),
             Some(_) => axes,
         }
     };
     let panels = ranking.keys.iter().enumerate().map(panel).collect();
-    let caption = "Every trial appears in each panel, whatever its other settings.".to_owned();
-    Exhibit::single("sweep", "The score against each setting", caption, |c| arranged(c, panels))
+    let caption = "Every trial appears in each panel, whatever its other settings.";
+    Figure::of_panels("sweep", "The score against each setting", caption, panels)
 }
 
-fn spans_widely(values: &[f64]) -> bool {
+pub fn spans_widely(values: &[f64]) -> bool {
     let least = values.iter().copied().fold(f64::INFINITY, f64::min);
-    values.iter().any(|&value| value > least * LOGARITHMIC_SPAN)
+    least > 0.0 && values.iter().any(|&value| value > least * LOGARITHMIC_SPAN)
 }

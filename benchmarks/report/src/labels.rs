@@ -1,0 +1,114 @@
+//! Which policies share a table, and names that tell them apart.
+
+use std::collections::BTreeMap;
+
+use rlgrid_core::{Baseline, Metric};
+use rlgrid_study::Results;
+use rlgrid_study::config::{flatten, show};
+use rlgrid_study::results::{Entrant, Trial};
+use serde_json::{Map, Value};
+
+/// A code name as words.
+pub fn words(name: &str) -> String {
+    name.replace('_', " ")
+}
+
+pub fn metric(metric: &Metric) -> String {
+    if metric.label.is_empty() { words(&metric.name) } else { metric.label.clone() }
+}
+
+/// Such as `env.load=2, env.noise=0`.
+pub fn settings(settings: &Map<String, Value>) -> String {
+    let each = settings.iter().map(|(key, value)| format!("{key}={}", show(value)));
+    each.collect::<Vec<_>>().join(", ")
+}
+
+pub fn is_random(entrant: &Entrant) -> bool {
+    entrant.baseline && entrant.policy == Baseline::RANDOM
+}
+
+pub fn share_reward(a: &Entrant, b: &Entrant) -> bool {
+    flatten(&a.config["reward"]) == flatten(&b.config["reward"])
+}
+
+/// For each table, its policies with their labels.
+pub fn tables(results: &Results) -> Vec<Vec<(&Entrant, String)>> {
+    let mut tables: Vec<Vec<&Entrant>> = Vec::new();
+    for entrant in &results.entrants {
+        let fits =
+            |other: &Entrant| other.contest() == entrant.contest() && other.shift == entrant.shift;
+        match tables.iter_mut().find(|table| fits(table[0])) {
+            Some(table) if table.iter().any(|known| is_rescored(known, entrant)) => {}
+            Some(table) => table.push(entrant),
+            None => tables.push(vec![entrant]),
+        }
+    }
+    tables.into_iter().map(labelled).collect()
+}
+
+/// Whether a baseline differs from another only in its return, which a table of several rewards
+/// leaves out wherever the env has metrics of its own.
+fn is_rescored(a: &Entrant, b: &Entrant) -> bool {
+    let own_metrics = |trial: &Trial| {
+        let measures = trial.episodes.iter().flat_map(|record| record.metrics.iter().skip(1));
+        measures.map(|measure| measure.value().to_bits()).collect::<Vec<_>>()
+    };
+    (a.baseline && b.baseline && a.policy == b.policy && a.metrics.len() > 2)
+        && (a.shares_env(b) && !share_reward(a, b))
+        && own_metrics(&a.trials[0]) == own_metrics(&b.trials[0])
+}
+
+/// An arm has its name, and another entrant its policy's. Namesakes add what tells them apart.
+fn labelled(entrants: Vec<&Entrant>) -> Vec<(&Entrant, String)> {
+    let name = |entrant: &Entrant| match (&entrant.arm, &entrant.variant) {
+        (Some(arm), _) => arm.clone(),
+        (None, Some(variant)) => format!("{} ({variant})", entrant.policy),
+        (None, None) => entrant.policy.clone(),
+    };
+    let names: Vec<String> = entrants.iter().map(|entrant| name(entrant)).collect();
+    let settings: Vec<_> = entrants.iter().map(|entrant| own_settings(entrant)).collect();
+    let mut labelled: Vec<(&Entrant, String)> = Vec::new();
+    for (at, &entrant) in entrants.iter().enumerate() {
+        let namesakes =
+            || (0..names.len()).filter(|&other| other != at && names[other] == names[at]);
+        let mut facts =
+            differences(&settings[at], &namesakes().map(|n| &settings[n]).collect::<Vec<_>>());
+        let twins = || namesakes().filter(|&n| settings[n] == settings[at]).map(|n| entrants[n]);
+        let changed = entrant.inputs.iter().filter(|&(file, hash)| {
+            twins().any(|twin| twin.inputs.get(file).is_some_and(|other| other != hash))
+        });
+        facts.extend(changed.map(|(file, hash)| format!("{file} {hash:.8}")));
+        let label = match facts.is_empty() {
+            true => names[at].clone(),
+            false => format!("{} ({})", names[at], facts.join(", ")),
+        };
+        let numbered = |n| if n == 1 { label.clone() } else { format!("{label} #{n}") };
+        let free = (1..).map(numbered).find(|label| labelled.iter().all(|known| known.1 != *label));
+        labelled.extend(free.map(|label| (entrant, label)));
+    }
+    labelled
+}
+
+/// Without what a study tuned, or the observer that a baseline never looks through.
+fn own_settings(entrant: &Entrant) -> BTreeMap<String, Value> {
+    let mut settings = flatten(&entrant.config);
+    let is_tuned =
+        |key: &str| entrant.tuning.as_ref().is_some_and(|t| t.settings.contains_key(key));
+    settings.retain(|key, _| !(is_tuned(key) || entrant.baseline && key.starts_with("obs.")));
+    settings
+}
+
+/// Each setting in which `own` differs from another. Where the two have different rewards, say, the
+/// reward's name says it all, and its settings are left out.
+fn differences(own: &BTreeMap<String, Value>, others: &[&BTreeMap<String, Value>]) -> Vec<String> {
+    let differs = |key: &String| {
+        let name = format!("{}.name", key.split('.').next().unwrap_or_default());
+        let alike =
+            others.iter().filter(|other| *key == name || other.get(&name) == own.get(&name));
+        alike.into_iter().any(|other| other.get(key) != own.get(key))
+    };
+    let differing = own.iter().filter(|(key, _)| differs(key));
+    differing
+        .map(|(key, value)| format!("{}={}", key.trim_end_matches(".name"), show(value)))
+        .collect()
+}
