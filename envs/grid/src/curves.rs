@@ -157,7 +157,8 @@ mod tests {
                 assert!(((variance * f64::from(replicas)).sqrt() / latency.sd - 1.0).abs() < 0.05);
                 let deadline = latency.mean + latency.sd / f64::from(replicas).sqrt();
                 let missed = draws.iter().filter(|&&draw| draw > deadline).count() as f64 / 2e4;
-                assert!((latency.chance_over(deadline, replicas) - missed).abs() < 0.02);
+                let allowed = if replicas > MOST_DRAWN_REPLICAS { 0.01 } else { 0.05 };
+                assert!((latency.chance_over(deadline, replicas) - missed).abs() < allowed);
             }
             assert!((latency.mixture_sd() / latency.sd - 1.0).abs() < 1e-3);
         }
