@@ -103,6 +103,8 @@ pub(super) fn scaled(settings: Settings, wiring: &mut Wiring) -> Result<Flat> {
 #[serde(deny_unknown_fields)]
 pub(super) struct VectorSettings {
     /// The groups of attributes, from 0 to 8; if empty, those of the folder's observation class.
+    // Runs that were stored without this setting saw the first group alone.
+    #[schemars(extend("stored_default" = [0]))]
     groups: Vec<usize>,
 }
 

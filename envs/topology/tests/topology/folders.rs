@@ -441,3 +441,34 @@ fn mangled_files_give_an_input_error_or_a_finite_game() {
     }
     assert!(played > 100, "{played}");
 }
+
+#[test]
+fn what_would_fill_the_memory_is_refused() {
+    let meshed = Folder::new();
+    let mut grid: Value = serde_json::from_str(&meshed.read("grid.json")).unwrap();
+    let table = |columns: Value, data: Vec<Value>| {
+        let index: Vec<_> = (0..data.len()).collect();
+        json!({ "_object": json!({ "columns": columns, "index": index, "data": data }).to_string() })
+    };
+    let mut rng = stream(0, "mesh", 0);
+    let lines =
+        (0..4000).map(|nth| json!([nth % 400, (nth + rng.random_range(1..400)) % 400, 1, 1, 1, 1]));
+    let columns =
+        json!(["from_bus", "to_bus", "length_km", "r_ohm_per_km", "x_ohm_per_km", "max_i_ka"]);
+    grid["_object"]["line"] = table(columns, lines.collect());
+    grid["_object"]["bus"] = table(json!(["vn_kv"]), vec![json!([100]); 400]);
+    meshed.write("grid.json", grid.to_string());
+    meshed.replace("config.py", "\"thermal_limits\"", "\"unused\"");
+    assert!(meshed.open().err().unwrap().to_string().contains("too densely meshed"));
+
+    let repeated = Folder::new();
+    let text = format!(
+        "a = '{}'\nb = [{}]\nc = [{}]\n",
+        "x".repeat(1 << 20),
+        "a,".repeat(200),
+        "b,".repeat(200)
+    );
+    repeated.add_setting("'names_chronics_to_grid': c");
+    repeated.write("config.py", text + &repeated.read("config.py"));
+    assert!(repeated.open().err().unwrap().to_string().contains("names_chronics_to_grid"));
+}
