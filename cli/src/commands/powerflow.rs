@@ -1,10 +1,14 @@
 //! `rlg powerflow`
 
+mod day;
+
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use rlgrid_core::{Error, Result};
-use rlgrid_feeder::{Bus, Circuit, ControlReport, ControlState, Network, Settling, Solver};
+use rlgrid_feeder::{
+    Bus, Circuit, ControlReport, ControlState, Network, Settling, Simulation, Solver,
+};
 use serde_json::{Map, Value, json};
 
 use crate::options::Globals;
@@ -16,8 +20,9 @@ const EXAMPLES: &str = "\
 Examples:
   rlg powerflow ieee13
   rlg powerflow feeders/Master.dss --controls off --json
+  rlg powerflow feeders/Master.dss --steps 96 --step-seconds 900
 
-A power flow that diverges exits with status 1.";
+A power flow that diverges, or whose controls do not settle, exits with status 1.";
 
 /// Solve an OpenDSS feeder and print its voltages
 #[derive(Args)]
@@ -29,19 +34,32 @@ pub(crate) struct Powerflow {
     /// Whether regulators and capacitor controls act [default: on, unless the file turns them off]
     #[arg(long)]
     controls: Option<Controls>,
+    /// Play this many steps of the feeder's daily shapes, from midnight
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    steps: Option<u32>,
+    /// The length of a step
+    #[arg(long, value_name = "S", default_value_t = 3600.0, requires = "steps")]
+    step_seconds: f64,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Controls {
     /// Let them settle
     On,
-    /// Leave taps and capacitors as declared
+    /// Leave taps and capacitors as declared, whatever `Solve` lines the file has
     Off,
 }
 
 impl Powerflow {
     pub fn run(self, globals: &Globals) -> Result<()> {
         let mut circuit = self.read().map_err(Error::input)?;
+        if let Some(steps) = self.steps {
+            let mut day = Simulation::daily(&circuit, self.step_seconds).map_err(Error::input)?;
+            if let Some(controls) = self.controls {
+                day.set_controls_on(controls == Controls::On);
+            }
+            return day::play(day, steps, globals.json);
+        }
         let controls_act = self.controls.map_or(circuit.has_controls_on(), |c| c == Controls::On);
         let settling =
             controls_act.then(|| circuit.settle_controls()).transpose().map_err(Error::input)?;
@@ -51,8 +69,12 @@ impl Powerflow {
             .map_err(|cause| Error::input(format!("{}: {cause}", self.feeder.display())))?;
         let mut solver = Solver::new(&network);
         let outcome = solver.solve(TOLERANCE_PU);
+        let restless = reports(settling.as_ref()).filter(|r| r.state == ControlState::Unsettled);
+        let restless: Vec<_> = restless.map(|report| report.name.as_str()).collect();
+        // The voltages of whichever flow came last are not an answer.
+        let is_steady = outcome.is_ok() && restless.is_empty();
         if globals.json {
-            let voltages = solver.voltages_pu().iter().enumerate().filter(|_| outcome.is_ok());
+            let voltages = solver.voltages_pu().iter().enumerate().filter(|_| is_steady);
             let voltages = voltages.map(|(node, &pu)| (circuit.node_name(node), pu.into()));
             output::json(&json!({
                 "converged": outcome.is_ok(),
@@ -61,15 +83,15 @@ impl Powerflow {
                 "controls": reports(settling.as_ref()).map(control_json).collect::<Vec<_>>(),
                 "voltages_pu": voltages.collect::<Map<_, _>>(),
             }))?;
-        } else if let Ok(iterations) = outcome {
+        } else if let (Ok(iterations), true) = (outcome, is_steady) {
             output::line(table(&circuit, solver.voltages_pu(), settling.as_ref(), iterations))?;
         }
         outcome.map_err(Error::failure)?;
-
-        let restless = reports(settling.as_ref()).filter(|r| r.state == ControlState::Unsettled);
-        let restless: Vec<_> = restless.map(|report| report.name.as_str()).collect();
-        if !restless.is_empty() {
-            tracing::warn!("the controls did not settle: {}", restless.join(", "));
+        if !is_steady {
+            return Err(Error::failure(format!(
+                "the controls do not settle, so the feeder has no steady state; widen the band of {}",
+                restless.join(", ")
+            )));
         }
         Ok(())
     }
@@ -77,6 +99,7 @@ impl Powerflow {
     fn read(&self) -> rlgrid_feeder::Result<Circuit> {
         match self.feeder.to_str().filter(|name| Circuit::BUILTIN.contains(name)) {
             Some(name) if !self.feeder.is_file() => Circuit::builtin(name),
+            _ if self.controls == Some(Controls::Off) => Circuit::read_as_declared(&self.feeder),
             _ => Circuit::read(&self.feeder),
         }
     }

@@ -93,8 +93,7 @@ class Feeder:
         xs = [self.between(k, k + 0.3) for k in range(count)]
         hs = [self.between(24, 30) if kind == "wire" else -4 for _ in range(count)]
         sizes = f"nconds={count} nphases={order}"
-        # OpenDSS gives a line with `spacing=` the earth model of whichever line it computed last.
-        if self.earth_model in ("", "Deri") and self.maybe("spacing", 0.5):
+        if self.maybe("spacing", 0.5):
             spacing = self.new("LineSpacing", sizes, f"units=ft x={xs} h={hs}")
             if kind == "wire":
                 return f"spacing={spacing} wires=[{'big ' * order}{'small' * (count - order)}]"
@@ -213,13 +212,13 @@ class Feeder:
     def shunt(self, bus: Bus, feeding_line: str) -> None:
         where, size = self.connection(bus, KV), self.between(50, 300) * self.weight
         kind = self.pick("Capacitor", "Capacitor", "Reactor", "Generator", "PVSystem")
-        # Two faults of OpenDSS, which docs/feeders.md describes, are kept out of the comparison.
+        # Steps in delta, and the voltage across one delta branch as a trigger, are refused.
         steps = "" if "delta" in where else "numsteps=3 states=[1 0 1]"
         is_one_delta_branch = "delta" in where and "phases=1" in where
         if kind == "Capacitor":
             extra = self.pick("", "", "r=2 xl=9", steps, "enabled=no")
             name = self.new(kind, where, f"kvar={size:.4g}", extra)
-            if feeding_line and not extra:
+            if feeding_line and not extra and not is_one_delta_branch:
                 trigger = self.pick(
                     "type=voltage on=117 off=122",
                     f"type=kvar on={size * 0.8:.4g} off={size * -0.6:.4g}",
@@ -235,7 +234,7 @@ class Feeder:
         elif kind == "Generator":
             reactive = self.pick("pf=.95", "pf=-.9", f"kvar={size / 4:.4g}")
             model = self.pick("", "model=2", "vminpu=1.1 vmaxpu=1.2", "model=4", "model=5")
-            self.new(kind, where, f"kw={size:.4g} {reactive}", "" if is_one_delta_branch else model)
+            self.new(kind, where, f"kw={size:.4g} {reactive}", model)
         else:
             self.new(
                 kind,
@@ -264,7 +263,32 @@ class Feeder:
             f"New Transformer.sub buses=[sourcebus b0] conns=[delta wye] kvs=[69 {KV}] kva=20000",
         ]
 
-    def grow(self, size: int) -> None:
+    def shape(self, low: float, high: float) -> str:
+        count = self.random.choice([6, 24, 30])
+
+        def values() -> list[float]:
+            return [self.between(low, high) for _ in range(count)]
+
+        hours = sorted(k / 4 for k in self.random.sample(range(1, 97), count))
+        uneven = f"interval=0 hour={hours}"
+        timing = self.pick("interval=1", "minterval=45", "sinterval=1800", uneven)
+        reactive = self.maybe(f"qmult={values()}")
+        return self.new("LoadShape", f"npts={count}", timing, f"mult={values()}", reactive)
+
+    def schedule(self, buses: list[Bus]) -> None:
+        """Gives the loads and generators daily shapes, and adds batteries."""
+        for pattern in ("Load..*", "Load..*[12]$", "Generator..*", "PVSystem..*"):
+            self.lines.append(f"BatchEdit {pattern} daily={self.shape(0.2, 1.1)}")
+        for bus in self.random.sample(buses, 2):
+            self.new(
+                "Storage",
+                f"{self.connection(bus, KV)} kwrated=150 kva=160 kwhrated=400",
+                f"%stored={self.between(20, 100)} daily={self.shape(-1, 1)}",
+                self.pick("dispmode=follow", "chargetrigger=.2 dischargetrigger=.6", "kw=-60"),
+                self.pick("", "pf=.95", "kvar=40", "%idlingkw=3 %effcharge=80", "effcurve=eff"),
+            )
+
+    def grow(self, size: int) -> list[Bus]:
         buses = [Bus("b0", [1, 2, 3])]
         reach = max(4, size // 20)
         while len(buses) <= size:
@@ -287,13 +311,16 @@ class Feeder:
         if len(whole) > 2 and not any("RegControl" in line for line in self.lines):
             tie = self.line(whole[0], whole[-1])
             self.lines.append(self.pick("", f"Open Line.{tie} 2", f"Open Line.{tie} 1 2"))
+        return buses
 
 
-def random_feeder(seed: int, size: int = 12) -> str:
+def random_feeder(seed: int, size: int = 12, *, daily: bool = False) -> str:
     """A feeder with `size` primary buses, and about 3.5 nodes for each."""
     feeder = Feeder(seed, weight=min(1, 25 / size))
     feeder.source()
-    feeder.grow(size)
+    buses = feeder.grow(size)
+    if daily:
+        feeder.schedule(buses)
     feeder.lines += [
         feeder.maybe(f"Set LoadMult={feeder.between(0.5, 1.3)} GenMult=0.8"),
         feeder.maybe("BatchEdit Load.l1.* kw=(30 size /)".replace("size", str(size))),

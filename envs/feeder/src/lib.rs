@@ -2,7 +2,8 @@
 //!
 //! A [`Circuit`] is a feeder as declared, and can be edited. A [`Network`] is its factorised
 //! admittance matrix, which any number of threads share. A [`Solver`] holds one operating point,
-//! and moves to the next without allocating.
+//! and moves to the next without allocating. A [`Simulation`] plays a circuit through a day, with
+//! its shapes, controls and batteries.
 //!
 //! ```
 //! use rlgrid_feeder::{AddedLoad, Circuit, Network, Solver};
@@ -27,7 +28,9 @@ mod flow;
 mod limits;
 mod matrix;
 mod script;
+mod simulation;
 
-pub use circuit::{AddedLoad, Bus, Circuit, ControlReport, ControlState, LoadId, Node, Settling};
+pub use circuit::{AddedLoad, Bus, Circuit, LoadId, Node};
 pub use error::{Error, Result};
 pub use flow::{Diverged, Network, Solver};
+pub use simulation::{ControlReport, ControlState, Device, DeviceKind, Settling, Simulation};

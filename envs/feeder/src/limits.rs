@@ -1,8 +1,13 @@
 //! The sizes past which input is refused. `docs/feeders.md` states them.
 
-/// Bytes of script, counting a file each time that it is read.
-pub const SCRIPT_BYTES: u64 = 64 << 20;
-/// Files read, counting repeats.
+use std::ops::RangeInclusive;
+
+/// Script, and files of shapes, counting a file each time that it is read.
+pub const SCRIPT_MIB: u64 = 64;
+pub const SHAPE_MIB: u64 = 256;
+/// Values in all shapes together.
+pub const SHAPE_VALUES: usize = 20_000_000;
+/// Files of each of those two kinds, counting repeats.
 pub const FILES: usize = 10_000;
 /// Files open within one another.
 pub const REDIRECT_DEPTH: usize = 32;
@@ -17,7 +22,7 @@ pub const NODES: usize = 200_000;
 pub const CONDUCTORS: usize = 24;
 pub const WINDINGS: usize = 8;
 pub const CAPACITOR_STEPS: usize = 32;
-/// Values in one array.
+/// Values in one array, other than a shape's.
 pub const ARRAY: usize = 1_000;
 /// Entries in the elements' own admittance matrices, all together.
 pub const PRIMITIVE_ENTRIES: usize = 10_000_000;
@@ -27,5 +32,7 @@ pub const ELIMINATION_WORK: usize = 4_000_000;
 pub const ITERATIONS: usize = 500;
 /// Generators that hold a voltage.
 pub const VOLTAGE_HOLDERS: usize = 100;
-/// Power flows while controls settle.
-pub const CONTROL_ROUNDS: usize = 100;
+/// Power flows while controls settle. `MaxControlIter` chooses within this range.
+pub const CONTROL_ROUNDS: RangeInclusive<usize> = 100..=1_000;
+/// The work of a script's own `Solve` lines. A unit is one element in one iteration.
+pub const FLOW_WORK: usize = 500_000_000;

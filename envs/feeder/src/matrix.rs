@@ -57,6 +57,10 @@ impl Matrix {
         entries.map(|(k, &entry)| (k / self.order, k % self.order, entry))
     }
 
+    pub fn rows(&self) -> impl Iterator<Item = &[Complex]> {
+        self.entries.chunks(self.order.max(1))
+    }
+
     pub fn times(&self, vector: &[Complex]) -> Vec<Complex> {
         (0..self.order).map(|i| (0..self.order).map(|j| self[(i, j)] * vector[j]).sum()).collect()
     }

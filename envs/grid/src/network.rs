@@ -65,6 +65,9 @@ impl<'a> Attachment<'a> {
 /// The feeder that the settings name, at their source voltage.
 pub(crate) fn read_feeder(settings: &GridSettings) -> Result<Circuit> {
     let mut circuit = match (&settings.feeder, &settings.builtin_feeder) {
+        (Some(file), _) if settings.settle_controls == Some(false) => {
+            Circuit::read_as_declared(&file.0).map_err(in_setting("env.feeder"))?
+        }
         (Some(file), _) => Circuit::read(&file.0).map_err(in_setting("env.feeder"))?,
         (None, Some(name)) => Circuit::builtin(name).map_err(in_setting("env.builtin_feeder"))?,
         (None, None) => {

@@ -93,6 +93,7 @@ impl Circuit {
                 .any(|branch| branch.ends.iter().all(|&end| part.nodes[end].is_none_or(is_dead)))
         });
         let unserved: Vec<_> = unserved.map(|part| part.object.to_string()).collect();
+        self.warnings.truncate(self.script_warnings);
         if !buses.is_empty() {
             self.warnings.push(format!("an island has no voltage: bus {}", list(&buses)));
         }

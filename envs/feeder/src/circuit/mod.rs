@@ -2,7 +2,6 @@
 
 mod added_load;
 mod bases;
-mod controls;
 mod islands;
 mod part;
 mod wiring;
@@ -13,12 +12,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use added_load::{AddedLoad, LoadId};
-pub use controls::{ControlReport, ControlState, Settling};
 pub(crate) use islands::Components;
 pub(crate) use part::Part;
+pub(crate) use wiring::split_bus;
 
-use crate::elements::{Element, Object, Source, Study, Transformer};
-use crate::error::{Error, Result, bail, ensure};
+use crate::elements::{Element, Mode, Object, Source, Study, Transformer};
+use crate::error::{Error, Location, Result, bail, ensure};
 use crate::{builtin, script};
 
 /// A place where elements meet.
@@ -30,6 +29,8 @@ pub struct Bus {
     first_node: usize,
     /// The node that was mentioned first, whose voltage picks the base.
     leading_phase: u16,
+    /// Whether its base is a guess, made while it had no voltage.
+    awaits_base: bool,
 }
 
 impl Bus {
@@ -84,7 +85,7 @@ impl Node {
     }
 }
 
-/// A feeder. Its taps and capacitors stay as declared until they are set or settled.
+/// A feeder. Its taps and capacitors stay as its script left them until they are set or settled.
 #[derive(Clone, Debug)]
 pub struct Circuit {
     buses: Vec<Bus>,
@@ -94,10 +95,15 @@ pub struct Circuit {
     pub(crate) parts: Vec<Arc<Part>>,
     /// With the nodes at their ends.
     pub(crate) added: Vec<(AddedLoad, [Option<usize>; 2])>,
-    controls: Arc<[Object]>,
-    controls_on: bool,
-    study: Study,
+    pub(crate) controls: Arc<Vec<Object>>,
+    pub(crate) study: Study,
+    /// Where the script last set the mode of solution.
+    mode_origin: Option<Location>,
+    /// Line to line.
+    legal_bases_kv: Arc<[f64]>,
+    /// The script's own come first, and then those about buses that have no voltage.
     warnings: Vec<String>,
+    script_warnings: usize,
     pub(crate) files: Arc<[PathBuf]>,
 }
 
@@ -105,12 +111,21 @@ impl Circuit {
     /// The names that [`builtin`](Self::builtin) takes.
     pub const BUILTIN: [&str; 3] = ["ieee13", "ieee34", "ieee123"];
 
-    /// Reads an OpenDSS script, and the files that it redirects to. Nothing is written or run.
+    /// Reads an OpenDSS script and the files that it names. Its `Solve` lines move taps, banks and
+    /// batteries as they do in OpenDSS. No file is written, and no program is run.
     ///
     /// # Errors
     /// For anything malformed, and anything unsupported that would change the voltages.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        script::read(path.as_ref())
+        script::read(path.as_ref(), true)
+    }
+
+    /// As [`read`](Self::read), but passes over `Solve` lines, so that all stays as declared.
+    ///
+    /// # Errors
+    /// As [`read`](Self::read).
+    pub fn read_as_declared(path: impl AsRef<Path>) -> Result<Self> {
+        script::read(path.as_ref(), false)
     }
 
     /// Reads an OpenDSS script that names no other file.
@@ -215,6 +230,24 @@ impl Circuit {
         Ok(LoadId(self.added.len() - 1))
     }
 
+    /// The index in `parts` of an object, unless it is out of service.
+    pub(crate) fn part_index(&self, id: usize) -> Option<usize> {
+        self.parts.binary_search_by_key(&id, |part| part.object.id).ok()
+    }
+
+    pub(crate) fn require_snapshot(&self) -> Result<()> {
+        let Some(origin) = self.mode_origin.as_ref().filter(|_| self.study.mode != Mode::Snapshot)
+        else {
+            return Ok(());
+        };
+        let refusal = Error::new(format!(
+            "the script ends in {} mode, which has no single snapshot; end it with \
+             `Set Mode=Snapshot`, or play a day with `rlg powerflow --steps`",
+            self.study.mode.name()
+        ));
+        Err(refusal.at(origin))
+    }
+
     /// The part of type `T` that has this name, and its index.
     fn find<T: Element>(&self, what: &str, name: &str) -> Result<(usize, &T)> {
         let wanted = name.to_lowercase();
@@ -228,7 +261,12 @@ impl Circuit {
 
     /// Changes the properties of a part of type `T`, but not its connections.
     fn alter<T: Element>(&mut self, index: usize, change: impl FnOnce(&mut T)) -> Result<()> {
-        self.parts[index] = Arc::new(self.parts[index].altered(&self.study, change)?);
+        let mut part = Part::clone(&self.parts[index]);
+        if let Some(element) = part.object.element.as_a_mut() {
+            change(element);
+        }
+        part.remodel(&self.study)?;
+        self.parts[index] = Arc::new(part);
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! An element in service, with its model and its nodes.
 
-use crate::elements::{Element, Model, Object, Study};
+use crate::elements::{Model, Object, Opening, Study};
 use crate::error::{Error, Result, ensure};
 use crate::matrix::{Complex, Matrix};
 
@@ -21,24 +21,26 @@ impl Part {
         matrix.nonzeros().map(|(i, j, value)| (self.nodes[i], self.nodes[j], value))
     }
 
-    /// A copy with a terminal opened or closed.
-    pub fn switched(&self, study: &Study, terminal: usize, is_open: bool) -> Result<Self> {
-        let mut object = self.object.clone();
-        object.switches.set(terminal, None, is_open);
-        self.remodelled(object, study)
+    /// Every place in its admittance matrix that is between two nodes: the row and column, and
+    /// the nodes with the entry.
+    pub fn all_entries(&self) -> impl Iterator<Item = ([usize; 2], (usize, usize, Complex))> {
+        let matrix = &self.model.admittance;
+        let places =
+            (0..matrix.order()).flat_map(move |i| (0..matrix.order()).map(move |j| (i, j)));
+        places.filter_map(move |(i, j)| {
+            Some(([i, j], (self.nodes[i]?, self.nodes[j]?, matrix[(i, j)])))
+        })
     }
 
-    /// A copy with changed properties, if its element is a `T`.
-    pub fn altered<T: Element>(&self, study: &Study, change: impl FnOnce(&mut T)) -> Result<Self> {
-        let mut object = self.object.clone();
-        if let Some(element) = object.element.as_a_mut() {
-            change(element);
-        }
-        self.remodelled(object, study)
+    /// Whether any phase of its first terminal is open.
+    pub fn is_switched_out(&self) -> bool {
+        self.object.switches.open_phases(0, self.model.phases) != 0
     }
 
-    fn remodelled(&self, object: Object, study: &Study) -> Result<Self> {
-        Ok(Self { model: model_of(&object, study)?, object, nodes: self.nodes.clone() })
+    /// Follows a change to the object's properties or switches, but not to its connections.
+    pub fn remodel(&mut self, study: &Study) -> Result<()> {
+        self.model = model_of(&self.object, study)?;
+        Ok(())
     }
 }
 
@@ -53,6 +55,13 @@ pub fn model_of(object: &Object, study: &Study) -> Result<Model> {
             "`Open` names a conductor that it lacks"
         );
         let is_open = |k: usize| object.switches.is_open(k / conductors, k % conductors, phases);
+        let open_count = (0..terminals * conductors).filter(|&k| is_open(k)).count();
+        let is_whole = model.opening == Opening::WholeTerminal && (0..phases).all(is_open);
+        ensure!(
+            open_count == 0 || model.opening == Opening::Any || is_whole,
+            "opening these conductors is not supported, since OpenDSS does not cut their current; \
+             use `Disable`"
+        );
         for open in (0..terminals * conductors).filter(|&k| is_open(k)) {
             disconnect(&mut model, open);
         }

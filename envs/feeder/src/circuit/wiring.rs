@@ -19,7 +19,25 @@ impl Circuit {
         let mut circuit = Self::wire(script)?;
         circuit.refuse_islands(script)?;
         circuit.assign_bases(script)?;
+        if let Some(bus) = circuit.buses.iter().find(|bus| bus.base_kv == 0.0) {
+            bail!(
+                "bus `{}` has no base voltage; list the feeder's line-to-line kV with \
+                 `Set VoltageBases=[...]`",
+                bus.name
+            );
+        }
         circuit.warn_of_dead_buses();
+        Ok(circuit)
+    }
+
+    /// The circuit part of the way through a script, which may have no bases yet.
+    pub(crate) fn wire_unfinished(script: &Script) -> Result<Self> {
+        const ANY_BASES_KV: [f64; 4] = [0.4, 4.0, 40.0, 400.0];
+        let mut circuit = Self::wire(script)?;
+        if circuit.legal_bases_kv.is_empty() {
+            circuit.legal_bases_kv = ANY_BASES_KV.into();
+        }
+        circuit.assign_bases(script)?;
         Ok(circuit)
     }
 
@@ -34,8 +52,12 @@ impl Circuit {
             nodes: Vec::new(),
             parts: Vec::new(),
             added: Vec::new(),
-            controls: in_service().filter(|o| CLASSES[o.class].is_control).cloned().collect(),
-            controls_on: script.controls_on,
+            controls: Arc::new(
+                in_service().filter(|o| CLASSES[o.class].is_control).cloned().collect(),
+            ),
+            mode_origin: script.mode_origin.clone(),
+            legal_bases_kv: script.legal_bases_kv.iter().flatten().copied().collect(),
+            script_warnings: script.warnings.len(),
             study: script.study,
             warnings: script.warnings.clone(),
             files: Arc::default(),
@@ -103,7 +125,14 @@ impl Circuit {
     fn add_bus(&mut self, name: &str) -> usize {
         let (name, phases) = (name.to_owned(), Vec::new());
         self.bus_index.insert(name.clone(), self.buses.len());
-        self.buses.push(Bus { name, base_kv: 0.0, phases, first_node: 0, leading_phase: 0 });
+        self.buses.push(Bus {
+            name,
+            base_kv: 0.0,
+            phases,
+            first_node: 0,
+            leading_phase: 0,
+            awaits_base: false,
+        });
         self.buses.len() - 1
     }
 }

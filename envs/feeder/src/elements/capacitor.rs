@@ -24,7 +24,7 @@ pub struct Step {
     filter: Complex,
     /// If not zero, the harmonic that the filter's reactance is tuned to.
     harmonic: f64,
-    is_closed: bool,
+    pub is_closed: bool,
 }
 
 /// Which property fixes the size: the one that was set last.
@@ -39,6 +39,8 @@ enum Given {
 pub struct Capacitor {
     connection: Connection,
     pub steps: Vec<Step>,
+    /// The number of the last closed step. A control switches from there, past any open before it.
+    pub last_step: usize,
     given: Given,
     base_frequency: f64,
 }
@@ -55,6 +57,7 @@ impl Capacitor {
                 harmonic: 0.0,
                 is_closed: true,
             }],
+            last_step: 1,
             given: Given::Kvar,
             base_frequency: study.frequency,
         }
@@ -72,15 +75,20 @@ impl Capacitor {
         self.steps.iter().filter(|step| step.is_closed).count()
     }
 
-    pub fn open_all(&mut self) {
-        self.steps.iter_mut().for_each(|step| step.is_closed = false);
+    /// Closes the first `count` steps, and opens the rest.
+    pub fn set_closed_steps(&mut self, count: usize) {
+        self.steps.iter_mut().enumerate().for_each(|(k, step)| step.is_closed = k < count);
+        self.last_step = count;
     }
 
-    /// Closes the first open step, or opens the last closed one.
+    /// Closes the next step, or opens the last.
     pub fn switch_step(&mut self, closes: bool) {
-        let mut candidates = self.steps.iter_mut().filter(|step| step.is_closed != closes);
-        if let Some(step) = if closes { candidates.next() } else { candidates.next_back() } {
-            step.is_closed = closes;
+        if closes && self.last_step < self.steps.len() {
+            self.steps[self.last_step].is_closed = true;
+            self.last_step += 1;
+        } else if !closes && self.last_step > 0 {
+            self.last_step -= 1;
+            self.steps[self.last_step].is_closed = false;
         }
     }
 
@@ -139,7 +147,9 @@ impl Element for Capacitor {
                     step.is_closed = true;
                     self.steps.clear();
                 }
+                let was_one = self.steps.is_empty();
                 self.steps.resize(count, step);
+                self.last_step = if was_one { count } else { self.last_step.min(count) };
             }
             "kvar" | "cuf" | "r" | "xl" | "harm" | "states" => {
                 let (numbers, count) = (value.numbers()?, self.steps.len());
@@ -154,6 +164,10 @@ impl Element for Capacitor {
                         _ => step.is_closed = number == 1.0,
                     }
                 }
+                if property == "states" {
+                    self.last_step =
+                        self.steps.iter().rposition(|s| s.is_closed).map_or(0, |k| k + 1);
+                }
             }
             _ => {}
         }
@@ -163,6 +177,17 @@ impl Element for Capacitor {
     fn model(&self, study: &Study) -> Result<Option<Model>> {
         let closed = self.steps.iter().filter(|step| step.is_closed);
         let Given::Matrix(microfarads) = &self.given else {
+            let is_by_kvar = matches!(self.given, Given::Kvar);
+            ensure!(
+                !is_by_kvar || closed.clone().all(|step| step.kvar == self.steps[0].kvar),
+                "steps of unequal kvar are not supported, since OpenDSS sizes each as the first; \
+                 declare a bank for each"
+            );
+            ensure!(
+                !self.connection.is_delta || closed.clone().count() <= 1,
+                "several closed steps in delta are not supported, since OpenDSS counts some of \
+                 them twice; declare a bank for each"
+            );
             let parts = closed.map(|step| self.parts(step, study.frequency));
             if self.connection.is_delta {
                 return self.delta(parts).map(Some);

@@ -1,5 +1,6 @@
 //! `CapControl`: the settings that switch a capacitor bank.
 
+use super::library::Switching;
 use super::regulator::Sensed;
 use super::{Class, Edit, Element};
 use crate::error::Result;
@@ -21,19 +22,22 @@ pub enum Trigger {
     Voltage,
     Kvar,
     PowerFactor,
-    /// A clock, a signal or a user's model, none of which runs in a snapshot.
-    Schedule,
+    /// The hour of the day.
+    Time,
+    /// By the property that chose it.
+    Unsupported(&'static str),
 }
 
 #[derive(Clone, Debug)]
 pub struct CapacitorControl {
-    pub capacitor: String,
-    /// Where it measures, as `class.name`.
-    pub element: String,
+    pub capacitor: Option<usize>,
+    /// Where it measures.
+    pub element: Option<usize>,
     pub terminal: usize,
     pub trigger: Trigger,
-    pub on: Option<f64>,
-    pub off: Option<f64>,
+    /// To close and to open.
+    pub settings: [f64; 2],
+    pub power_factors: [f64; 2],
     pub pt_ratio: f64,
     pub ct_ratio: f64,
     pub pt_phase: Sensed,
@@ -46,17 +50,20 @@ pub struct CapacitorControl {
     pub least_percent_kvar: f64,
     pub on_delay: f64,
     pub off_delay: f64,
+    /// How long a bank must stay open, and the time at which it last opened.
+    pub dead_time: f64,
+    pub opened_at: f64,
 }
 
 impl Default for CapacitorControl {
     fn default() -> Self {
         Self {
-            capacitor: String::new(),
-            element: String::new(),
+            capacitor: None,
+            element: None,
             terminal: 0,
             trigger: Trigger::Current,
-            on: None,
-            off: None,
+            settings: [300.0, 200.0],
+            power_factors: [0.95, -0.95],
             pt_ratio: 60.0,
             ct_ratio: 60.0,
             pt_phase: Sensed::Phase(0),
@@ -67,6 +74,8 @@ impl Default for CapacitorControl {
             least_percent_kvar: 50.0,
             on_delay: 15.0,
             off_delay: 15.0,
+            dead_time: 300.0,
+            opened_at: f64::NEG_INFINITY,
         }
     }
 }
@@ -74,28 +83,29 @@ impl Default for CapacitorControl {
 impl Element for CapacitorControl {
     fn set(&mut self, property: &str, value: Value, edit: &mut Edit) -> Result<()> {
         match property {
-            "capacitor" => {
-                self.capacitor = value.name();
-                edit.library.find("capacitor", &self.capacitor)?;
-            }
-            "element" => self.element = value.name(),
+            "capacitor" => self.capacitor = Some(edit.library.find("capacitor", &value.name())?),
+            "element" => self.element = Some(edit.library.find_element(value)?),
             "terminal" => self.terminal = value.count(limits::WINDINGS)? - 1,
             "type" => {
-                // OpenDSS reads only the first letter.
-                let initial = value.text().get(..1).map_or(value, Value::bare);
-                self.trigger = match initial
-                    .choice(&["current", "voltage", "kvar", "pf", "time", "follow"])?
-                {
+                let types = ["current", "voltage", "kvar", "pf", "time", "follow"];
+                self.trigger = match value.initial_choice(&types)? {
                     "current" => Trigger::Current,
                     "voltage" => Trigger::Voltage,
                     "kvar" => Trigger::Kvar,
                     "pf" => Trigger::PowerFactor,
-                    _ => Trigger::Schedule,
+                    "time" => Trigger::Time,
+                    _ => Trigger::Unsupported("type=follow"),
                 };
             }
-            "usermodel" => self.trigger = Trigger::Schedule,
-            "onsetting" => self.on = Some(value.number()?),
-            "offsetting" => self.off = Some(value.number()?),
+            "usermodel" => self.trigger = Trigger::Unsupported("usermodel"),
+            "onsetting" | "offsetting" => {
+                let which = usize::from(property == "offsetting");
+                self.settings[which] = value.number()?;
+                // As in OpenDSS, a power factor counts only after `type=pf`.
+                if self.trigger == Trigger::PowerFactor {
+                    self.power_factors[which] = self.settings[which];
+                }
+            }
             "ptratio" => self.pt_ratio = value.non_negative()?,
             "ctratio" => self.ct_ratio = value.non_negative()?,
             "ptphase" => self.pt_phase = Sensed::parse(value)?,
@@ -107,8 +117,20 @@ impl Element for CapacitorControl {
             "pctminkvar" => self.least_percent_kvar = value.number()?,
             "delay" => self.on_delay = value.number()?,
             "delayoff" => self.off_delay = value.number()?,
+            "deadtime" => self.dead_time = value.number()?,
             _ => {}
         }
         Ok(())
+    }
+
+    /// Every edit closes the bank's terminal, though not its steps.
+    fn end_edit(&mut self, edit: &mut Edit) -> Result<()> {
+        edit.library.switch(self.capacitor.map(|bank| Switching::whole(bank, 0, false)));
+        Ok(())
+    }
+
+    fn reset(&mut self) -> Option<Switching> {
+        self.opened_at = f64::NEG_INFINITY;
+        self.capacitor.map(|bank| Switching::whole(bank, 0, false))
     }
 }

@@ -1,8 +1,10 @@
 //! `Generator`: an injection of power, which may hold its voltage.
 
-use super::model::{Connection, Model, SQRT_3, VoltageTarget, kvar_per_kw, power_factor_of};
-use super::passed_over::refuse_actual_shape;
-use super::{Class, Edit, Element, Study};
+use super::model::{
+    Connection, Model, Opening, SQRT_3, VoltageTarget, kvar_per_kw, power_factor_of,
+};
+use super::shape::Shapes;
+use super::{Class, Edit, Element, Library, Study};
 use crate::error::{Result, bail, ensure};
 use crate::flow::{Curve, Law};
 use crate::matrix::Complex;
@@ -18,7 +20,7 @@ pub const CLASS: Class = Class::wired(
 );
 
 #[derive(Clone, Debug)]
-struct Generator {
+pub struct Generator {
     connection: Connection,
     kw: f64,
     kvar: f64,
@@ -28,13 +30,14 @@ struct Generator {
     vmax: f64,
     target_pu: f64,
     kvar_range: [f64; 2],
-    follows_multiplier: bool,
+    is_variable: bool,
+    pub shapes: Shapes,
 }
 
 impl Default for Generator {
     fn default() -> Self {
         Self {
-            connection: Connection::default(),
+            connection: Connection::unstated(),
             kw: 1000.0,
             kvar: 60.0,
             power_factor: 0.88,
@@ -43,7 +46,8 @@ impl Default for Generator {
             vmax: 1.1,
             target_pu: 1.0,
             kvar_range: [-120.0, 120.0],
-            follows_multiplier: true,
+            is_variable: true,
+            shapes: Shapes::default(),
         }
     }
 }
@@ -68,10 +72,13 @@ impl Element for Generator {
             "vpu" => self.target_pu = value.positive()?,
             "minkvar" => self.kvar_range[0] = value.number()?,
             "maxkvar" => self.kvar_range[1] = value.number()?,
-            "status" => {
-                self.follows_multiplier = value.choice(&["variable", "fixed"])? == "variable"
+            "status" => self.is_variable = value.choice(&["variable", "fixed"])? == "variable",
+            "yearly" | "daily" | "duty" => {
+                let shape = self.shapes.set(property, value, edit);
+                if let Some(peak) = shape.map_or(Ok(None), |shape| shape.actual_peak())? {
+                    (self.kw, self.kvar) = (peak.re, peak.im);
+                }
             }
-            "yearly" | "daily" | "duty" => refuse_actual_shape(value, edit.library)?,
             "dispvalue" if value.number()? > 0.0 => bail!("dispatch is not supported"),
             "balanced" | "usefuel" if value.yes()? => bail!("it is not supported"),
             _ => {}
@@ -85,24 +92,56 @@ impl Element for Generator {
         Ok(())
     }
 
-    fn model(&self, study: &Study) -> Result<Option<Model>> {
-        let multiplier = if self.follows_multiplier { study.generation_multiplier } else { 1.0 };
-        let (power, limits) =
-            (Curve::power_in_band(self.vmin, self.vmax), [0.0, self.vmin, self.vmax]);
-        let impedance = Curve::constant(1.0);
-        let mut kva = Complex::new(self.kw, self.kvar) * multiplier;
-        let law = match self.model {
-            1 => Law::new(limits, [power; 2]),
-            2 => Law::IMPEDANCE,
-            3 => Law::unlimited_power(),
-            4 | 5 => {
-                kva.im = self.kvar;
-                let normal = if self.model == 4 { power.normal } else { impedance.normal };
-                Law::new(limits, [power, Curve { normal, ..impedance }])
+    fn prepare(&mut self, library: &Library, _: &mut Study) {
+        self.shapes.refresh(library);
+    }
+
+    fn demand_kva(&self, study: &Study) -> Result<Complex> {
+        let mut kva = Complex::new(self.kw, self.kvar);
+        if self.is_variable {
+            kva *= study.generation_multiplier;
+            match self.shapes.at(study)?.map(|reading| (reading.value, reading.is_actual)) {
+                Some((actual, true)) => kva = actual,
+                Some((factor, false)) => kva = Complex::new(kva.re * factor.re, kva.im * factor.im),
+                None => {}
             }
-            _ => Law::current_limited(self.vmin),
+        }
+        if matches!(self.model, 4 | 5) && !study.loads_are_admittances {
+            kva.im = self.kvar;
+        }
+        Ok(-kva)
+    }
+
+    fn become_copy(&mut self, _: &Study) -> Result<()> {
+        self.connection.become_copy(false);
+        Ok(())
+    }
+
+    fn model(&self, study: &Study) -> Result<Option<Model>> {
+        self.connection.check_copy()?;
+        let share = self.connection.impedance_share();
+        let power = Curve::power_in_band(self.vmin, self.vmax).with_impedance_share(share);
+        let (impedance, limits) = (Curve::constant(share), [0.0, self.vmin, self.vmax]);
+        let law = match self.model {
+            3 if study.loads_are_admittances => {
+                bail!("model 3 is not supported with `LoadModel=admittance`")
+            }
+            model if model == 2 || study.loads_are_admittances => {
+                Law::new([0.0; 3], [impedance; 2])
+            }
+            1 => Law::new(limits, [power; 2]),
+            3 => Law::unlimited_power(),
+            4 => Law::new(limits, [power, Curve { normal: power.normal, ..impedance }]),
+            5 => Law::new(limits, [power, impedance]),
+            _ => {
+                // In OpenDSS, its reactive power changes sign once its current is limited.
+                let mut law = Law::current_limited(self.vmin);
+                law.curves[1].low = law.curves[1].low.map(|coefficient| -coefficient);
+                law
+            }
         };
-        let mut model = self.connection.drawing(-kva, law);
+        let mut model = self.connection.drawing(self.demand_kva(study)?, law);
+        model.opening = Opening::Never;
         if self.model == 3 {
             let [least, most] = self.kvar_range;
             ensure!(least <= most, "`minkvar` is above `maxkvar`");

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
+use std::ops::Deref;
+use std::sync::Arc;
 
 use super::passed_over::Inert;
 use super::{CLASSES, Element, Study};
-use crate::error::{Error, Location, Result};
+use crate::error::{Error, Location, Result, bail, ensure, excerpt};
 use crate::limits;
 use crate::script::Value;
 
@@ -37,6 +39,16 @@ impl Switches {
         (self.conductors[terminal] | whole) & (1 << conductor) != 0
     }
 
+    /// A bit for each of a terminal's first `phases` conductors that is open.
+    pub fn open_phases(&self, terminal: usize, phases: usize) -> u32 {
+        (self.conductors[terminal] | self.phases[terminal]) & ((1 << phases) - 1)
+    }
+
+    pub fn apply(&mut self, switching: Switching) {
+        self.conductors[switching.terminal] = 0;
+        self.phases[switching.terminal] = switching.open_phases;
+    }
+
     /// Whether every open conductor is one that the element has.
     pub fn fit(&self, terminals: usize, conductors: usize) -> bool {
         self.conductors.iter().all(|bits| bits >> conductors == 0)
@@ -44,9 +56,63 @@ impl Switches {
     }
 }
 
+/// The state that a control gives to a terminal.
+#[derive(Clone, Copy, Debug)]
+pub struct Switching {
+    /// An object's id.
+    pub target: usize,
+    pub terminal: usize,
+    /// A bit for each phase that is open.
+    pub open_phases: u32,
+}
+
+impl Switching {
+    pub fn whole(target: usize, terminal: usize, is_open: bool) -> Self {
+        Self { target, terminal, open_phases: if is_open { u32::MAX } else { 0 } }
+    }
+}
+
+/// A copy of a curve or a shape, which can catch up with later edits to the original.
+#[derive(Clone, Debug)]
+pub struct Link<T> {
+    id: Option<usize>,
+    copy: Arc<T>,
+}
+
+impl<T: Element + Clone> Link<T> {
+    pub fn find(library: &Library, class: &str, name: &str) -> Option<Self> {
+        let id = library.position(class, name)?;
+        Some(Self {
+            id: Some(id),
+            copy: Arc::new(library.objects[id].element.as_a::<T>()?.clone()),
+        })
+    }
+
+    /// For one that the script did not declare.
+    pub fn unlisted(value: T) -> Self {
+        Self { id: None, copy: Arc::new(value) }
+    }
+
+    pub fn refresh(&mut self, library: &Library) {
+        if let Some(original) = self.id.and_then(|id| library.objects[id].element.as_a::<T>()) {
+            self.copy = Arc::new(original.clone());
+        }
+    }
+}
+
+impl<T> Deref for Link<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.copy
+    }
+}
+
 /// One declared object.
 #[derive(Debug)]
 pub struct Object {
+    /// Its index in the [`Library`].
+    pub id: usize,
     /// An index into [`CLASSES`].
     pub class: usize,
     pub name: String,
@@ -58,11 +124,6 @@ pub struct Object {
 }
 
 impl Object {
-    pub fn new(class: usize, name: String, origin: Location, study: &Study) -> Self {
-        let (element, switches) = ((CLASSES[class].create)(study), Switches::default());
-        Self { class, name, origin, is_enabled: true, buses: Vec::new(), switches, element }
-    }
-
     /// Says that the fault is in this object, at the line that declared it.
     pub fn blame(&self, error: Error) -> Error {
         error.about(self).at(&self.origin)
@@ -95,11 +156,14 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn add(&mut self, object: Object) -> usize {
-        let names = self.index.entry(CLASSES[object.class].name).or_default();
-        names.insert(object.name.clone(), self.objects.len());
-        self.objects.push(object);
-        self.objects.len() - 1
+    /// Returns the new object's id. A name that is taken keeps meaning its first object.
+    pub fn add(&mut self, class: usize, name: String, origin: Location, study: &Study) -> usize {
+        let id = self.objects.len();
+        self.index.entry(CLASSES[class].name).or_default().entry(name.clone()).or_insert(id);
+        let (element, switches) = ((CLASSES[class].create)(study), Switches::default());
+        let (is_enabled, buses) = (true, Vec::new());
+        self.objects.push(Object { id, class, name, origin, is_enabled, buses, switches, element });
+        id
     }
 
     pub fn position(&self, class: &str, name: &str) -> Option<usize> {
@@ -111,6 +175,28 @@ impl Library {
             let known = self.index.get(class).into_iter().flat_map(HashMap::keys);
             Error::unknown(class, name, known.map(String::as_str))
         })
+    }
+
+    /// The id of `class.name`, which must connect to buses.
+    pub fn find_element(&self, target: Value) -> Result<usize> {
+        let target = target.name();
+        let Some((class, name)) = target.split_once('.') else {
+            bail!("expected class.name, found `{}`", excerpt(&target));
+        };
+        let id = self.find(class, name)?;
+        ensure!(CLASSES[self.objects[id].class].is_wired, "`{target}` has no terminals");
+        Ok(id)
+    }
+
+    pub fn link<T: Element + Clone>(&self, class: &str, name: Value) -> Result<Link<T>> {
+        let id = self.find(class, &name.name())?;
+        Ok(Link { id: Some(id), copy: Arc::new(self.get::<T>(class, name)?.clone()) })
+    }
+
+    pub fn switch(&mut self, switching: Option<Switching>) {
+        if let Some(switching) = switching {
+            self.objects[switching.target].switches.apply(switching);
+        }
     }
 
     /// The properties of the object that `name` refers to.

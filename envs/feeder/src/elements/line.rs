@@ -1,12 +1,12 @@
 //! `Line`: a π section.
 
+use std::sync::Arc;
+
 use super::earth::{Earth, EarthModel};
 use super::geometry::Geometry;
 use super::line_code::{Constants, LineCode};
 use super::model::{Model, admittance_of};
-use super::{Class, Edit, Element, Study};
-use std::sync::Arc;
-
+use super::{Class, Edit, Element, Library, Study};
 use crate::error::{Result, bail, ensure};
 use crate::limits;
 use crate::matrix::Matrix;
@@ -31,19 +31,42 @@ pub struct Line {
     /// Replaces the constants.
     geometry: Option<Arc<Geometry>>,
     earth_model: EarthModel,
+    /// The one that its geometry was worked out with, once it has been.
+    applied_earth_model: Option<EarthModel>,
+    /// With `spacing` and no `rho`, OpenDSS applies the earth model of the line before.
+    is_spaced: bool,
+    has_resistivity: bool,
+    /// Whether sequence values have been set since the matrices were built.
+    has_new_sequences: bool,
+    has_capacitance: bool,
+    /// A copy has its original's matrices, even if they lag behind the sequence values.
+    keeps_matrices: bool,
 }
 
 impl Line {
     fn new(study: &Study) -> Self {
+        let mut constants = Constants::new(study.frequency);
+        constants.rebuild_for_line(study.is_positive_sequence);
         Self {
-            constants: Constants::new(study.frequency),
+            constants,
             length: 1.0,
             length_unit: None,
             constants_unit: None,
             has_code: false,
             geometry: None,
             earth_model: study.earth_model,
+            applied_earth_model: None,
+            is_spaced: false,
+            has_resistivity: false,
+            has_new_sequences: false,
+            has_capacitance: false,
+            keeps_matrices: false,
         }
+    }
+
+    fn rebuild(&mut self, study: &Study) {
+        self.constants.rebuild_for_line(study.is_positive_sequence);
+        (self.has_new_sequences, self.keeps_matrices) = (false, false);
     }
 
     /// Values given on the line itself are per its own unit of length.
@@ -56,15 +79,15 @@ impl Line {
     fn per_length(&self, frequency: f64) -> Result<[Matrix; 2]> {
         let (matrices, scale) = if let Some(geometry) = &self.geometry {
             let earth = Earth {
-                model: self.earth_model,
+                model: self.applied_earth_model.unwrap_or(self.earth_model),
                 resistivity: self.constants.resistivity,
                 frequency,
             };
             (geometry.constants(&earth)?, self.length_unit)
         } else {
             let mut constants = self.constants.clone();
-            if constants.is_symmetric {
-                constants.rebuild_for_line();
+            if constants.is_symmetric && !self.keeps_matrices {
+                constants.rebuild_for_line(false);
             }
             (constants.at(frequency), self.length_unit.zip(self.constants_unit).map(|(a, b)| a / b))
         };
@@ -83,7 +106,7 @@ impl Element for Line {
                 let sequences = self.constants.sequences;
                 self.constants = code.constants.clone();
                 if self.constants.is_symmetric {
-                    self.constants.rebuild_for_line();
+                    self.rebuild(edit.study);
                 } else {
                     self.constants.sequences = sequences;
                 }
@@ -99,7 +122,7 @@ impl Element for Line {
                 if phases != present {
                     ensure!(self.constants.is_symmetric, "its impedance matrix has {present}");
                     self.constants.phases = phases;
-                    self.constants.rebuild_for_line();
+                    self.rebuild(edit.study);
                 }
             }
             "units" => {
@@ -112,7 +135,7 @@ impl Element for Line {
                 if value.yes()? {
                     self.constants.sequences = [[1.0, 1.0], [1.0, 1.0], [1.1, 1.0]];
                     self.constants.is_symmetric = true;
-                    self.length = 0.001;
+                    (self.length, self.has_new_sequences) = (0.001, true);
                     self.take_own_constants();
                 }
             }
@@ -132,10 +155,50 @@ impl Element for Line {
             _ => {
                 if self.constants.set(property, value)? {
                     self.take_own_constants();
+                    self.has_new_sequences = self.constants.is_symmetric;
+                    self.has_capacitance |= property.starts_with(['c', 'b']);
                 }
             }
         }
+        match property {
+            "geometry" | "spacing" => {
+                (self.is_spaced, self.applied_earth_model) = (property == "spacing", None);
+            }
+            "rho" => (self.has_resistivity, self.applied_earth_model) = (true, None),
+            "earthmodel" => self.applied_earth_model = None,
+            _ => {}
+        }
         Ok(())
+    }
+
+    fn become_copy(&mut self, study: &Study) -> Result<()> {
+        ensure!(
+            self.geometry.is_none(),
+            "OpenDSS does not copy a line's geometry; state each property instead"
+        );
+        self.take_own_constants();
+        self.constants.forget_earth();
+        (self.earth_model, self.has_resistivity) = (study.earth_model, false);
+        self.keeps_matrices |= std::mem::take(&mut self.has_new_sequences);
+        Ok(())
+    }
+
+    fn prepare(&mut self, _: &Library, study: &mut Study) {
+        const METRES_PER_KFT: f64 = 304.8;
+        if self.geometry.is_some() {
+            if self.applied_earth_model.is_none() {
+                let last = std::mem::replace(&mut study.last_earth_model, self.earth_model);
+                let inherits = self.is_spaced && !self.has_resistivity;
+                self.applied_earth_model = Some(if inherits { last } else { self.earth_model });
+            }
+        } else if self.has_new_sequences && self.constants.is_symmetric {
+            // A capacitance that was not stated is per thousand feet, whatever the line's unit.
+            if let (false, Some(unit)) = (self.has_capacitance, self.length_unit) {
+                self.constants.scale_capacitance(unit / METRES_PER_KFT);
+            }
+            self.has_capacitance = true;
+            self.rebuild(study);
+        }
     }
 
     fn model(&self, study: &Study) -> Result<Option<Model>> {

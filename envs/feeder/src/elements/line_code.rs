@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use super::{Class, Edit, Element, Library};
+use super::{Class, Edit, Element};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::matrix::{Complex, Matrix};
@@ -86,17 +86,27 @@ impl Constants {
         Ok(false)
     }
 
+    pub fn forget_earth(&mut self) {
+        let default = Self::new(self.base_frequency);
+        (self.earth, self.resistivity) = (default.earth, default.resistivity);
+    }
+
     /// Replaces the matrices by those of the sequence values.
     pub fn rebuild(&mut self) {
         (self.fallback, self.matrices) = (self.sequences, Default::default());
     }
 
-    /// On a line, a lone phase has the positive-sequence values.
-    pub fn rebuild_for_line(&mut self) {
-        if self.phases == 1 {
+    /// On a line, a lone phase has the positive-sequence values, as has each phase of a
+    /// positive-sequence circuit.
+    pub fn rebuild_for_line(&mut self, is_positive_sequence: bool) {
+        if self.phases == 1 || is_positive_sequence {
             self.sequences = self.sequences.map(|[positive, _]| [positive; 2]);
         }
         self.rebuild();
+    }
+
+    pub fn scale_capacitance(&mut self, factor: f64) {
+        self.sequences[C] = self.sequences[C].map(|nanofarads| nanofarads * factor);
     }
 
     fn entry(&self, quantity: usize, i: usize, j: usize) -> f64 {
@@ -174,7 +184,7 @@ impl Element for LineCode {
         Ok(())
     }
 
-    fn end_edit(&mut self, _: &mut Library) -> Result<()> {
+    fn end_edit(&mut self, _: &mut Edit) -> Result<()> {
         if self.constants.is_symmetric {
             self.constants.rebuild();
         }

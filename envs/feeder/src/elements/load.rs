@@ -1,11 +1,11 @@
 //! `Load`: OpenDSS's eight models, and its five ways to state a power.
 
-use super::model::{Connection, Model, kvar_per_kw, power_factor_of};
-use super::passed_over::refuse_actual_shape;
-use super::{Class, Edit, Element, Library, Study};
+use super::model::{Connection, Model, Opening, kvar_per_kw, power_factor_of};
+use super::shape::Shapes;
+use super::{Class, Edit, Element, Library, Mode, Study};
 use crate::error::{Result, bail, ensure};
 use crate::flow::{Curve, Law};
-use crate::matrix::Complex;
+use crate::matrix::{Complex, Matrix};
 use crate::script::Value;
 
 pub const CLASS: Class = Class::wired(
@@ -46,13 +46,20 @@ pub struct Load {
     limits: [f64; 3],
     cvr_exponents: [f64; 2],
     zipv: Option<[f64; 7]>,
-    follows_multiplier: bool,
+    status: &'static str,
+    pub shapes: Shapes,
+    /// Whether `pf` was stated after `kvar`. It then outlasts a shape of actual values.
+    has_power_factor: bool,
+    has_growth_shape: bool,
+    has_cvr_shape: bool,
+    /// From the neutral to ground. A negative resistance means none.
+    neutral: Complex,
 }
 
 impl Default for Load {
     fn default() -> Self {
         Self {
-            connection: Connection::default(),
+            connection: Connection::unstated(),
             given: Given::Kw,
             kw: 10.0,
             kvar: 10.0 * kvar_per_kw(0.88),
@@ -68,12 +75,48 @@ impl Default for Load {
             limits: [0.5, 0.95, 1.05],
             cvr_exponents: [1.0, 2.0],
             zipv: None,
-            follows_multiplier: true,
+            status: "variable",
+            shapes: Shapes::default(),
+            has_power_factor: false,
+            has_growth_shape: false,
+            has_cvr_shape: false,
+            neutral: Complex::new(-1.0, 0.0),
         }
     }
 }
 
 impl Load {
+    /// `LoadMult`, if it applies.
+    fn multiplier(&self, study: &Study) -> f64 {
+        let applies =
+            self.status == "variable" || (self.status == "exempt" && study.mode == Mode::Yearly);
+        if applies { study.load_multiplier } else { 1.0 }
+    }
+
+    fn set_shape(&mut self, property: &str, name: Value, edit: &Edit) -> Result<()> {
+        let Some(shape) = self.shapes.set(property, name, edit) else { return Ok(()) };
+        if let Some(peak) = shape.actual_peak()? {
+            (self.kw, self.kvar) = (peak.re, peak.im);
+            self.given = if self.has_power_factor { Given::Kw } else { Given::KwAndKvar };
+        }
+        if property == "daily" {
+            self.shapes.yearly.get_or_insert(shape);
+        }
+        Ok(())
+    }
+
+    /// The neutral's impedance, whose current OpenDSS cancels unless loads are admittances.
+    fn grounding(&self, conductors: usize) -> Matrix {
+        const SOLID_SIEMENS: f64 = 1e6;
+        if self.connection.is_delta || self.neutral.re < 0.0 {
+            return Matrix::default();
+        }
+        let mut matrix = Matrix::zeros(conductors);
+        matrix[(conductors - 1, conductors - 1)] =
+            if self.neutral == Complex::ZERO { SOLID_SIEMENS.into() } else { self.neutral.inv() };
+        matrix
+    }
+
     fn law(&self, multiplier: f64) -> Result<Law> {
         let limits @ [_, vmin, vmax] = self.limits;
         let mix = |shares| Curve::load(shares, limits);
@@ -90,13 +133,11 @@ impl Load {
             4 => Law { exponents: Some(self.cvr_exponents), ..Law::load(power, limits) },
             5 => Law::load(current, limits),
             6 | 7 => {
-                // Their reactive power ignores the load multiplier.
-                ensure!(multiplier != 0.0, "model {} needs a load multiplier", self.model);
-                let fixed = 1.0 / multiplier;
-                let normal = if self.model == 6 { power } else { impedance }.map(|x| x * fixed);
-                let curves =
-                    [Curve::power_in_band(vmin, vmax), Curve { normal, ..Curve::constant(fixed) }];
-                Law::new(limits, curves.map(|curve| Curve { collapsed: 1.0, ..curve }))
+                // Their reactive power ignores the multiplier, until the voltage collapses.
+                let normal = if self.model == 6 { power } else { impedance };
+                let active = Curve { collapsed: 1.0, ..Curve::power_in_band(vmin, vmax) };
+                let reactive = Curve { normal, collapsed: multiplier, ..Curve::constant(1.0) };
+                Law::new(limits, [active, reactive])
             }
             _ => {
                 let Some([zp, ip, pp, zq, iq, pq, cutoff]) = self.zipv else {
@@ -118,7 +159,11 @@ impl Element for Load {
             "kvar" => (self.kvar, self.given) = (value.number()?, Given::KwAndKvar),
             "kva" => (self.kva, self.given) = (value.number()?, Given::Kva),
             "pf" => (self.power_factor, self.kvar_is_stale) = (value.power_factor()?, true),
-            "yearly" | "daily" | "duty" => refuse_actual_shape(value, edit.library)?,
+            "yearly" | "daily" | "duty" => self.set_shape(property, value, edit)?,
+            "growth" => self.has_growth_shape = true,
+            "cvrcurve" => self.has_cvr_shape = true,
+            "rneut" => self.neutral.re = value.number()?,
+            "xneut" => self.neutral.im = value.number()?,
             "xfkva" => self.transformer_kva = value.number()?,
             "allocationfactor" => self.allocation_factor = value.number()?,
             "kwh" => self.billed_kwh = value.number()?,
@@ -131,14 +176,15 @@ impl Element for Load {
             "cvrwatts" => self.cvr_exponents[0] = value.number()?,
             "cvrvars" => self.cvr_exponents[1] = value.number()?,
             "zipv" => {
-                self.zipv = value.numbers()?.try_into().ok();
-                ensure!(self.zipv.is_some(), "expected 7 values");
+                let given = value.numbers()?;
+                ensure!(given.len() <= 7, "expected 7 values");
+                self.zipv = Some(std::array::from_fn(|k| given.get(k).copied().unwrap_or(0.0)));
             }
-            "status" => {
-                self.follows_multiplier =
-                    value.choice(&["variable", "fixed", "exempt"])? == "variable";
-            }
+            "status" => self.status = value.choice(&["variable", "fixed", "exempt"])?,
             _ => {}
+        }
+        if matches!(property, "pf" | "kvar") {
+            self.has_power_factor = property == "pf";
         }
         let allocated_kw = match property {
             "xfkva" | "allocationfactor" => {
@@ -157,7 +203,7 @@ impl Element for Load {
         Ok(())
     }
 
-    fn end_edit(&mut self, _: &mut Library) -> Result<()> {
+    fn end_edit(&mut self, _: &mut Edit) -> Result<()> {
         let is_stale = std::mem::take(&mut self.kvar_is_stale);
         match self.given {
             Given::KwAndKvar => {
@@ -173,9 +219,47 @@ impl Element for Load {
         Ok(())
     }
 
+    fn prepare(&mut self, library: &Library, _: &mut Study) {
+        self.shapes.refresh(library);
+    }
+
+    fn demand_kva(&self, study: &Study) -> Result<Complex> {
+        let declared = Complex::new(self.kw, self.kvar) * self.multiplier(study);
+        let reading = if self.status == "fixed" { None } else { self.shapes.at(study)? };
+        let mut kva = match reading.map(|reading| (reading.value, reading.is_actual)) {
+            None => declared,
+            Some((factor, false)) => Complex::new(declared.re * factor.re, declared.im * factor.im),
+            Some((kva, true)) if kva.im == 0.0 && self.has_power_factor => {
+                Complex::new(kva.re, kva.re * kvar_per_kw(self.power_factor))
+            }
+            Some((kva, true)) => kva,
+        };
+        if matches!(self.model, 6 | 7) && !study.loads_are_admittances {
+            kva.im = self.kvar;
+        }
+        Ok(kva)
+    }
+
+    fn become_copy(&mut self, _: &Study) -> Result<()> {
+        self.connection.become_copy(true);
+        Ok(())
+    }
+
     fn model(&self, study: &Study) -> Result<Option<Model>> {
-        let multiplier = if self.follows_multiplier { study.load_multiplier } else { 1.0 };
-        let kva = Complex::new(self.kw, self.kvar) * multiplier;
-        Ok(Some(self.connection.drawing(kva, self.law(multiplier)?)))
+        self.connection.check_copy()?;
+        ensure!(!(self.has_growth_shape && study.has_growth), "load growth is not supported");
+        ensure!(
+            !(self.has_cvr_shape && self.model == 4 && study.mode == Mode::Yearly),
+            "`cvrcurve` is not supported"
+        );
+        let is_admittance = study.loads_are_admittances;
+        let law = if is_admittance { Law::IMPEDANCE } else { self.law(self.multiplier(study))? };
+        let mut model = self.connection.drawing(self.demand_kva(study)?, law);
+        if is_admittance {
+            model.admittance = self.grounding(model.conductors);
+        } else if model.phases > 1 {
+            model.opening = Opening::Never;
+        }
+        Ok(Some(model))
     }
 }

@@ -3,24 +3,31 @@
 //! Properties take effect left to right, with the side effects that they have in OpenDSS, since
 //! published feeders rely on them. Each class lists its properties in OpenDSS's order, which gives
 //! meaning to positional values and abbreviations. Those that `set` does not match (ratings,
-//! reliability, harmonics, dynamics) cannot change a snapshot.
+//! reliability, harmonics, dynamics) cannot change a power flow.
 
 mod capacitor;
 mod capacitor_control;
 mod conductor;
+mod current_source;
 mod earth;
 mod generator;
 mod geometry;
+mod inverter;
+mod inverter_control;
 mod library;
 mod line;
 mod line_code;
 mod load;
 mod model;
 mod passed_over;
+mod protection;
 mod pv;
 mod reactor;
 mod regulator;
+mod shape;
 mod source;
+mod storage;
+mod study;
 mod switch_control;
 mod transformer;
 mod xy_curve;
@@ -31,17 +38,27 @@ use std::fmt::Debug;
 pub use capacitor::Capacitor;
 pub use capacitor_control::{CapacitorControl, Trigger};
 pub use earth::EarthModel;
-pub use library::{Library, Object};
-pub use model::{Branch, Model, SQRT_3, VoltageTarget, kvar_per_kw};
-pub use regulator::Regulator;
+pub use generator::Generator;
+pub use inverter::{Inverter, Reactive};
+pub use inverter_control::{InverterControl, Rule, WattBase};
+pub use library::{Library, Object, Switching};
+pub use load::Load;
+pub use model::{Branch, Model, Opening, SQRT_3, VoltageTarget, kvar_per_kw};
+pub use protection::Protection;
+pub use pv::PvSystem;
+pub use reactor::Reactor;
+pub use regulator::{Regulator, Sensed};
+pub use shape::Shapes;
 pub use source::Source;
+pub use storage::Storage;
+pub use study::{ControlMode, Mode, Study};
 pub use switch_control::SwitchControl;
 pub use transformer::Transformer;
 
 use self::passed_over::{inert, unsupported, unsupported_control};
-use crate::error::{Result, ensure};
-use crate::limits;
-use crate::script::Value;
+use crate::error::{Location, Result};
+use crate::matrix::Complex;
+use crate::script::{Files, Value, check_name};
 
 /// Every class that a script may name.
 pub static CLASSES: &[Class] = &[
@@ -49,13 +66,16 @@ pub static CLASSES: &[Class] = &[
     load::CLASS,
     transformer::CLASS,
     transformer::CODE_CLASS,
+    transformer::AUTO_CLASS,
     line_code::CLASS,
     source::CLASS,
+    current_source::CLASS,
     capacitor::CLASS,
     reactor::CLASS,
     reactor::FAULT_CLASS,
     generator::CLASS,
     pv::CLASS,
+    storage::CLASS,
     geometry::CLASS,
     geometry::SPACING_CLASS,
     conductor::WIRE_CLASS,
@@ -65,22 +85,20 @@ pub static CLASSES: &[Class] = &[
     regulator::CLASS,
     capacitor_control::CLASS,
     switch_control::CLASS,
-    switch_control::protection("fuse"),
-    switch_control::protection("relay"),
-    switch_control::protection("recloser"),
-    passed_over::SHAPE_CLASS,
+    inverter_control::CLASS,
+    protection::FUSE_CLASS,
+    protection::RELAY_CLASS,
+    protection::RECLOSER_CLASS,
+    protection::CURVE_CLASS,
+    shape::CLASS,
+    shape::TEMPERATURE_CLASS,
+    passed_over::METER_CLASS,
     inert("monitor"),
-    inert("energymeter"),
     inert("sensor"),
-    inert("tshape"),
     inert("priceshape"),
     inert("growthshape"),
-    inert("tcc_curve"),
     inert("spectrum"),
     inert("dynamicexp"),
-    unsupported("isource"),
-    unsupported("storage"),
-    unsupported("autotrans"),
     unsupported("indmach012"),
     unsupported("upfc"),
     unsupported("vccs"),
@@ -88,7 +106,6 @@ pub static CLASSES: &[Class] = &[
     unsupported("gicline"),
     unsupported("gicsource"),
     unsupported("gictransformer"),
-    unsupported_control("invcontrol"),
     unsupported_control("expcontrol"),
     unsupported_control("storagecontroller"),
     unsupported_control("gendispatcher"),
@@ -141,33 +158,21 @@ impl Class {
     }
 }
 
-/// The options of a script that bear on its elements.
-#[derive(Clone, Copy, Debug)]
-pub struct Study {
-    /// In hertz.
-    pub frequency: f64,
-    pub load_multiplier: f64,
-    pub generation_multiplier: f64,
-    pub earth_model: EarthModel,
-}
-
-impl Study {
-    pub fn new(frequency: f64) -> Self {
-        let earth_model = EarthModel::Deri;
-        Self { frequency, load_multiplier: 1.0, generation_multiplier: 1.0, earth_model }
-    }
-}
-
 /// What an element may touch while a property is set.
 pub struct Edit<'a> {
     /// By terminal; empty where none was given. `like` does not copy these.
     pub buses: &'a mut Vec<String>,
     pub library: &'a mut Library,
+    pub files: &'a mut Files,
+    pub study: &'a Study,
+    pub location: &'a Location,
+    /// Counts the objects visited, which are limited.
+    pub work: &'a mut usize,
 }
 
 impl Edit<'_> {
     fn connect(&mut self, terminal: usize, bus: Value) -> Result<()> {
-        ensure!(bus.text().len() <= limits::NAME, "a name may have {} characters", limits::NAME);
+        check_name(bus.text())?;
         self.buses.resize(self.buses.len().max(terminal + 1), String::new());
         self.buses[terminal] = bus.name();
         Ok(())
@@ -180,8 +185,32 @@ pub trait Element: Any + Debug + Send + Sync + Duplicate {
     fn set(&mut self, property: &str, value: Value, edit: &mut Edit) -> Result<()>;
 
     /// Brings derived values up to date, at the end of each line that edits the object.
-    fn end_edit(&mut self, _library: &mut Library) -> Result<()> {
+    fn end_edit(&mut self, _: &mut Edit) -> Result<()> {
         Ok(())
+    }
+
+    /// Follows `like`, which in OpenDSS does not copy everything.
+    fn become_copy(&mut self, _: &Study) -> Result<()> {
+        Ok(())
+    }
+
+    /// Settles what OpenDSS leaves until it builds its matrix, and catches up with edits to the
+    /// curves and shapes that it names.
+    fn prepare(&mut self, _: &Library, _: &mut Study) {}
+
+    /// Brings an inverter's state and power to the study's time.
+    fn dispatch(&mut self, _: &Study) -> Result<()> {
+        Ok(())
+    }
+
+    /// What its branches draw in all, at rated voltage and at the study's time.
+    fn demand_kva(&self, _: &Study) -> Result<Complex> {
+        Ok(Complex::ZERO)
+    }
+
+    /// Returns a control to its normal state, as `Reset` and a change of mode do.
+    fn reset(&mut self) -> Option<Switching> {
+        None
     }
 
     /// `None` for what does not connect to buses.
@@ -197,6 +226,25 @@ impl dyn Element {
 
     pub fn as_a_mut<T: Element>(&mut self) -> Option<&mut T> {
         (self as &mut dyn Any).downcast_mut()
+    }
+
+    pub fn inverter(&self) -> Option<&Inverter> {
+        let of_pv = self.as_a::<PvSystem>().map(|pv| &pv.inverter);
+        of_pv.or_else(|| self.as_a::<Storage>().map(|storage| &storage.inverter))
+    }
+
+    pub fn inverter_mut(&mut self) -> Option<&mut Inverter> {
+        if self.as_a::<PvSystem>().is_some() {
+            self.as_a_mut::<PvSystem>().map(|pv| &mut pv.inverter)
+        } else {
+            self.as_a_mut::<Storage>().map(|storage| &mut storage.inverter)
+        }
+    }
+
+    /// Those of a load or a generator.
+    pub fn shapes(&self) -> Option<&Shapes> {
+        let of_load = self.as_a::<Load>().map(|load| &load.shapes);
+        of_load.or_else(|| self.as_a::<Generator>().map(|generator| &generator.shapes))
     }
 }
 

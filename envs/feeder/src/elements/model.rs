@@ -1,6 +1,6 @@
 //! What an element contributes to the power flow.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::flow::Law;
 use crate::limits;
 use crate::matrix::{Complex, Matrix};
@@ -17,6 +17,7 @@ pub struct Model {
     pub terminals: usize,
     /// A second terminal that the script leaves out is grounded.
     pub is_shunt_by_default: bool,
+    pub opening: Opening,
     /// Empty for loads and generators.
     pub admittance: Matrix,
     /// The admittance without shunts, from which voltage bases are found.
@@ -25,6 +26,15 @@ pub struct Model {
     pub injection: Vec<Complex>,
     pub branches: Vec<Branch>,
     pub target: Option<VoltageTarget>,
+}
+
+/// Which open conductors are supported. For the others, OpenDSS goes on injecting some current.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Opening {
+    #[default]
+    Any,
+    WholeTerminal,
+    Never,
 }
 
 /// What a generator holds by varying its reactive power.
@@ -76,15 +86,41 @@ pub struct Connection {
     pub is_delta: bool,
     /// Line to line for two or three phases, and otherwise across the branch.
     pub kv: f64,
+    /// OpenDSS rates a load or a generator at a round 7.2 kV until its connection is stated.
+    has_round_rating: bool,
+    /// OpenDSS's `like` leaves the wrong number of conductors, until `phases` or `conn` is stated.
+    is_miscounted: bool,
 }
 
 impl Default for Connection {
     fn default() -> Self {
-        Self { phases: 3, is_delta: false, kv: 12.47 }
+        Self::new(3, false, 12.47)
     }
 }
 
 impl Connection {
+    pub fn new(phases: usize, is_delta: bool, kv: f64) -> Self {
+        Self { phases, is_delta, kv, has_round_rating: false, is_miscounted: false }
+    }
+
+    /// The default of a load, a generator or an inverter.
+    pub fn unstated() -> Self {
+        Self { has_round_rating: true, ..Self::default() }
+    }
+
+    pub fn become_copy(&mut self, is_load: bool) {
+        self.is_miscounted = if self.phases == 3 { self.is_delta } else { !is_load };
+    }
+
+    pub fn check_copy(&self) -> Result<()> {
+        ensure!(
+            !self.is_miscounted,
+            "OpenDSS miswires this copy; state `phases={}` after `like`",
+            self.phases
+        );
+        Ok(())
+    }
+
     /// Takes the property `phases`, `kv` or `conn`.
     pub fn set(&mut self, property: &str, value: Value) -> Result<()> {
         match property {
@@ -92,13 +128,28 @@ impl Connection {
             "kv" => self.kv = value.positive()?,
             _ => self.is_delta = value.is_delta()?,
         }
+        self.has_round_rating = false;
+        self.is_miscounted &= property == "kv";
         Ok(())
     }
 
     /// Across one branch.
     pub fn rated_volts(&self) -> f64 {
+        if self.has_round_rating {
+            return 7200.0;
+        }
         let is_line_to_line = !self.is_delta && matches!(self.phases, 2 | 3);
         1e3 * self.kv / if is_line_to_line { SQRT_3 } else { 1.0 }
+    }
+
+    pub fn is_one_delta_branch(&self) -> bool {
+        self.is_delta && self.phases == 1
+    }
+
+    /// The share of its power that a generator or an inverter keeps when it acts as an impedance.
+    /// OpenDSS converts even a single delta branch from wye.
+    pub fn impedance_share(&self) -> f64 {
+        if self.is_one_delta_branch() { 1.0 / 3.0 } else { 1.0 }
     }
 
     /// A delta of one or two phases is open, and so needs a conductor more.

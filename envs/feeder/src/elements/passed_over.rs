@@ -1,17 +1,13 @@
-//! Classes that are not modelled: those that cannot change a snapshot, and those that are refused.
+//! Classes that are not modelled: those that cannot change a voltage, and those that are refused.
 
-use super::{Class, Edit, Element, Library, Study};
-use crate::error::{Result, bail, ensure};
+use super::{Class, Edit, Element, Study};
+use crate::error::{Result, bail};
 use crate::script::Value;
 
-pub const SHAPE_CLASS: Class = Class::data(
-    "loadshape",
-    "npts interval mult hour mean stddev csvfile sngfile dblfile action qmult useactual like",
-    |_| Box::new(Shape { is_actual: false }),
-)
-.lenient();
+pub const METER_CLASS: Class =
+    Class::data("energymeter", "element terminal action", |_| Box::new(Meter)).lenient();
 
-/// A class that cannot change a snapshot.
+/// A class that cannot change a voltage.
 pub const fn inert(name: &'static str) -> Class {
     Class::data(name, "", |_| Box::new(Inert)).lenient()
 }
@@ -48,27 +44,15 @@ impl Element for Unsupported {
     }
 }
 
+/// It only measures, but two of its actions edit the circuit.
 #[derive(Clone, Debug)]
-struct Shape {
-    is_actual: bool,
-}
+struct Meter;
 
-impl Element for Shape {
+impl Element for Meter {
     fn set(&mut self, property: &str, value: Value, _: &mut Edit) -> Result<()> {
-        if property == "useactual" {
-            self.is_actual = value.yes()?;
+        if property == "action" && value.name().starts_with(['a', 'r']) {
+            bail!("allocating loads and reducing the circuit are not supported");
         }
         Ok(())
     }
-}
-
-/// A shape in kW, unlike one of multipliers, replaces its user's power even in a snapshot.
-pub fn refuse_actual_shape(name: Value, library: &Library) -> Result<()> {
-    let shape = library.position("loadshape", &name.name());
-    let shape = shape.and_then(|index| library.objects[index].element.as_a::<Shape>());
-    ensure!(
-        !shape.is_some_and(|shape| shape.is_actual),
-        "a shape with `useactual=yes` sets the power to its peak, which is not supported"
-    );
-    Ok(())
 }

@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::model::{Connection, Model, admittance_of};
-use super::{Class, Edit, Element, Study};
+use super::{Class, ControlMode, Edit, Element, Study};
 use crate::error::{Result, bail, ensure};
 use crate::matrix::{Complex, Matrix};
 use crate::script::Value;
@@ -20,7 +20,7 @@ pub const FAULT_CLASS: Class = Class::wired(
     "bus1 bus2 phases r %stddev gmatrix ontime temporary minamps normamps emergamps faultrate \
      pctperm repair basefreq enabled like",
     |study| {
-        let connection = Connection { phases: 1, ..Connection::default() };
+        let connection = Connection::new(1, false, 12.47);
         let (given, impedance) = (Given::Ohms, Complex::new(1e-4, 0.0));
         Box::new(Reactor { connection, given, impedance, ..Reactor::new(study) })
     },
@@ -36,7 +36,7 @@ enum Given {
 }
 
 #[derive(Clone, Debug)]
-struct Reactor {
+pub struct Reactor {
     connection: Connection,
     given: Given,
     kvar: f64,
@@ -50,6 +50,9 @@ struct Reactor {
     z2: Option<Complex>,
     z0: Option<Complex>,
     base_frequency: f64,
+    /// When a fault begins, if it is not there from the start. Only timed controls bring it on.
+    on_seconds: Option<f64>,
+    is_temporary: bool,
 }
 
 impl Reactor {
@@ -66,7 +69,14 @@ impl Reactor {
             z2: None,
             z0: None,
             base_frequency: study.frequency,
+            on_seconds: None,
+            is_temporary: false,
         }
+    }
+
+    /// Whether it is a fault that comes or goes while controls are timed.
+    pub fn is_timed(&self) -> bool {
+        self.on_seconds.is_some() || self.is_temporary
     }
 
     fn coupled_admittance(&self, frequency_ratio: f64) -> Result<Matrix> {
@@ -116,7 +126,10 @@ impl Element for Reactor {
             "z2" => self.z2 = Some(value.complex()?),
             "z0" => self.z0 = Some(value.complex()?),
             "basefreq" => self.base_frequency = value.positive()?,
-            "ontime" => ensure!(value.number()? == 0.0, "a timed fault is not supported"),
+            "ontime" if value.number()? > 0.0 || self.on_seconds.is_some() => {
+                self.on_seconds = Some(value.number()?);
+            }
+            "temporary" => self.is_temporary = value.yes()?,
             "rcurve" | "lcurve" | "gmatrix" => bail!("it is not supported"),
             _ => {}
         }
@@ -126,6 +139,14 @@ impl Element for Reactor {
     fn model(&self, study: &Study) -> Result<Option<Model>> {
         let ratio = study.frequency / self.base_frequency;
         let connection = &self.connection;
+        if let Some(on_seconds) = self.on_seconds {
+            let is_clocked = matches!(study.control_mode, ControlMode::Time | ControlMode::Event);
+            ensure!(
+                !is_clocked || (study.seconds <= on_seconds && !study.mode.follows_shapes()),
+                "a fault that comes on under `ControlMode=time` or `event` is not supported"
+            );
+            return Ok(Some(connection.bank(Complex::ZERO)));
+        }
         let reactance = match self.given {
             Given::Kvar => {
                 connection.rated_volts().powi(2) * connection.phases as f64 / 1e3 / self.kvar

@@ -1,7 +1,7 @@
 //! `RegControl`: the settings that move a transformer's tap.
 
 use super::{Class, Edit, Element, Transformer};
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::limits;
 use crate::matrix::Complex;
 use crate::script::Value;
@@ -52,7 +52,7 @@ impl Sensed {
 /// Voltages are on the secondary of the potential transformer.
 #[derive(Clone, Debug)]
 pub struct Regulator {
-    pub transformer: String,
+    pub transformer: Option<usize>,
     /// The winding that is measured, and the one whose tap moves, from 0.
     pub winding: usize,
     pub tap_winding: usize,
@@ -70,6 +70,8 @@ pub struct Regulator {
     pub drop_magnitude: f64,
     pub ct_amps: f64,
     pub delay: f64,
+    /// Whether the delay shrinks as the voltage strays further.
+    pub has_inverse_time: bool,
     pub most_steps_at_once: f64,
     pub is_reversible: bool,
     pub is_cogen: bool,
@@ -79,7 +81,7 @@ pub struct Regulator {
 impl Default for Regulator {
     fn default() -> Self {
         Self {
-            transformer: String::new(),
+            transformer: None,
             winding: 0,
             tap_winding: 0,
             target: 120.0,
@@ -93,6 +95,7 @@ impl Default for Regulator {
             drop_magnitude: 0.0,
             ct_amps: 300.0,
             delay: 15.0,
+            has_inverse_time: false,
             most_steps_at_once: 16.0,
             is_reversible: false,
             is_cogen: false,
@@ -105,8 +108,13 @@ impl Element for Regulator {
     fn set(&mut self, property: &str, value: Value, edit: &mut Edit) -> Result<()> {
         match property {
             "transformer" => {
-                self.transformer = value.name();
-                edit.library.find("transformer", &self.transformer)?;
+                let name = value.name();
+                let found = edit.library.position("transformer", &name);
+                self.transformer =
+                    Some(match found.or(edit.library.position("autotrans", &name)) {
+                        Some(id) => id,
+                        None => edit.library.find("transformer", &name)?,
+                    });
             }
             "winding" => {
                 self.winding = value.count(limits::WINDINGS)? - 1;
@@ -125,12 +133,13 @@ impl Element for Regulator {
             "ldc_z" => self.drop_magnitude = value.number()?,
             "ctprim" => self.ct_amps = value.non_negative()?,
             "delay" => self.delay = value.number()?,
+            "inversetime" => self.has_inverse_time = value.yes()?,
             "maxtapchange" => self.most_steps_at_once = value.non_negative()?.round(),
             "reversible" => self.is_reversible = value.yes()?,
             "cogen" => self.is_cogen = value.yes()?,
             "revthreshold" => self.reverse_kw = value.number()?,
             "tapnum" => {
-                let index = edit.library.find("transformer", &self.transformer)?;
+                let Some(index) = self.transformer else { bail!("`transformer` must come first") };
                 let transformer = edit.library.objects[index].element.as_a_mut::<Transformer>();
                 let winding = transformer.and_then(|t| t.windings.get_mut(self.tap_winding));
                 ensure!(winding.is_some(), "the transformer lacks the winding");

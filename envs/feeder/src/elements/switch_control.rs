@@ -1,77 +1,75 @@
-//! `SwtControl`, `Fuse`, `Relay` and `Recloser`. Nothing trips in a snapshot, but any of them can
-//! declare the element that it switches to be open.
+//! `SwtControl`: opens or closes a terminal, at once or when controls act.
 
-use super::{Class, Edit, Element, Library};
-use crate::error::{Error, Result, ensure};
+use super::library::Switching;
+use super::{Class, Edit, Element};
+use crate::error::Result;
 use crate::limits;
 use crate::script::Value;
 
 pub const CLASS: Class = Class::control(
     "swtcontrol",
     "switchedobj switchedterm action lock delay normal state reset basefreq enabled like",
-    |_| Box::new(SwitchControl { waits_for_controls: true, ..SwitchControl::default() }),
+    |_| Box::new(SwitchControl { delay: 120.0, ..SwitchControl::default() }),
 );
-
-pub const fn protection(name: &'static str) -> Class {
-    let properties = "monitoredobj monitoredterm switchedobj switchedterm type action state like";
-    Class::data(name, properties, |_| Box::new(SwitchControl::default())).lenient()
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct SwitchControl {
-    /// As `class.name`.
-    pub target: String,
+    pub target: Option<usize>,
     pub terminal: usize,
-    /// Whether `action` waits for controls to act, rather than taking effect at once.
-    waits_for_controls: bool,
+    pub delay: f64,
     is_locked: bool,
-    /// Whether that action is to open.
-    action: Option<bool>,
-    /// Whether each phase, or the one entry for all, is to be open at the end of the line.
-    state: Vec<bool>,
+    /// As it last left its terminal. It does not see `Open` and `Close`.
+    is_open: bool,
+    wants_open: bool,
+    is_normally_open: Option<bool>,
 }
 
-fn is_open(value: Value) -> Result<bool> {
-    Ok(value.choice(&["open", "closed", "trip"])? != "closed")
+pub fn is_open(value: Value) -> Result<bool> {
+    Ok(value.initial_choice(&["open", "closed", "trip"])? != "closed")
 }
 
 impl SwitchControl {
-    /// Whether it opens or closes its element when controls act, if either.
-    pub fn pending(&self) -> Option<bool> {
-        self.action.filter(|_| !self.is_locked)
+    /// Whether it will operate when controls act.
+    pub fn is_pending(&self) -> bool {
+        self.wants_open != self.is_open && !self.is_locked
+    }
+
+    pub fn operate(&mut self) -> Option<Switching> {
+        self.is_open = self.wants_open;
+        Some(Switching::whole(self.target?, self.terminal, self.is_open))
     }
 }
 
 impl Element for SwitchControl {
-    fn set(&mut self, property: &str, value: Value, _: &mut Edit) -> Result<()> {
+    fn set(&mut self, property: &str, value: Value, edit: &mut Edit) -> Result<()> {
         match property {
-            "monitoredobj" | "switchedobj" => self.target = value.name(),
-            "monitoredterm" | "switchedterm" => self.terminal = value.count(limits::WINDINGS)? - 1,
+            "switchedobj" => self.target = Some(edit.library.find_element(value)?),
+            "switchedterm" => self.terminal = value.count(limits::WINDINGS)? - 1,
+            "delay" => self.delay = value.number()?,
             "lock" => self.is_locked = value.yes()?,
-            _ if self.is_locked => {}
-            "action" | "normal" if self.waits_for_controls => self.action = Some(is_open(value)?),
-            "action" | "state" => {
-                self.state = value.items()?.into_iter().map(is_open).collect::<Result<_>>()?;
-                ensure!(self.state.len() <= limits::CONDUCTORS, "there are too many phases");
-                self.action = None;
+            "reset" if value.yes()? => {
+                self.is_locked = false;
+                edit.library.switch(self.reset());
+            }
+            "action" | "normal" | "state" if !self.is_locked => {
+                self.wants_open = is_open(value)?;
+                if property == "normal" || self.is_normally_open.is_none() {
+                    self.is_normally_open = Some(self.wants_open);
+                }
+                if property == "state" {
+                    edit.library.switch(self.operate());
+                }
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn end_edit(&mut self, library: &mut Library) -> Result<()> {
-        if self.state.is_empty() || self.target.is_empty() {
-            return Ok(());
+    fn reset(&mut self) -> Option<Switching> {
+        if self.is_locked {
+            return None;
         }
-        let target = self.target.split_once('.');
-        let (class, name) = target.ok_or_else(|| Error::new("expected class.name to switch"))?;
-        let index = library.find(class, name)?;
-        let switches = &mut library.objects[index].switches;
-        let is_ganged = self.state.iter().all(|&is_open| is_open == self.state[0]);
-        for (phase, is_open) in self.state.drain(..).enumerate() {
-            switches.set(self.terminal, Some(phase).filter(|_| !is_ganged), is_open);
-        }
-        Ok(())
+        self.wants_open = self.is_normally_open.unwrap_or(false);
+        self.operate()
     }
 }

@@ -9,7 +9,7 @@ use crate::elements::VoltageTarget;
 use crate::limits;
 use crate::matrix::Complex;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Holder {
     /// Among the network's branches.
     branches: Range<usize>,
@@ -20,7 +20,7 @@ struct Holder {
     range: [f64; 2],
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Holding {
     holders: Vec<Holder>,
     /// By rows: how each holder's voltage rises with each holder's susceptance.

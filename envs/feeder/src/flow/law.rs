@@ -36,6 +36,12 @@ impl Curve {
         let edge = |v: f64| if v > 0.0 { 1.0 / (v * v) } else { 1.0 };
         Self { high: edge(vmax), normal: [0.0, 0.0, 1.0], ..Self::constant(edge(vmin)) }
     }
+
+    /// Scales the impedances that it becomes outside its band.
+    pub fn with_impedance_share(self, share: f64) -> Self {
+        let low = self.low.map(|coefficient| coefficient * share);
+        Self { high: self.high * share, low, collapsed: self.collapsed * share, ..self }
+    }
 }
 
 /// The whole voltage dependence of a branch.
@@ -78,6 +84,18 @@ impl Law {
     /// Whether the curves alone describe it.
     pub fn is_polynomial(&self) -> bool {
         self.exponents.is_none() && self.cutoff.is_none()
+    }
+
+    /// On the rated conductance and susceptance, at the per-unit voltage `u`.
+    pub fn factors(&self, u: f64) -> [f64; 2] {
+        let [vlow, vmin, vmax] = self.limits;
+        let factors = self.curves.map(|Curve { high, normal, low, collapsed }| match u {
+            _ if u <= vlow => collapsed,
+            _ if u <= vmin => low[0] + low[1] / u,
+            _ if u <= vmax => normal[0] + (normal[1] + normal[2] / u) / u,
+            _ => high,
+        });
+        self.refine(u, factors)
     }
 
     /// Corrects the `factors` that the curves give at `u` for the terms that they cannot hold.

@@ -1,6 +1,6 @@
 //! Where each node sits in the solver's vectors, and the assembly of the nodal matrix.
 
-use super::factor::{BlockMatrix, Factors, Failure, GROUP};
+use super::factor::{BlockMatrix, Elimination, Factors, Failure, GROUP};
 use super::lanes::{Phasors, Slot};
 use crate::circuit::{Circuit, Components};
 use crate::error::{Error, Result};
@@ -10,17 +10,24 @@ use crate::matrix::Complex;
 pub type Entry = (Option<usize>, Option<usize>, Complex);
 
 /// A factorised nodal matrix.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Layout {
     /// By node. A node that no source reaches shares ground's slot, and so reads zero.
     pub slots: Vec<Slot>,
     pub factors: Factors,
     /// The voltages that the sources alone give.
     pub driven: Vec<Phasors>,
+    injections: Vec<(Slot, Complex)>,
 }
 
 impl Layout {
-    pub fn new(circuit: &Circuit, entries: impl Iterator<Item = Entry>) -> Result<Self> {
+    /// The `variables` are entries that may change later. Those between live nodes become the
+    /// elimination's, in the same order.
+    pub fn new(
+        circuit: &Circuit,
+        entries: impl Iterator<Item = Entry>,
+        variables: &[(usize, usize, Complex)],
+    ) -> Result<(Self, Elimination)> {
         let entries: Vec<_> = entries.filter_map(|(i, j, value)| Some((i?, j?, value))).collect();
         let injections: Vec<(usize, Complex)> = (circuit.parts.iter())
             .flat_map(|part| part.nodes.iter().zip(&part.model.injection))
@@ -29,7 +36,9 @@ impl Layout {
 
         let ground = circuit.nodes().len();
         let mut components = Components::new(ground + 1);
-        entries.iter().for_each(|&(i, j, _)| components.join(i, j));
+        let couplings =
+            entries.iter().chain(variables.iter().filter(|entry| entry.2 != Complex::ZERO));
+        couplings.for_each(|&(i, j, _)| components.join(i, j));
         injections.iter().for_each(|&(node, _)| components.join(node, ground));
 
         let mut slots = vec![Slot::GROUND; ground];
@@ -56,7 +65,12 @@ impl Layout {
                 matrix.add(spare, spare, Complex::ONE);
             }
         }
-        let factors = matrix.factorise().map_err(|failure| match failure {
+        for &(i, j, value) in variables {
+            if slots[i] != Slot::GROUND && slots[j] != Slot::GROUND {
+                matrix.add_variable(slots[i], slots[j], value);
+            }
+        }
+        let (factors, elimination) = matrix.factorise().map_err(|failure| match failure {
             Failure::Singular { group } => Error::new(format!(
                 "the voltage at bus `{}` is undetermined: it has no path to ground, or an \
                  impedance there is zero or out of range",
@@ -66,12 +80,22 @@ impl Layout {
         })?;
 
         let mut work = factors.workspace();
-        injections.iter().for_each(|&(node, current)| slots[node].add(&mut work, current));
-        let driven = factors.solve(&mut work).to_vec();
-        if !slots.iter().all(|slot| slot.get(&driven).norm_sqr().is_finite()) {
+        let injections =
+            injections.into_iter().map(|(node, current)| (slots[node], current)).collect();
+        let mut layout = Self { slots, factors, driven: Vec::new(), injections };
+        if !layout.drive(&mut work) {
             return Err(Error::new("the circuit's voltages or impedances are out of range"));
         }
-        Ok(Self { slots, factors, driven })
+        Ok((layout, elimination))
+    }
+
+    /// Finds the voltages that the sources alone give, and returns whether they are finite.
+    pub fn drive(&mut self, work: &mut [Phasors]) -> bool {
+        work.fill(Phasors::default());
+        self.injections.iter().for_each(|&(slot, current)| slot.add(work, current));
+        self.driven.clear();
+        self.driven.extend_from_slice(self.factors.solve(work));
+        self.slots.iter().all(|slot| slot.get(&self.driven).norm_sqr().is_finite())
     }
 }
 
@@ -82,6 +106,6 @@ pub fn unloaded_voltages(circuit: &Circuit) -> Result<Vec<f64>> {
     const ANCHOR: Complex = Complex::new(4e-8, 0.0);
     let anchors = (0..circuit.nodes().len()).map(|node| (Some(node), Some(node), ANCHOR));
     let series = circuit.parts.iter().flat_map(|part| part.entries(&part.model.series));
-    let layout = Layout::new(circuit, series.chain(anchors))?;
+    let (layout, _) = Layout::new(circuit, series.chain(anchors), &[])?;
     Ok(layout.slots.iter().map(|slot| slot.get(&layout.driven).norm()).collect())
 }

@@ -15,7 +15,7 @@ pub struct Branch {
 }
 
 /// Four [`Curve`](super::law::Curve)s.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Curves {
     high: Lanes,
     normal: [Lanes; 3],
@@ -33,7 +33,7 @@ impl Curves {
 }
 
 /// Four branches.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Batch {
     per_volt: Lanes,
     limits: [Lanes; 3],
@@ -42,7 +42,7 @@ struct Batch {
 }
 
 /// Every branch, laid out for vector instructions.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Loads {
     ends: Vec<[Slot; 2]>,
     batches: Vec<Batch>,

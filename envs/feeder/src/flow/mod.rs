@@ -11,8 +11,10 @@ mod layout;
 mod loads;
 mod network;
 mod solver;
+mod tunable;
 
 pub(crate) use law::{Curve, Law};
 pub(crate) use layout::unloaded_voltages;
 pub use network::Network;
 pub use solver::{Diverged, Solver};
+pub(crate) use tunable::Tunable;

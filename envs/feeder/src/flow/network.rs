@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::factor::Elimination;
 use super::holding::Holding;
 use super::lanes::{Lanes, Slot};
 use super::law::Law;
@@ -21,7 +22,7 @@ pub struct Network {
     pub(super) start: Arc<OperatingPoint>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Compiled {
     pub layout: Layout,
     /// One over each node's base voltage, by group.
@@ -36,8 +37,8 @@ impl Network {
     /// Factorises `circuit` as it stands, and solves it once for solvers to start from.
     ///
     /// # Errors
-    /// If some bus's voltage is undetermined. A power flow that diverges is not an error here:
-    /// [`Solver::solve`] reports it.
+    /// If some bus's voltage is undetermined, or the script ends in another mode than a snapshot.
+    /// A power flow that diverges is not an error here: [`Solver::solve`] reports it.
     pub fn new(circuit: &Circuit) -> Result<Self> {
         const START_TOLERANCE_PU: f64 = 1e-9;
         let unsolved = Self::unsolved(circuit)?;
@@ -50,18 +51,32 @@ impl Network {
     /// As [`new`](Self::new), without the solve: solvers start with every load as an impedance.
     ///
     /// # Errors
-    /// If some bus's voltage is undetermined.
+    /// As [`new`](Self::new).
     pub fn unsolved(circuit: &Circuit) -> Result<Self> {
-        let compiled = Arc::new(Compiled::new(circuit)?);
-        Ok(Self { start: Arc::new(OperatingPoint::flat(&compiled)), compiled })
+        circuit.require_snapshot()?;
+        Ok(Self::flat(Compiled::new(circuit, None)?.0))
+    }
+
+    pub(super) fn flat(compiled: Compiled) -> Self {
+        Self { start: Arc::new(OperatingPoint::flat(&compiled)), compiled: Arc::new(compiled) }
     }
 }
 
+/// The parts in the order of their branches, after the added loads: those that hold a voltage
+/// come first.
+pub(super) fn solving_order(circuit: &Circuit) -> impl Iterator<Item = usize> {
+    let those = move |holds: bool| {
+        (0..circuit.parts.len()).filter(move |&k| circuit.parts[k].model.target.is_some() == holds)
+    };
+    those(true).chain(those(false))
+}
+
 impl Compiled {
-    fn new(circuit: &Circuit) -> Result<Self> {
+    /// With `tuned` parts, ascending, every branch keeps a place of its own, and the entries of
+    /// those parts are variables of the elimination.
+    pub fn new(circuit: &Circuit, tuned: Option<&[usize]>) -> Result<(Self, Elimination)> {
         let added = circuit.added.iter().map(|(load, ends)| (*ends, load.branch()));
-        let (holders, others): (Vec<_>, Vec<_>) =
-            circuit.parts.iter().partition(|part| part.model.target.is_some());
+        let holders: Vec<_> = circuit.parts.iter().filter(|p| p.model.target.is_some()).collect();
         let most = limits::VOLTAGE_HOLDERS;
         ensure!(holders.len() <= most, "{most} generators may hold a voltage (model 3)");
         // These branches have powers that change, so each keeps a place of its own.
@@ -72,7 +87,7 @@ impl Compiled {
             adjustable = range.end;
             targets.extend(model.target.map(|target| (range, target)));
         }
-        let declared = holders.iter().chain(&others).flat_map(|part| {
+        let declared = solving_order(circuit).map(|k| &circuit.parts[k]).flat_map(|part| {
             part.model.branches.iter().map(|branch| (branch.ends.map(|k| part.nodes[k]), *branch))
         });
         let branches: Vec<_> = added.chain(declared).collect();
@@ -81,8 +96,14 @@ impl Compiled {
             let y = branch.admittance();
             [(from, from, y), (to, to, y), (from, to, -y), (to, from, -y)]
         });
-        let elements = circuit.parts.iter().flat_map(|part| part.entries(&part.model.admittance));
-        let layout = Layout::new(circuit, elements.chain(stamps.filter(|s| s.2 != Complex::ZERO)))?;
+        let tuned_parts = tuned.unwrap_or_default();
+        let variables = tuned_parts.iter().flat_map(|&k| circuit.parts[k].all_entries());
+        let variables: Vec<_> = variables.map(|(_, entry)| entry).collect();
+        let fixed =
+            circuit.parts.iter().enumerate().filter(|(k, _)| tuned_parts.binary_search(k).is_err());
+        let elements = fixed.flat_map(|(_, part)| part.entries(&part.model.admittance));
+        let entries = elements.chain(stamps.filter(|s| s.2 != Complex::ZERO));
+        let (layout, elimination) = Layout::new(circuit, entries, &variables)?;
 
         let mut per_volt = vec![Lanes::default(); layout.driven.len()];
         for (node, slot) in circuit.nodes().iter().zip(&layout.slots) {
@@ -98,15 +119,17 @@ impl Compiled {
             stamped: branch.admittance(),
             law: branch.law,
         });
-        let mut varying: Vec<_> = placed.by_ref().take(adjustable).collect();
+        let mut varying: Vec<_> =
+            placed.by_ref().take(if tuned.is_some() { usize::MAX } else { adjustable }).collect();
         append_merged(&mut varying, placed);
-        Ok(Self {
+        let compiled = Self {
             loads: Loads::new(&varying),
             holding: Holding::new(targets, &varying, &layout),
             added: circuit.added.iter().map(|(load, _)| load.clone()).collect(),
             per_volt,
             layout,
-        })
+        };
+        Ok((compiled, elimination))
     }
 }
 

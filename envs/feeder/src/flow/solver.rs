@@ -30,8 +30,8 @@ pub(super) struct OperatingPoint {
     /// Of the added loads.
     kw: Vec<f64>,
     /// Each branch's admittance at rated voltage.
-    rated: Vec<Phasors>,
-    voltages: Vec<Phasors>,
+    pub rated: Vec<Phasors>,
+    pub voltages: Vec<Phasors>,
     /// By node, from the last solve that converged.
     magnitudes_pu: Vec<f64>,
 }
@@ -81,9 +81,9 @@ impl OperatingPoint {
 /// solution. Only [`new`](Self::new), `clone` and [`state`](Self::state) allocate.
 #[derive(Clone, Debug)]
 pub struct Solver {
-    network: Network,
-    point: OperatingPoint,
-    work: Vec<Phasors>,
+    pub(super) network: Network,
+    pub(super) point: OperatingPoint,
+    pub(super) work: Vec<Phasors>,
     scratch: Vec<Scratch>,
     arch: pulp::Arch,
 }
@@ -201,15 +201,6 @@ impl Solver {
     pub fn switch_to(&mut self, network: &Network) {
         assert_eq!(self.point.shape(), network.start.shape(), "networks of different circuits");
         self.network.clone_from(network);
-    }
-
-    /// As [`switch_to`](Self::switch_to), but starts afresh if switching has changed the live nodes.
-    pub(crate) fn move_to(&mut self, network: &Network) {
-        if self.point.shape() == network.start.shape() {
-            self.switch_to(network);
-        } else {
-            *self = Self::new(network);
-        }
     }
 
     /// Becomes a copy of `other`, reusing its own memory.

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use super::fields::{Field, Fields, find_abbreviated};
 use super::value::Value;
-use super::{Interpreter, Script, files};
+use super::{Interpreter, Script};
 use crate::circuit::Circuit;
-use crate::elements::SQRT_3;
+use crate::elements::{CLASSES, SQRT_3};
 use crate::error::{Error, Result, bail, ensure};
 use crate::limits;
 
@@ -68,16 +68,34 @@ impl Interpreter {
             "batchedit" => self.batch_edit(fields)?,
             "enable" | "disable" => self.enable(fields, command == "enable")?,
             "open" | "close" => self.switch(fields, command == "open")?,
-            "set" | "solve" => self.set_options(fields)?,
+            "set" => self.set_options(fields)?,
+            "solve" | "solveall" => {
+                self.set_options(fields)?;
+                self.solve()?;
+            }
+            "reset"
+                if fields.clone().next().is_none_or(|what| what.value.name().starts_with('c')) =>
+            {
+                self.reset_controls()?;
+            }
+            "next" => self.script.study.seconds += self.script.study.step_seconds,
+            "_samplecontrols" | "_docontrolactions" | "updatestorage" | "cleanup"
+            | "finishtimestep" => {
+                self.solve_in_part(command)?;
+            }
+            // It makes the object that it asks about the one that `~` continues.
+            "?" => {
+                let target = fields.next().and_then(|field| field.value.text().rsplit_once('.'));
+                let found = target.and_then(|(object, _)| self.position(object));
+                self.active = found.or(self.active);
+            }
             "redirect" | "compile" => {
                 let name = argument(&mut fields, "a file name")?;
-                let Some(folder) = self.folder.clone() else {
-                    bail!("this script cannot read files")
-                };
-                self.run_file(&files::locate(&folder, name.text())?)?;
+                let folder = self.files.folder.clone();
+                self.run_file(&self.files.locate_script(name.text())?)?;
                 // `Compile` leaves its file's folder as the present one.
                 if command == "redirect" {
-                    self.folder = Some(folder);
+                    self.files.folder = folder;
                 }
             }
             "cd" => self.change_folder(argument(&mut fields, "a folder")?)?,
@@ -93,10 +111,11 @@ impl Interpreter {
                 }
             }
             "allocateloads" | "capacity" | "makeposseq" | "reduce" | "doscmd" | "estimate"
-            | "reconductor" | "setloadandgenkv" | "rephase" | "obfuscate" | "remove" => {
+            | "reconductor" | "setloadandgenkv" | "rephase" | "obfuscate" | "remove"
+            | "newactor" | "clone" => {
                 bail!("the command `{command}` is not supported")
             }
-            // The rest report, plot or solve, and leave the circuit as declared.
+            // The rest report or plot, and leave the circuit as it is.
             _ => {}
         }
         Ok(())
@@ -117,7 +136,7 @@ impl Interpreter {
             let is_target = defines && rest.trim_start().starts_with('=');
             match self.variables.get(&format!("@{}", name.to_lowercase())).filter(|_| !is_target) {
                 Some(value) => {
-                    files::spend(&mut self.bytes_left, value.len() as u64)?;
+                    self.files.spend_script(value.len())?;
                     let is_list = value.contains([' ', ',']) && expanded.trim_end().ends_with('=');
                     let [open, close] = if is_list { ["{", "}"] } else { ["", ""] };
                     expanded.extend([open, value, close, rest]);
@@ -130,10 +149,10 @@ impl Interpreter {
 
     /// A folder on the author's machine is passed over: it usually only says where reports go.
     pub(super) fn change_folder(&mut self, name: Value) -> Result<()> {
-        if let Some(folder) = &mut self.folder {
-            let wanted = files::match_case(folder, &name.text().replace('\\', "/"))?;
+        if self.files.folder.is_some() {
+            let wanted = self.files.locate(name.text())?;
             if wanted.is_dir() {
-                *folder = wanted;
+                self.files.folder = Some(wanted);
             }
         }
         Ok(())
@@ -146,9 +165,10 @@ impl Interpreter {
             Some(class) => self.set_on_all(class, "enabled", value),
             None => {
                 let index = self.find(target)?;
-                self.script.library.objects[index].is_enabled = is_enabled;
                 self.active = Some(index);
-                Ok(())
+                let class = &CLASSES[self.script.library.objects[index].class];
+                let field = Some(Field { name: Some("enabled"), value });
+                self.edit_active(field.into_iter().filter(|_| class.is_wired || class.is_control))
             }
         }
     }
@@ -172,10 +192,11 @@ impl Interpreter {
         self.script.legal_bases_kv.get_or_insert_with(|| DEFAULT_BASES.to_vec());
         self.script.bases_kv.clear();
         let mut work = WORK_PER_OBJECT * self.script.library.objects.len();
+        self.prepare()?;
         // A circuit that is still incomplete gets its bases, or its error, at the end.
         if let Ok(circuit) = Circuit::wire(&self.script) {
             work += circuit.primitive_entries();
-            self.script.bases_kv = circuit.estimate_bases(&self.script).unwrap_or_default();
+            self.script.bases_kv = circuit.estimate_bases().unwrap_or_default();
         }
         self.charge(work)
     }

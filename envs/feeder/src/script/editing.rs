@@ -4,13 +4,24 @@ use super::Interpreter;
 use super::commands::argument;
 use super::fields::{Field, Fields, find_abbreviated};
 use super::value::Value;
-use crate::elements::{CLASSES, Edit, Object, Source};
+use crate::elements::{CLASSES, Edit, Element, Source};
 use crate::error::{Error, Result, bail, ensure, excerpt};
 use crate::limits;
 
 fn find_class(name: &str) -> Result<usize> {
     let found = CLASSES.iter().position(|class| class.name.eq_ignore_ascii_case(name));
     found.ok_or_else(|| Error::unknown("class", name, CLASSES.iter().map(|class| class.name)))
+}
+
+/// Bytes that are not text all read as one character, which could make two names the same.
+pub fn check_name(name: &str) -> Result<()> {
+    ensure!(name.len() <= limits::NAME, "a name may have {} characters", limits::NAME);
+    ensure!(
+        !name.contains(char::REPLACEMENT_CHARACTER),
+        "the name `{}` is not UTF-8; save the file as UTF-8",
+        excerpt(name)
+    );
+    Ok(())
 }
 
 impl Interpreter {
@@ -22,8 +33,13 @@ impl Interpreter {
             (None, None) => bail!("expected class.name, found `{}`", excerpt(target)),
         };
         ensure!(!name.is_empty(), "`{}` lacks a name", excerpt(target));
-        ensure!(name.len() <= limits::NAME, "a name may have {} characters", limits::NAME);
+        check_name(name)?;
         Ok((class, name.to_lowercase()))
+    }
+
+    pub(super) fn position(&self, target: &str) -> Option<usize> {
+        let (class, name) = self.split_target(target).ok()?;
+        self.script.library.position(CLASSES[class].name, &name)
     }
 
     pub(super) fn find(&self, target: &str) -> Result<usize> {
@@ -38,7 +54,9 @@ impl Interpreter {
         let (class, name) =
             self.split_target(if is_circuit { "vsource.source" } else { target })?;
         let library = &mut self.script.library;
-        if let Some(index) = library.position(CLASSES[class].name, &name) {
+        let is_element = CLASSES[class].is_wired || CLASSES[class].is_control;
+        let may_repeat = self.script.allows_duplicates && is_element && !is_circuit;
+        if let Some(index) = library.position(CLASSES[class].name, &name).filter(|_| !may_repeat) {
             let first = &library.objects[index].origin;
             ensure!(!is_circuit, "a circuit was begun at {first}; put `Clear` before another");
             if CLASSES[class].is_wired {
@@ -49,11 +67,11 @@ impl Interpreter {
         } else {
             let most = limits::OBJECTS;
             ensure!(library.objects.len() < most, "a feeder may have {most} objects");
-            let mut object = Object::new(class, name, self.location.clone(), &self.script.study);
+            let index = library.add(class, name, self.location.clone(), &self.script.study);
             if is_circuit {
-                object.buses = vec![Source::DEFAULT_BUS.into()];
+                library.objects[index].buses = vec![Source::DEFAULT_BUS.into()];
             }
-            self.active = Some(library.add(object));
+            self.active = Some(index);
         }
         self.edit_active(fields)
     }
@@ -109,8 +127,12 @@ impl Interpreter {
         self.charge(objects.saturating_mul(1 + work))?;
         for index in 0..objects {
             let object = &self.script.library.objects[index];
-            if object.class == class && matches(&object.name) {
-                self.edit(index, fields.iter().copied())?;
+            if object.class == class {
+                // As in OpenDSS, the last of the class is left as the one that `~` continues.
+                self.active = Some(index);
+                if matches(&object.name) {
+                    self.edit(index, fields.iter().copied())?;
+                }
             }
         }
         Ok(())
@@ -150,7 +172,20 @@ impl Interpreter {
             next = position.map_or(next, |position| position + 1);
             self.set(index, property, value).map_err(|error| error.about(property))?;
         }
-        self.script.library.with_object(index, |element, _, library| element.end_edit(library))
+        self.with_element(index, |element, edit| element.end_edit(edit))?;
+        self.charge(0)
+    }
+
+    fn with_element(
+        &mut self,
+        index: usize,
+        change: impl FnOnce(&mut dyn Element, &mut Edit) -> Result<()>,
+    ) -> Result<()> {
+        let (study, location) = (&self.script.study, &self.location);
+        let (files, work) = (&mut self.files, &mut self.work);
+        self.script.library.with_object(index, |element, buses, library| {
+            change(element, &mut Edit { buses, library, files, study, location, work })
+        })
     }
 
     fn set(&mut self, index: usize, property: &str, value: Value) -> Result<()> {
@@ -162,11 +197,34 @@ impl Interpreter {
                 let original = library.find(class, &value.name())?;
                 let copy = library.objects[original].element.duplicate();
                 library.objects[index].element = copy;
+                self.with_element(index, |element, edit| element.become_copy(edit.study))?;
+                for (property, default) in not_copied(class) {
+                    self.set(index, property, Value::bare(default))?;
+                }
             }
-            _ => library.with_object(index, |element, buses, library| {
-                element.set(property, value, &mut Edit { buses, library })
-            })?,
+            _ => self.with_element(index, |element, edit| element.set(property, value, edit))?,
         }
         Ok(())
+    }
+}
+
+/// Properties that OpenDSS's `like` leaves at their defaults.
+fn not_copied(class: &str) -> &'static [(&'static str, &'static str)] {
+    match class {
+        "transformer" | "autotrans" => &[("%imag", "0"), ("leadlag", "lag")],
+        "xfmrcode" => &[("%imag", "0")],
+        "linecode" => &[("units", "none")],
+        "pvsystem" => &[("wattpriority", "no"), ("pfpriority", "no"), ("%pmpp", "100")],
+        "storage" => &[("wattpriority", "no"), ("pfpriority", "no"), ("%kwrated", "100")],
+        "regcontrol" => &[("vlimit", "0")],
+        "capcontrol" => &[
+            ("delay", "15"),
+            ("delayoff", "15"),
+            ("deadtime", "300"),
+            ("vmin", "115"),
+            ("vmax", "126"),
+        ],
+        "fuse" => &[("delay", "0")],
+        _ => &[],
     }
 }

@@ -1,15 +1,22 @@
 //! The OpenDSS command language: runs a script, and collects what it declares.
 
+mod arrays;
 mod commands;
 mod editing;
 mod fields;
 mod files;
 mod options;
+mod solving;
 mod value;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use rlgrid_tables::Text;
+
+pub(crate) use arrays::Format;
+pub(crate) use editing::check_name;
+pub(crate) use files::Files;
 pub(crate) use value::Value;
 
 use crate::circuit::Circuit;
@@ -21,7 +28,10 @@ use crate::limits;
 pub(crate) struct Script {
     pub library: Library,
     pub study: Study,
-    pub controls_on: bool,
+    /// Where the mode of solution was last set.
+    pub mode_origin: Option<Location>,
+    /// Whether `New` with a name that is taken makes a second element.
+    allows_duplicates: bool,
     /// Line to line.
     pub legal_bases_kv: Option<Vec<f64>>,
     /// The line-to-neutral bases that commands have fixed, by bus.
@@ -34,7 +44,8 @@ impl Script {
         Self {
             library: Library::default(),
             study: Study::new(frequency),
-            controls_on: true,
+            mode_origin: None,
+            allows_duplicates: false,
             legal_bases_kv: None,
             bases_kv: HashMap::new(),
             warnings: Vec::new(),
@@ -42,9 +53,10 @@ impl Script {
     }
 }
 
-/// Runs the script in a file.
-pub(crate) fn read(path: &Path) -> Result<Circuit> {
+/// Runs the script in a file, with or without its `Solve` lines.
+pub(crate) fn read(path: &Path, runs_solves: bool) -> Result<Circuit> {
     let mut interpreter = Interpreter::new(&path.display().to_string(), Some(PathBuf::new()));
+    interpreter.runs_solves = runs_solves;
     interpreter.run_file(path)?;
     interpreter.finish()
 }
@@ -52,8 +64,8 @@ pub(crate) fn read(path: &Path) -> Result<Circuit> {
 /// Runs a script that may not name files. Messages call it `name`.
 pub(crate) fn parse(name: &str, text: &str) -> Result<Circuit> {
     let mut interpreter = Interpreter::new(name, None);
-    files::spend(&mut interpreter.bytes_left, text.len() as u64)?;
-    interpreter.run_text(name, text)?;
+    interpreter.files.spend_script(text.len())?;
+    interpreter.run_text(&Text::decode(name, text.into()).map_err(Error::new)?)?;
     interpreter.finish()
 }
 
@@ -68,14 +80,13 @@ struct Interpreter {
     /// The object that `~` continues.
     active: Option<usize>,
     location: Location,
-    /// What file names are relative to. `None` if the script may not read files.
-    folder: Option<PathBuf>,
+    files: Files,
     open_files: Vec<PathBuf>,
-    /// An error that a later command may yet withdraw.
+    runs_solves: bool,
+    /// An error that `Clear` may yet withdraw.
     refusal: Option<Error>,
-    files_read: Vec<PathBuf>,
-    bytes_left: u64,
     work: usize,
+    flow_work: usize,
 }
 
 impl Interpreter {
@@ -89,17 +100,17 @@ impl Interpreter {
             variables: HashMap::new(),
             active: None,
             location: Location { file: name.into(), line: 0 },
-            folder,
+            files: Files::new(folder),
+            runs_solves: true,
             open_files: Vec::new(),
             refusal: None,
-            files_read: Vec::new(),
-            bytes_left: limits::SCRIPT_BYTES,
+            flow_work: 0,
             work: 0,
         }
     }
 
     fn run_file(&mut self, path: &Path) -> Result<()> {
-        let identity = path.canonicalize().unwrap_or_else(|_| path.to_path_buf());
+        let identity = files::identity(path);
         let name = path.display().to_string();
         ensure!(
             !self.open_files.contains(&identity),
@@ -107,24 +118,18 @@ impl Interpreter {
         );
         let depth = limits::REDIRECT_DEPTH;
         ensure!(self.open_files.len() < depth, "files may be nested {depth} deep");
-        self.files_read.push(identity.clone());
-        ensure!(
-            self.files_read.len() <= limits::FILES,
-            "a feeder may read {} files",
-            limits::FILES
-        );
 
-        let text = files::read(path, &mut self.bytes_left)?;
-        self.folder = path.parent().map(Path::to_path_buf);
+        let text = self.files.read_script(path)?;
+        self.files.folder = path.parent().map(Path::to_path_buf);
         self.open_files.push(identity);
-        self.run_text(&name, &text)?;
+        self.run_text(&text)?;
         self.open_files.pop();
         Ok(())
     }
 
-    fn run_text(&mut self, name: &str, text: &str) -> Result<()> {
+    fn run_text(&mut self, text: &Text) -> Result<()> {
         let caller = self.location.clone();
-        self.location.file = name.into();
+        self.location.file = text.name().into();
         for (line, statement) in files::statements(text) {
             self.location.line = line;
             self.run(statement).map_err(|error| error.at(&self.location))?;
@@ -133,14 +138,14 @@ impl Interpreter {
         Ok(())
     }
 
-    fn finish(self) -> Result<Circuit> {
+    fn finish(mut self) -> Result<Circuit> {
         if let Some(refusal) = self.refusal {
             return Err(refusal);
         }
+        self.prepare()?;
         let mut circuit =
             Circuit::assemble(&self.script).map_err(|e| e.about(&self.location.file))?;
-        let mut seen = HashSet::new();
-        circuit.files = self.files_read.iter().filter(|&path| seen.insert(path)).cloned().collect();
+        circuit.files = self.files.paths().collect();
         Ok(circuit)
     }
 

@@ -3,8 +3,9 @@
 use super::Interpreter;
 use super::fields::{Fields, find_abbreviated};
 use super::value::Value;
-use crate::elements::EarthModel;
+use crate::elements::{ControlMode, EarthModel, Mode};
 use crate::error::{Error, Result, bail, ensure};
+use crate::limits;
 
 /// In OpenDSS's order, which decides what an abbreviation means.
 const OPTIONS: &str = "type element hour sec year frequency stepsize mode random number time \
@@ -63,43 +64,84 @@ impl Interpreter {
             "genmult" => study.generation_multiplier = value.number()?,
             "earthmodel" => study.earth_model = EarthModel::parse(value)?,
             "controlmode" => {
-                let mode = value.choice(&["off", "static", "event", "time", "multirate"])?;
-                self.script.controls_on = mode != "off";
+                let modes = ["off", "static", "event", "time", "multirate"];
+                study.control_mode = match value.initial_choice(&modes)? {
+                    "off" => ControlMode::Off,
+                    "static" => ControlMode::Static,
+                    "time" => ControlMode::Time,
+                    _ => ControlMode::Event,
+                };
+                study.chosen_control_mode = study.control_mode;
             }
             "allocationfactors" => self.set_on_all("load", "allocationfactor", value)?,
             "cfactors" => self.set_on_all("load", "cfactor", value)?,
-            "mode" => self.set_mode(value),
+            "mode" => {
+                study.set_mode(mode(value)?);
+                self.script.mode_origin = Some(self.location.clone());
+                self.reset_controls()?;
+            }
+            "hour" => {
+                study.seconds = 3600.0 * value.non_negative()?.round() + study.seconds % 3600.0
+            }
+            "sec" => study.seconds = 3600.0 * study.hour().floor() + value.non_negative()?,
+            "time" => {
+                let [hour, seconds] = value.numbers()?[..] else {
+                    bail!("expected (hour, seconds)")
+                };
+                study.seconds = 3600.0 * hour.round() + seconds;
+                ensure!(study.seconds >= 0.0 && study.seconds.is_finite(), "it is out of range");
+            }
+            "stepsize" | "h" => study.step_seconds = duration(value)?,
+            "number" => study.steps = value.non_negative()?.round() as usize,
+            "maxcontroliter" => {
+                let (least, most) = limits::CONTROL_ROUNDS.into_inner();
+                study.control_rounds = (value.non_negative()? as usize).clamp(least, most);
+            }
+            "allowduplicates" => self.script.allows_duplicates = value.yes()?,
             "loadmodel" => {
-                let model = value.choice(&["powerflow", "admittance"])?;
-                ensure!(model == "powerflow", "only `powerflow` is supported");
+                let model = value.initial_choice(&["powerflow", "admittance"])?;
+                study.loads_are_admittances = model == "admittance";
             }
             "cktmodel" => {
-                let model = value.choice(&["multiphase", "positive"])?;
-                ensure!(model == "multiphase", "only `multiphase` is supported");
+                let model = value.initial_choice(&["multiphase", "positive"])?;
+                study.is_positive_sequence = model == "positive";
             }
-            "year" => ensure!(value.number()? <= 1.0, "load growth is not supported"),
+            "year" => {
+                let year = value.number()?;
+                ensure!(year == 0.0 || year == 1.0, "load growth is not supported");
+                (study.has_growth, study.seconds) = (year > 0.0, 0.0);
+            }
             "longlinecorrection" => ensure!(!value.yes()?, "it is not supported"),
             "element" | "object" => self.active = Some(self.find(value.text())?),
             "datapath" => self.change_folder(value)?,
-            // The rest steer reports, plots, time series and OpenDSS's own iteration.
+            // The rest steer reports, plots, OpenDSS's own iteration and modes that are refused.
             _ => {}
         }
         Ok(())
     }
+}
 
-    /// Only the mode in force at the end matters, so a refusal waits until then.
-    fn set_mode(&mut self, value: Value) {
-        let mode = value.choice(&["snapshot", "daily", "yearly", "dutycycle", "time", "peakday"]);
-        self.refusal = None;
-        match mode {
-            Ok("snapshot") => {}
-            Ok(mode) => self.warn(format!(
-                "the {mode} time series is not run: loads keep their declared power"
-            )),
-            Err(_) => {
-                let refusal = Error::new("only the snapshot mode of solution is supported");
-                self.refusal = Some(refusal.at(&self.location));
-            }
-        }
+fn mode(value: Value) -> Result<Mode> {
+    const MODES: &str = "snapshot daily yearly dutycycle direct dynamic faultstudy harmonic harmonict \
+        time peakday autoadd m1 m2 m3 mf ld1 ld2";
+    let (name, modes): (_, Vec<_>) = (value.name(), MODES.split_whitespace().collect());
+    // OpenDSS reads only the first letters, so `harmonics` and `dynamics` will do.
+    let extended = modes.iter().rev().find(|&&mode| name.starts_with(mode));
+    Ok(match extended.map_or_else(|| value.choice(&modes), |&mode| Ok(mode))? {
+        _ if name == "d" => bail!("`d` could mean several modes"),
+        "snapshot" => Mode::Snapshot,
+        "daily" => Mode::Daily,
+        "yearly" => Mode::Yearly,
+        other => Mode::Other(other),
+    })
+}
+
+/// In seconds, from `90`, `90s`, `1.5m` or `0.025h`.
+fn duration(value: Value) -> Result<f64> {
+    let text = value.name();
+    let units = [('s', 1.0), ('m', 60.0), ('h', 3600.0)];
+    match units.into_iter().find_map(|(letter, unit)| Some((text.strip_suffix(letter)?, unit))) {
+        Some((number, unit)) => Ok(Value::bare(number).non_negative()? * unit),
+        None => value.non_negative(),
     }
 }

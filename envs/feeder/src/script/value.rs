@@ -74,6 +74,12 @@ impl<'a> Value<'a> {
         found.map(|k| choices[k]).ok_or_else(|| self.is_not(choices.join(", ")))
     }
 
+    /// One of `choices`, where OpenDSS reads only the first letter.
+    pub fn initial_choice(self, choices: &[&'static str]) -> Result<&'static str> {
+        let initial = Self::bare(self.text.get(..1).unwrap_or_default());
+        initial.choice(choices).map_err(|_| self.is_not(choices.join(", ")))
+    }
+
     pub fn is_delta(self) -> Result<bool> {
         let name = self.name();
         match name.as_bytes() {

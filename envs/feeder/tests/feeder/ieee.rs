@@ -89,7 +89,8 @@ fn builtin_feeders_match_opendss() {
 fn reference_data_scripts_match_opendss() {
     let folder = Path::new(&std::env::var("RLG_REFERENCE_DATA").unwrap()).join("grid-voltage");
     for (name, reference) in references() {
-        let circuit = Circuit::read(folder.join(reference["master"].as_str().unwrap())).unwrap();
+        let circuit =
+            Circuit::read_as_declared(folder.join(reference["master"].as_str().unwrap())).unwrap();
         check(name, &circuit, &reference);
     }
 }

@@ -2,7 +2,9 @@
 
 mod ieee;
 mod scripts;
+mod simulation;
 mod syntax;
+mod variations;
 
 use std::path::{Path, PathBuf};
 

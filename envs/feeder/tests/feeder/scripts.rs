@@ -12,7 +12,7 @@ fn recorded() -> impl Iterator<Item = (String, Circuit, Value)> {
         serde_json::from_str(include_str!("references/scripts.json")).unwrap();
     assert!(all.len() >= 15);
     all.into_iter().map(|(name, voltages)| {
-        let circuit = Circuit::read(scripts_folder().join(&name)).unwrap();
+        let circuit = Circuit::read_as_declared(scripts_folder().join(&name)).unwrap();
         (name, circuit, voltages)
     })
 }

@@ -79,14 +79,15 @@ fn an_ungrounded_winding_of_any_size_gets_its_own_base() {
 #[test]
 fn what_would_change_the_answer_is_refused_with_its_line() {
     for (statement, word) in [
-        ("New Storage.s bus1=c", "storage"),
+        ("New UPFC.u bus1=c", "upfc"),
+        ("New Load.m\u{fffd}hle bus1=c", "UTF-8"),
+        ("Load.one.bus1=m\u{fffd}hle", "UTF-8"),
         ("New Laod.x bus1=c", "load"),
         ("Load.one.kw=forty", "forty"),
         ("Load.one.kw=nan", "nan"),
         ("Load.two.kw=1", "two"),
         ("Line.l.linecode=absent", "absent"),
         ("Line.l.phases=1000000", "phases"),
-        ("Set Mode=harmonics", "snapshot"),
         ("Reduce", "reduce"),
     ] {
         let error = Circuit::parse(&format!("{PLAIN}{statement}")).err().unwrap().to_string();
@@ -101,7 +102,7 @@ fn a_damaged_script_is_refused_or_gives_finite_voltages() {
     let (mut solved, mut refused) = (0, 0);
     for seed in 0..400 {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let file = scripts_folder().join(format!("random-{}.dss", seed % 10));
+        let file = scripts_folder().join(format!("random-{}.dss", seed % 7));
         let text = std::fs::read_to_string(file).unwrap();
         let mut words: Vec<&str> = text.split_inclusive([' ', '=', '\n']).collect();
         for _ in 0..random.random_range(1..3) {

@@ -72,8 +72,11 @@ fn a_regulator_starts_in_its_band_unless_told_otherwise() {
     let off = script("Set ControlMode=off\n");
     assert_eq!(volts(&off, json!({})), neutral);
     assert_close(&[volts(&off, json!({ "settle_controls": true }))], &[124.0], 1.0);
-    let hunting = script("RegControl.reg.band=0.001\n");
-    assert_mentions(&refusal("grid", hunting), &["regcontrol.reg", "env.settle_controls"]);
+    let hunting = script(
+        "New Capacitor.c bus1=up kvar=100\n\
+         New CapControl.c element=Transformer.reg capacitor=c type=kvar on=-1e9 off=1e9\n",
+    );
+    assert_mentions(&refusal("grid", hunting), &["capcontrol.c", "env.settle_controls"]);
 }
 
 #[test]

@@ -1,28 +1,34 @@
 //! How a regulator chooses its tap.
 
-use super::{Action, ControlReport, ControlState, Meters, Verdict, Wish};
-use crate::elements::{Object, Regulator, Transformer};
+use super::{Action, ControlState, Simulation, Verdict, Wish};
+use crate::elements::{Regulator, Transformer};
 use crate::error::{Result, ensure};
 use crate::matrix::Complex;
 
-/// The share of the correction that is made at once, since other controls act too.
-const BOLDNESS: f64 = 0.7;
+/// Of the `needed` steps, those that are made at once: seven tenths, since other controls act too.
+fn first_steps(needed: f64, tap_step: f64) -> f64 {
+    let share = 7.0 * needed / 10.0;
+    // OpenDSS divides the change by the step again, so a whole share can come out just short.
+    let is_rounded_down = needed.mul_add(tap_step, -(needed * tap_step)) > 0.0;
+    if is_rounded_down { share.ceil() - 1.0 } else { share.floor() }.max(1.0)
+}
 
-pub fn judge(control: &Object, settings: &Regulator, meters: &Meters) -> Result<Option<Verdict>> {
-    ensure!(!settings.transformer.is_empty(), "it names no transformer");
-    let element = format!("transformer.{}", settings.transformer);
-    let Some((index, part)) = meters.part(&element) else { return Ok(None) };
+pub fn judge(settings: &Regulator, simulation: &Simulation) -> Result<Option<Verdict>> {
+    ensure!(settings.transformer.is_some(), "it names no transformer");
+    let Some((index, part)) = simulation.part_of(settings.transformer) else { return Ok(None) };
     let Some(transformer) = part.object.element.as_a::<Transformer>() else { return Ok(None) };
     let highest = settings.winding.max(settings.tap_winding);
-    ensure!(highest < transformer.windings.len(), "{element} has no winding {}", highest + 1);
+    ensure!(highest < transformer.windings.len(), "{} has no winding {}", part.object, highest + 1);
 
-    let [voltages, currents] = meters.read(part);
+    let [voltages, currents] = simulation.phasors(index);
     let coils: Vec<_> =
         (0..transformer.phases).map(|p| transformer.coil(settings.winding, p)).collect();
     let across: Vec<_> = coils.iter().map(|&[from, to]| voltages[from] - voltages[to]).collect();
     let backward_watts: f64 =
         coils.iter().map(|&[k, _]| (voltages[k] * currents[k].conj()).re).sum();
-    let turns_round = settings.is_reversible || settings.is_cogen;
+    let can_move = settings.most_steps_at_once > 0.0;
+    let turns_round =
+        (settings.is_reversible || settings.is_cogen) && settings.remote_bus.is_none() && can_move;
     ensure!(
         !(turns_round && backward_watts > 1e3 * settings.reverse_kw),
         "power flows backwards, and the reverse mode is not supported; solve with controls off"
@@ -30,11 +36,12 @@ pub fn judge(control: &Object, settings: &Regulator, meters: &Meters) -> Result<
 
     let magnitudes = |phasors: &[Complex]| phasors.iter().map(|v| v.norm()).collect::<Vec<_>>();
     let (phase, local_volts) = settings.sensed.read(&magnitudes(&across));
+    let local_volts = if settings.remote_bus.is_some() { across[0].norm() } else { local_volts };
     let local = local_volts / settings.pt_ratio;
     let reading = if let Some(bus) = &settings.remote_bus {
         let phases = transformer.phases;
         let is_delta = transformer.windings[settings.winding].is_delta;
-        let mut remote = meters.read_bus(bus, if is_delta { phases.max(2) } else { phases })?;
+        let mut remote = simulation.read_bus(bus, if is_delta { phases.max(2) } else { phases })?;
         if is_delta {
             let other =
                 |p: usize| transformer.coil(settings.winding, p)[1] % (phases + 1) % remote.len();
@@ -55,23 +62,23 @@ pub fn judge(control: &Object, settings: &Regulator, meters: &Meters) -> Result<
     let boost = if is_over_ceiling { settings.ceiling - local } else { settings.target - reading };
     let winding = &transformer.windings[settings.tap_winding];
     let needed = boost * settings.pt_ratio / transformer.rated_volts(settings.winding);
-    let steps = (BOLDNESS * (needed / winding.tap_step()).abs().round_ties_even()).trunc().max(1.0);
+    let needed = (needed / winding.tap_step()).abs().round_ties_even();
+    let steps = first_steps(needed, winding.tap_step());
     let direction = if settings.tap_winding == settings.winding { 1.0 } else { -1.0 };
     let change = steps.min(settings.most_steps_at_once) * winding.tap_step();
     let to = winding.reachable(winding.tap + change.copysign(direction * boost));
 
-    let state = if !is_over_ceiling && boost.abs() <= settings.band / 2.0 {
+    // Within half a step of its target it rests, however narrow its band.
+    let state = if (!is_over_ceiling && boost.abs() <= settings.band / 2.0) || needed == 0.0 {
         ControlState::InBand
     } else if change.is_finite() && (to - winding.tap) * (direction * boost).signum() > 1e-9 {
         ControlState::Unsettled
     } else {
         ControlState::AtLimit
     };
+    let urgency = (2.0 * (settings.target - reading).abs() / settings.band).min(10.0);
+    let delay = if settings.has_inverse_time { settings.delay / urgency } else { settings.delay };
     let action = Action::Tap { winding: settings.tap_winding, from: winding.tap, to };
-    let wish = Wish { delay: settings.delay, part: index, action };
-    let name = control.to_string();
-    Ok(Some(Verdict {
-        report: ControlReport { name, element, position: winding.tap, reading, state },
-        wish: Some(wish).filter(|_| state == ControlState::Unsettled),
-    }))
+    let wish = Some(Wish { delay, action }).filter(|_| state == ControlState::Unsettled);
+    Ok(Some(Verdict { part: index, position: winding.tap, reading, state, wish }))
 }
