@@ -154,11 +154,16 @@ impl<'a> Comparison<'a> {
         Ok(())
     }
 
-    /// The places of the baselines but `random`, from the best score to the worst.
+    /// The places of the baselines but `random`, from the best to the worst: by their return, if they
+    /// share a reward, and otherwise by the score.
     pub fn rivals(&self) -> Vec<usize> {
+        let baselines: Vec<_> =
+            self.contenders.iter().map(|c| c.entrant).filter(|e| e.baseline).collect();
+        let share_reward = baselines.iter().all(|other| labels::share_reward(other, baselines[0]));
+        let metric = self.metric(RETURN).filter(|_| share_reward).or(self.score.as_ref());
         let loss = |at: &usize| {
             let loss = |m: &Metric| Some(-sign(m) * self.contenders[*at].estimate(&m.name).mean?);
-            self.score.as_ref().and_then(loss).unwrap_or(f64::INFINITY)
+            metric.and_then(loss).unwrap_or(f64::INFINITY)
         };
         let is_rival =
             |&at: &usize| self.contenders[at].entrant.baseline && !self.contenders[at].is_random();

@@ -1,6 +1,6 @@
 //! Which policies share a table, and names that tell them apart.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rlgrid_core::{Baseline, Metric};
 use rlgrid_study::Results;
@@ -99,16 +99,20 @@ fn own_settings(entrant: &Entrant) -> BTreeMap<String, Value> {
 }
 
 /// Each setting in which `own` differs from another. Where the two have different rewards, say, the
-/// reward's name says it all, and its settings are left out.
+/// reward's name says it all. A setting that the other lacks, as older results lack many, counts only
+/// if nothing else tells the two apart.
 fn differences(own: &BTreeMap<String, Value>, others: &[&BTreeMap<String, Value>]) -> Vec<String> {
-    let differs = |key: &String| {
-        let name = format!("{}.name", key.split('.').next().unwrap_or_default());
-        let alike =
-            others.iter().filter(|other| *key == name || other.get(&name) == own.get(&name));
-        alike.into_iter().any(|other| other.get(key) != own.get(key))
-    };
-    let differing = own.iter().filter(|(key, _)| differs(key));
-    differing
-        .map(|(key, value)| format!("{}={}", key.trim_end_matches(".name"), show(value)))
-        .collect()
+    let mut keys = BTreeSet::new();
+    for other in others {
+        let differs = |key: &&String| {
+            let name = format!("{}.name", key.split('.').next().unwrap_or_default());
+            other.get(*key) != own.get(*key)
+                && (**key == name || other.get(&name) == own.get(&name))
+        };
+        let (changed, added): (Vec<_>, Vec<_>) =
+            own.keys().filter(differs).partition(|key| other.contains_key(*key));
+        keys.extend(if changed.is_empty() { added } else { changed });
+    }
+    let fact = |key: &String| format!("{}={}", key.trim_end_matches(".name"), show(&own[key]));
+    keys.into_iter().map(fact).collect()
 }

@@ -172,7 +172,8 @@ fn ratios_sums_and_metrics_that_some_episodes_lack() {
     let ratio = |size: f64, gain: f64| Measure::ratio(size * (size + gain), size);
     let sometimes =
         |size: f64, gain: f64| Measure::of(if size < 1.3 { f64::NAN } else { size + gain });
-    let pools: [(Pool, fn(f64, f64) -> Measure, f64, f64); 3] = [
+    type Measurement = fn(f64, f64) -> Measure;
+    let pools: [(Pool, Measurement, f64, f64); 3] = [
         (Pool::Ratio, ratio, 13.0 / 6.0, 1.0),
         (Pool::Sum, |size, gain| Measure::of(size + gain), 2.0, EPISODES as f64),
         (Pool::Mean, sometimes, 2.15, 1.0),
