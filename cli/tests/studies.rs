@@ -14,7 +14,7 @@ fn column<'a>(rows: &'a Value, key: &str) -> Vec<&'a Value> {
 #[test]
 fn a_bench_keeps_its_runs_and_more_seeds_only_add() {
     let sandbox = Sandbox::new();
-    let bench = format!("bench {QUICK} --algo ppo,dqn --out b");
+    let bench = format!("bench --env cartpole --steps 1100 --episodes 3 --algo ppo,dqn --out b");
     let first = sandbox.json(&format!("{bench} --seeds 2"));
     assert_eq!(column(&first["results"], "policy"), ["random", "ppo", "dqn"]);
     assert!(first["differences"][0]["ci"].is_array());
@@ -80,9 +80,10 @@ fn a_sweep_ranks_on_validation_episodes_and_trains_what_train_would() {
 #[test]
 fn doing_no_work_wins_nothing_even_where_all_share_another_flag() {
     let sandbox = Sandbox::new();
-    // With one share to choose from, a policy always or never runs its jobs. Validation weeks
-    // flag both as seen.
-    let trials = "--vary env.shares=[0.0],[1.0] --metric savings_vs_idle_off --seeds 1 --steps 1";
+    // With one share to choose from, a policy always or never runs its jobs. With a fixed start,
+    // both are flagged for playing the weeks that they trained on.
+    let trials = "--vary env.shares=[0.0],[1.0] --metric savings_vs_idle_off --seeds 1 --steps 64 \
+        --set algo.learning_starts=1 --set env.price_start=0 --set env.episode_hours=336";
     let sweep = sandbox.json(&format!("sweep --env cluster --algo dqn {trials} --out s"));
     assert_eq!(column(&sweep["ranking"], "trial"), [2, 1]);
     assert_eq!(sweep["ranking"][1]["score"]["mean"], 1.0);

@@ -92,7 +92,13 @@ impl Request {
         let entry = registry.get::<AlgorithmEntry>(name)?;
         let (layers, blueprint) = self.resolve_task(registry)?;
         let in_algorithm = |error: Error| error.context(entry.title());
-        let overrides = request::gather(&layers, "algo", (name, name), &entry.catalog)?;
+        let mut overrides = request::gather(&layers, "algo", (name, name), &entry.catalog)?;
+        if !blueprint.spec().env.actions.branches().is_empty() {
+            // What only continuous actions feel must not set these runs apart from stored ones.
+            request::migrate_where(&entry.catalog, &mut overrides, |schema| {
+                schema["continuous"] == true
+            });
+        }
         let resolved = entry.catalog.resolve("algo", &overrides).map_err(in_algorithm)?;
         let algorithm: Arc<dyn AlgorithmConfig> =
             entry.build(&resolved).map_err(in_algorithm)?.into();

@@ -23,7 +23,7 @@ pub(crate) struct Layer {
     /// The sections whose settings are advice about the entry that they were written for, and
     /// lapse if a later layer picks another. The user's own settings lapse only for an arm.
     advisory: Vec<&'static str>,
-    /// Whether it is the whole configuration of an earlier run.
+    /// Whether it is the configuration of an earlier run, or a file that states its version.
     is_stored: bool,
     /// For `--set`: the key and the value as typed, in case the setting takes text.
     typed: Option<(String, String)>,
@@ -92,7 +92,13 @@ impl Layer {
 /// Fills in the settings that were added after a table was stored, where their schema gives as
 /// `stored_default` a value that keeps the earlier behaviour.
 pub(crate) fn migrate(catalog: &Catalog, stored: &mut Value) {
-    for (key, schema) in catalog.schema["properties"].as_object().into_iter().flatten() {
+    migrate_where(catalog, stored, |_| true);
+}
+
+/// The same, for the settings whose schemas are `chosen`.
+pub(crate) fn migrate_where(catalog: &Catalog, stored: &mut Value, chosen: fn(&Value) -> bool) {
+    let settings = catalog.schema["properties"].as_object().into_iter().flatten();
+    for (key, schema) in settings.filter(|(_, schema)| chosen(schema)) {
         if let (Some(earlier), None) = (schema.get("stored_default"), stored.get(key)) {
             stored[key] = earlier.clone();
         }
@@ -168,7 +174,8 @@ impl Request {
     /// Adds a configuration file. Paths in it are relative to it.
     pub fn file(mut self, path: &Path) -> Result<Self> {
         let layer = Layer::new(config::read_table(path)?);
-        self.layers.push(Layer { folder: files::folder_of(path), ..layer });
+        let is_stored = layer.table.contains_key("version");
+        self.layers.push(Layer { folder: files::folder_of(path), is_stored, ..layer });
         Ok(self)
     }
 

@@ -45,7 +45,7 @@ pub struct PpoConfig {
     /// The logarithm of a continuous action's deviation at the start.
     pub log_std_init: f64,
     /// Whether continuous actions are learned from -1 to 1 and mapped onto their bounds.
-    #[schemars(extend("stored_default" = false))]
+    #[schemars(extend("stored_default" = false, "continuous" = true))]
     pub normalize_actions: bool,
 }
 

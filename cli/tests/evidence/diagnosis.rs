@@ -36,11 +36,11 @@ fn each_known_fault_is_named_with_a_setting_to_try() {
             format!("{cartpole} --reward passthrough+wage --set reward.wage.rate=500"),
             ["`wage.pay` swamps", "smaller"],
         ),
-        (format!("{cartpole} --set algo.learning_rate=30"), ["collapsed", "algo.learning_rate"]),
+        (format!("{cartpole} --set algo.learning_rate=1"), ["collapsed", "algo.learning_rate"]),
         (format!("{cartpole} --set algo.learning_rate=1e-9"), ["too small", "algo.learning_rate"]),
         (
             format!(
-                "{dqn} --set algo.learning_starts=20 --set algo.learning_rate=30 --set algo.target_update_interval=1"
+                "{dqn} --set algo.learning_starts=20 --set algo.learning_rate=1 --set algo.gamma=1 --set algo.hidden=[32,32] --set algo.target_update_interval=1"
             ),
             ["diverging", "algo.learning_rate"],
         ),

@@ -222,7 +222,8 @@ fn every_setting_changes_what_a_user_sees() {
     }
     let (declared, tried) =
         (BTreeSet::from_iter(&declared), changes.iter().map(|c| &c.0).collect());
-    assert_eq!(declared.symmetric_difference(&tried).collect::<Vec<_>>(), [&&String::new(); 0]);
+    let untried: Vec<_> = declared.symmetric_difference(&tried).collect();
+    assert!(untried.is_empty(), "{untried:?}");
 
     let mut idle = Vec::new();
     for (key, value, needs) in changes {

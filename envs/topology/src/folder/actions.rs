@@ -15,6 +15,9 @@ use crate::rules::{ActionClass, OrderKind, Rules};
 use crate::warnings::Watch;
 use crate::world::Extras;
 
+/// Finds an element's place in `topo_vect` from its id.
+type Position = fn(&Grid, usize) -> usize;
+
 /// The file of `env.action_list`.
 pub(crate) fn read_list(
     path: &Path,
@@ -218,7 +221,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The elements that a key of `set_bus` or `change_bus` names, and how to find their positions.
-    fn elements(&self, key: &str) -> Result<(&Names<'a>, fn(&Grid, usize) -> usize)> {
+    fn elements(&self, key: &str) -> Result<(&Names<'a>, Position)> {
         Ok(match key {
             "loads_id" => (&self.loads, |grid, id| grid.load_positions[id]),
             "generators_id" => (&self.generators, |grid, id| grid.generator_positions[id]),

@@ -26,10 +26,10 @@ fn every_file_and_every_chronic_is_declared() {
         chronics/00/load_p.csv chronics/01/load_p.csv chronics/02/load_p.csv chronics/03/load_p.csv \
         chronics/03/start_datetime.info";
     assert_eq!(files, expected.split_whitespace().map(str::to_owned).collect());
-    let portions =
+    let mut portions =
         spec.portions.iter().map(|p| format!("{} {} {}", p.split, p.name, name(&p.files[0])));
     assert_eq!(portions.clone().count(), 4);
-    assert_eq!(portions.last().unwrap(), "test chronic 03 chronics/03/load_p.csv");
+    assert_eq!(portions.next_back().unwrap(), "test chronic 03 chronics/03/load_p.csv");
     assert_eq!(spec.overlap, None);
 }
 
