@@ -53,6 +53,7 @@ impl Default for PpoConfig {
     fn default() -> Self {
         let mut common = CommonConfig::default();
         (common.activation, common.adam_eps) = (Activation::Tanh, 1e-5);
+        common.teacher_steps = 200_000;
         Self {
             common,
             n_steps: 2048,

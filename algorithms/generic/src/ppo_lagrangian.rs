@@ -203,7 +203,7 @@ impl Constraint {
         self.episodes * if self.accrual == Accrual::Total { length } else { 1.0 }
     }
 
-    /// What a validation would measure now.
+    /// What a validation would measure now, with its margin.
     fn estimate(&self) -> Option<f64> {
         let Gauge { level, length, calibration } = self.controller.gauge;
         match (calibration, self.accrual) {
@@ -213,12 +213,26 @@ impl Constraint {
         }
     }
 
+    /// The metric over these episodes, moved towards breaking the limit by its standard error, since
+    /// a test plays other episodes. The jackknife finds that error however the metric pools.
+    fn cautious_measure(&self, episodes: &[EpisodeRecord]) -> f64 {
+        let pooled = |left_out: Option<usize>| {
+            let kept = episodes.iter().enumerate().filter(|(at, _)| Some(*at) != left_out);
+            let count = kept.clone().count() as f64;
+            let value =
+                self.metric.pool.over(kept.map(|(_, record)| record.metrics[self.position]));
+            if self.metric.pool == Pool::Sum { value * self.episodes / count } else { value }
+        };
+        let (measured, count) = (pooled(None), episodes.len());
+        let shifts = (0..count).map(|at| pooled(Some(at)) - measured);
+        let squares: f64 =
+            shifts.filter(|shift| shift.is_finite()).map(|shift| shift * shift).sum();
+        measured + self.sign * (squares * (1.0 - 1.0 / count as f64)).sqrt()
+    }
+
     fn calibrate(&mut self, episodes: &[EpisodeRecord]) {
         let count = episodes.len() as f64;
-        let pooled =
-            self.metric.pool.over(episodes.iter().map(|record| record.metrics[self.position]));
-        let measured =
-            if self.metric.pool == Pool::Sum { pooled * self.episodes / count } else { pooled };
+        let measured = self.cautious_measure(episodes);
         let unit =
             self.unit(episodes.iter().map(|record| record.decisions as f64).sum::<f64>() / count);
         // An env may scale the costs of a short training episode up to those of a whole one.
