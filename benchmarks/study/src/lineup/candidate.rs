@@ -56,9 +56,14 @@ impl Candidate {
         let Some((plan, saved)) = player.source() else {
             return Self::baseline(registry, player, role, exam.split);
         };
-        plan.learns_within(saved.steps()).map_err(|error| {
+        let untrained = plan.learns_within(saved.steps()).err().map(|error| {
             error.context(format!("{} holds the weights that were first drawn", source.display()))
-        })?;
+        });
+        // Such a policy may be played by itself, but stands in no report and beside no rival.
+        let is_alone = !exam.plots && exam.baselines.as_ref().is_some_and(Vec::is_empty);
+        if let Some(error) = untrained.as_ref().filter(|_| !is_alone) {
+            return Err(error.clone());
+        }
         let leak = if exam.split == Split::Test { player.in_sample()? } else { None };
         if let Some(reason) = leak.as_ref().filter(|_| !exam.in_sample && !plan.config().in_sample)
         {
@@ -86,6 +91,10 @@ impl Candidate {
             leak.iter().map(|why| format!("{name} is in-sample: {}.", why.trim_end_matches('.'))),
         );
         let mut role = role.clone();
+        if let Some(error) = untrained {
+            role.variant = Some("untrained".to_owned());
+            qualifiers.push(format!("{error}."));
+        }
         if !is_complete(source, saved)? {
             let steps = training.steps;
             role.variant = Some(format!("unfinished, {steps} steps"));
