@@ -14,7 +14,7 @@ fn column<'a>(rows: &'a Value, key: &str) -> Vec<&'a Value> {
 #[test]
 fn a_bench_keeps_its_runs_and_more_seeds_only_add() {
     let sandbox = Sandbox::new();
-    let bench = format!("bench --env cartpole --steps 1100 --episodes 3 --algo ppo,dqn --out b");
+    let bench = "bench --env cartpole --steps 1100 --episodes 3 --algo ppo,dqn --out b";
     let first = sandbox.json(&format!("{bench} --seeds 2"));
     assert_eq!(column(&first["results"], "policy"), ["random", "ppo", "dqn"]);
     assert!(first["differences"][0]["ci"].is_array());

@@ -40,7 +40,15 @@ impl Inputs {
             roots.push((key, path));
             if !declared.iter().any(|file| file.starts_with(path)) {
                 let all = walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name();
-                let all = all.into_iter().flatten().filter(|entry| entry.file_type().is_file());
+                // Hidden files are locks, or what a file manager or version control left there.
+                let is_shown = |entry: &walkdir::DirEntry| {
+                    entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+                };
+                let all = all
+                    .into_iter()
+                    .filter_entry(is_shown)
+                    .flatten()
+                    .filter(|entry| entry.file_type().is_file());
                 declared.extend(all.map(walkdir::DirEntry::into_path));
             }
         }

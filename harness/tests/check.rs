@@ -125,7 +125,7 @@ fn findings(flaw: &'static str, steps: u64, verdict: Verdict) -> Vec<Finding> {
 
 #[test]
 fn a_sound_env_passes_and_what_cannot_be_checked_is_skipped() {
-    assert_eq!(findings("", 100, Verdict::Passed).len(), 12);
+    assert_eq!(findings("", 100, Verdict::Passed).len(), 13);
     assert_eq!(findings("", 1, Verdict::Failed), []);
     assert_eq!(findings("", 5, Verdict::Skipped)[0].check, "metrics");
     assert_eq!(findings("cannot save", 100, Verdict::Skipped)[0].check, "save and restore");
