@@ -17,5 +17,5 @@ generic=ppo,dqn,sac-discrete
 "${bench[@]}" --out $out/cluster --env cluster --algo $generic
 "${bench[@]}" --out $out/topology --env topology-case14,topology-case5 --algo $generic,smaac
 "${bench[@]}" --out $out/classic --env cartpole,acrobot,mountain-car --algo $generic
-"${bench[@]}" --out $out/pendulum --env pendulum --algo ppo
+"${bench[@]}" --out $out/pendulum --env pendulum --algo ppo,sac,td3
 "${rlg[@]}" report $out/{grid,cluster,topology,classic,pendulum} --out $out
