@@ -302,9 +302,7 @@ impl Field {
             Self::Illegal | Self::Ambiguous | Self::Blackout | Self::BlackoutCause => None,
             Self::Cost | Self::Distance | Self::RowsLeft | Self::Switched | Self::Refused => None,
             Self::Attacked | Self::Step | Self::Steps | Self::StepMinutes => None,
-            Self::Warning(AlarmUsed | AlarmReward | AttackUnderAlert | AlertUsed | AlertReward) => {
-                None
-            }
+            Self::Warning(AlarmUsed | AlarmReward | AlertUsed | AlertReward) => None,
             Self::Warning(SinceAlarm | SinceAttack) | Self::Shunt(ShuntField::Busbar) => Some(-1.0),
             Self::Power(PowerField::Limit | PowerField::EffectiveLimit) => Some(1.0),
             Self::Topology | Self::NextMaintenance => Some(-1.0),
