@@ -132,11 +132,13 @@ impl Case {
         ))
     }
 
-    /// Whether no action makes any difference to the return.
+    /// Whether there is nothing to choose: the return is always the same, and the env has only one
+    /// action or only one state to show.
     fn is_hopeless(&self) -> bool {
         let first = self.random.returns[0];
-        self.plan.blueprint.spec().env.actions.mask_len() == 1
-            && self.samples().all(|s| s.returns.iter().all(|&r| r == first))
+        let has_one_state = matches!(self.random.ranges[..], [(low, high)] if low == high);
+        (self.plan.blueprint.spec().env.actions.mask_len() == 1 || has_one_state)
+            && self.samples().all(|sample| sample.returns.iter().all(|&total| total == first))
     }
 
     /// A penalty that a learner avoids leads only in random play, so there it must lead by more.

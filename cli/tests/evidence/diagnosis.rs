@@ -63,6 +63,8 @@ fn a_sound_run_has_no_finding() {
         &format!("--env tape --set env.days=days.txt {PPO} --steps 6000 --set algo.gamma=0.5"),
     );
     assert!(found.is_empty(), "{found:?}");
+    let found = findings(&sandbox, &format!("--env probe-truncation {PPO} --steps 60"));
+    assert!(found.is_empty(), "no action matters there, but: {found:?}");
 }
 
 #[test]
