@@ -8,8 +8,9 @@ use serde_json::{Map, Value};
 use crate::cost::Cost;
 use crate::spec::distinct;
 use crate::{
-    Better, Env, EnvEntry, EnvSpec, EpisodeRecord, Error, Metric, Origin, Perception,
-    PerceptionRecipe, Registry, Result, Reward, RewardEntry, Signal, Space, Task, Wiring,
+    Better, Env, EnvEntry, EnvSpec, EpisodeRecord, Error, Items, Joint, Metric, Origin, Perception,
+    PerceptionRecipe, Registry, Result, Reward, RewardEntry, Signal, Space, Task, Teamwork, Wiring,
+    WrapperSpec, require,
 };
 
 /// A registry entry's name with settings for it: one table of a configuration file.
@@ -51,6 +52,9 @@ pub struct TaskConfig {
     /// What wraps the observer, the innermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub wrappers: Vec<Choice>,
+    /// How the env's agents are trained; in turn if `None`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agents: Option<Teamwork>,
 }
 
 impl TaskConfig {
@@ -77,6 +81,15 @@ pub struct TaskSpec {
     pub terms: Vec<String>,
     /// `return`, `length`, and then the env's own metrics.
     pub metrics: Vec<Metric>,
+    /// The list with which the observation begins, if it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items: Option<Items>,
+    /// The agents, if they learn at the same time. `env` then lists none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub joint: Option<Joint>,
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wrappers: Vec<WrapperSpec>,
 }
 
 impl TaskSpec {
@@ -86,7 +99,7 @@ impl TaskSpec {
         let length = Metric::new("length", Better::Neither).about("The number of ticks");
         let length = if env.metrics.is_empty() { length } else { length.detail() };
         let metrics = [total, length].into_iter().chain(env.metrics.iter().cloned()).collect();
-        Self { env, observations, terms, metrics }
+        Self { env, observations, terms, metrics, items: None, joint: None, wrappers: Vec::new() }
     }
 
     /// Each metric, pooled over these episodes of the task.
@@ -132,6 +145,7 @@ struct Shaping {
     reward: (RewardEntry, Choice),
     /// The plugins that the reward, or its parts, come from.
     reward_origins: Vec<Origin>,
+    teamwork: Teamwork,
 }
 
 impl Shaping {
@@ -196,20 +210,30 @@ impl Blueprint {
     fn shape(source: Arc<Source>, registry: &Registry, config: &TaskConfig) -> Result<Self> {
         let env = &source.spec;
         let obs = config.obs.clone().unwrap_or_else(|| Choice::new(&env.observer, Value::Null));
-        let perception = PerceptionRecipe::new(registry, &obs, &config.wrappers)?;
+        let mut perception = PerceptionRecipe::new(registry, &obs, &config.wrappers)?;
+        let teamwork = config.agents.unwrap_or_default();
+        require!(
+            teamwork == Teamwork::InTurn || !env.agents.is_empty(),
+            "`agents` is set, but with these settings {} declares no agents",
+            source.entry.title()
+        );
+        if matches!(teamwork, Teamwork::Joint | Teamwork::Shared) {
+            perception = perception.for_agents(registry, &env.agents)?;
+        }
         let scoring =
             config.reward.clone().unwrap_or_else(|| Choice::new(&env.reward, Value::Null));
         let reward = registry.reward(scoring.name())?;
         let parts = registry.reward_parts(scoring.name())?;
         let shaping = Shaping {
             perception,
+            teamwork,
             reward_origins: parts.into_iter().filter_map(|part| part.origin).collect(),
             reward: (reward.clone(), reward.resolve(&scoring)?),
         };
         Self::assemble(env.clone(), source, shaping)
     }
 
-    fn assemble(env: EnvSpec, source: Arc<Source>, shaping: Shaping) -> Result<Self> {
+    fn assemble(mut env: EnvSpec, source: Arc<Source>, shaping: Shaping) -> Result<Self> {
         let titles = Titles {
             env: source.entry.title(),
             observer: shaping.perception.observer.0.title(),
@@ -219,10 +243,21 @@ impl Blueprint {
         let terms = reward.terms();
         distinct("term", terms.iter().map(String::as_str))
             .map_err(|e| e.context(&titles.reward))?;
+        if shaping.teamwork != Teamwork::InTurn {
+            env.agents.clear();
+        }
+        let mut spec = TaskSpec::new(env, perception.space(), terms);
+        spec.items = perception.items();
+        spec.wrappers = shaping.perception.wrapper_specs(&perception);
+        spec.joint = (!shaping.perception.agents.is_empty()).then(|| Joint {
+            agents: source.spec.agents.clone(),
+            widths: perception.widths.clone(),
+            shared: shaping.teamwork == Teamwork::Shared,
+        });
         Ok(Self {
             source,
             shaping: Arc::new(shaping),
-            spec: Arc::new(TaskSpec::new(env, perception.space(), terms)),
+            spec: Arc::new(spec),
             titles: Arc::new(titles),
             extra_signals: Vec::new(),
             costs: Vec::new(),
@@ -296,6 +331,7 @@ impl Blueprint {
             obs: Some(self.shaping.perception.observer.1.clone()),
             wrappers: self.shaping.perception.wrappers.iter().map(|w| w.1.clone()).collect(),
             reward: Some(self.shaping.reward.1.clone()),
+            agents: Some(self.shaping.teamwork).filter(|&teamwork| teamwork != Teamwork::InTurn),
         }
     }
 
@@ -310,6 +346,7 @@ impl Blueprint {
     pub fn origins(&self) -> Vec<Origin> {
         let Shaping { perception, reward_origins, .. } = &*self.shaping;
         let own = [&self.source.entry.origin, &perception.observer.0.origin].into_iter();
+        let own = own.chain(perception.agents.iter().map(|observer| &observer.0.origin));
         let all = own.chain(perception.wrappers.iter().map(|wrapper| &wrapper.0.origin));
         let mut origins: Vec<Origin> = all.flatten().chain(reward_origins).cloned().collect();
         origins.sort_by(|a, b| a.name.cmp(&b.name));

@@ -70,13 +70,13 @@ impl Error {
         name: &str,
         known: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Self {
-        const MOST_LISTED: usize = 30;
+        const MAX_LISTED: usize = 30;
         let known: Vec<String> = known.into_iter().map(|k| k.as_ref().to_owned()).collect();
         let hint = match nearest(name, &known) {
             Some(near) => format!("did you mean `{near}`?"),
             None if known.is_empty() => "there are none".to_owned(),
-            None if known.len() > MOST_LISTED => {
-                format!("choose from {}, ...", known[..MOST_LISTED].join(", "))
+            None if known.len() > MAX_LISTED => {
+                format!("choose from {}, ...", known[..MAX_LISTED].join(", "))
             }
             None => format!("choose from {}", known.join(", ")),
         };

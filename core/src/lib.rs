@@ -61,13 +61,17 @@ mod env;
 mod episode;
 mod error;
 mod file;
+mod items;
+mod joint;
 mod metric;
 mod passthrough;
+mod perception;
 mod period;
 pub mod plot;
 mod policy;
 mod portion;
 mod preset;
+mod publisher;
 pub mod random;
 mod registry;
 mod reward_sum;
@@ -89,11 +93,15 @@ pub use env::{Env, Frame, Tick};
 pub use episode::{Episode, EpisodeRecord, Split};
 pub use error::{Error, ErrorKind, Result};
 pub use file::read_file;
+pub use items::Items;
+pub use joint::{Joint, Teamwork};
 pub use metric::{Better, Caution, Measure, Metric, Pool, Summary, Sums};
+pub use perception::{Perception, PerceptionRecipe};
 pub use period::Period;
 pub use policy::{Percept, Policy, Preferences, RandomPolicy};
 pub use portion::Portion;
 pub use preset::Preset;
+pub use publisher::Publisher;
 pub use registry::{
     AlgorithmEntry, Entry, EnvEntry, Kind, ObserverEntry, Origin, Registry, RewardEntry,
     WrapperEntry,
@@ -105,7 +113,7 @@ pub use space::{Action, Space};
 pub use spec::{Agent, Baseline, EnvSpec, Review};
 pub use task::{Outcome, Status, Task};
 pub use vector::VecEnv;
-pub use wrapper::{Perception, PerceptionRecipe, Wrapper};
+pub use wrapper::{Transform, Wrapper, WrapperSpec};
 
 #[doc(hidden)]
 pub mod __private {

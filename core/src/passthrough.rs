@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Observer, Registry, Result, Reward, Signal, Signals, Space, Tick, Wiring};
+use crate::{
+    Entry, Items, Observer, Registry, Result, Reward, Signal, Signals, Space, Tick, Wiring,
+};
 
 pub(crate) const NAME: &str = "passthrough";
 
@@ -28,6 +30,7 @@ impl Default for JoinedSettings {
 struct Joined {
     signals: Vec<Signal>,
     space: Space,
+    items: Option<Items>,
 }
 
 impl Joined {
@@ -43,13 +46,19 @@ impl Joined {
             }
             signals.push(signal);
         }
-        Ok(Self { signals, space: Space::Box { low, high } })
+        let is_first = settings.signals.first().is_some_and(|name| name == "observation");
+        let items = wiring.spec().items.filter(|_| is_first);
+        Ok(Self { signals, space: Space::Box { low, high }, items })
     }
 }
 
 impl Observer for Joined {
     fn space(&self) -> Space {
         self.space.clone()
+    }
+
+    fn items(&self) -> Option<Items> {
+        self.items
     }
 
     fn observe(&mut self, signals: Signals, _: Tick, mut observation: &mut [f32]) -> Result<()> {

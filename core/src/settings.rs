@@ -2,6 +2,25 @@
 //!
 //! A settings type derives `Serialize`, `Deserialize` and `JsonSchema`, implements `Default`, and
 //! has `#[serde(deny_unknown_fields)]`. Its doc comments are what `rlg describe` prints.
+//!
+//! A field declares its own range, which is checked before any factory sees it:
+//!
+//! ```
+//! #[derive(Default, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+//! struct Settings {
+//!     #[schemars(range(min = 1, max = 64))]
+//!     rooms: u32,
+//!     #[schemars(extend("exclusiveMinimum" = 0))]
+//!     volume: f64,
+//!     #[schemars(length(max = 8), inner(range(min = 0, max = 1)))]
+//!     shares: Vec<f64>,
+//! }
+//!
+//! let refusal = rlgrid_core::settings::check("env", &Settings::default()).unwrap_err();
+//! assert_eq!(refusal.to_string(), "`env.rooms` must be from 1 to 64, not 0");
+//! ```
+
+mod range;
 
 use std::borrow::Cow;
 use std::ops::Deref;
@@ -62,6 +81,8 @@ pub struct Setting {
     pub description: String,
     /// The words that it accepts, if it is a choice among words.
     pub choices: Vec<String>,
+    /// The numbers that it accepts, in words such as `from 0 to 1`; empty if it declares no range.
+    pub range: String,
 }
 
 /// The settings that one registry entry takes.
@@ -91,10 +112,10 @@ impl Catalog {
         found
     }
 
-    /// The defaults with `overrides` laid over them. A key that the schema lacks is an error, in
-    /// which `section` (such as `env`) comes before the key.
+    /// The defaults with `overrides` laid over them. A key that the schema lacks, or a value out
+    /// of its range, is an error in which `section` (such as `env`) comes before the key.
     pub fn resolve(&self, section: &str, overrides: &Value) -> Result<Value> {
-        check_keys(section, &self.schema, overrides)?;
+        check_against(section, &self.schema, overrides)?;
         let mut resolved = Value::Object(Map::new());
         merge(&mut resolved, &self.defaults);
         merge(&mut resolved, overrides);
@@ -122,6 +143,12 @@ impl Catalog {
     pub fn visit_paths(&self, settings: &mut Value, visit: &mut dyn FnMut(&str, &mut String)) {
         visit_paths("", &self.schema, settings, visit);
     }
+}
+
+/// Checks settings that were made in code against the ranges on their fields.
+pub fn check<S: Settings>(section: &str, settings: &S) -> Result<()> {
+    let Catalog { defaults, schema } = Catalog::of(settings);
+    check_against(section, &schema, &defaults)
 }
 
 /// The same place, from any working directory and without `..`. Only the system knows where `..`
@@ -214,15 +241,18 @@ fn item(schema: &Value) -> Option<&Value> {
     forms(schema).find_map(|form| form.get("items"))
 }
 
-fn check_keys(path: &str, schema: &Value, value: &Value) -> Result<()> {
+fn check_against(path: &str, schema: &Value, value: &Value) -> Result<()> {
     match value {
-        Value::Array(items) => item(schema).map_or(Ok(()), |schema| {
+        Value::Number(_) => range::check_number(path, schema, value),
+        Value::Array(items) => {
+            range::check_length(path, schema, items.len())?;
+            let Some(schema) = item(schema) else { return Ok(()) };
             let mut items = items.iter().enumerate();
-            items.try_for_each(|(at, value)| check_keys(&format!("{path}[{at}]"), schema, value))
-        }),
+            items.try_for_each(|(at, value)| check_against(&format!("{path}[{at}]"), schema, value))
+        }
         Value::Object(table) => table.iter().try_for_each(|(key, value)| {
             if let Some(schema) = property(schema, key) {
-                return check_keys(&join(path, key), schema, value);
+                return check_against(&join(path, key), schema, value);
             }
             let closed = |form: &Value| {
                 form.get("additionalProperties")
@@ -291,6 +321,7 @@ fn list_into(found: &mut Vec<Setting>, prefix: &str, schema: &Value, defaults: &
             default: defaults[name].clone(),
             description: schema["description"].as_str().unwrap_or_default().replace('\n', " "),
             choices: words.filter_map(Value::as_str).map(str::to_owned).collect(),
+            range: range::describe(schema),
         });
     }
 }

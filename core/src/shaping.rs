@@ -1,7 +1,7 @@
 //! Observers and rewards: the two parts that shape a simulator into a learning problem. They read
 //! nothing but signals, so one written later can reshape any env.
 
-use crate::{EnvSpec, Error, Result, Signal, Signals, Snapshot, Space, Tick};
+use crate::{EnvSpec, Error, Items, Result, Signal, Signals, Snapshot, Space, Tick};
 
 /// Resolves names while an observer or a reward is built, and notes which signals it will read.
 #[derive(Debug)]
@@ -61,6 +61,11 @@ impl<'a> Wiring<'a> {
 pub trait Observer: Send {
     /// The observation's shape: a [`Space::Box`]. Make a discrete observation one-hot.
     fn space(&self) -> Space;
+
+    /// The list with which the observation begins, if it does.
+    fn items(&self) -> Option<Items> {
+        None
+    }
 
     /// Writes the observation after a tick. Nobody reads it after [`Tick::Wait`].
     fn observe(&mut self, signals: Signals, tick: Tick, observation: &mut [f32]) -> Result<()>;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::plot::Plot;
-use crate::{Metric, Portion, Preset, Result, Schema, Space, Split, passthrough, require};
+use crate::{Items, Metric, Portion, Preset, Result, Schema, Space, Split, passthrough, require};
 
 /// Everything that the host knows of an env. Start from [`EnvSpec::new`] and set fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,9 @@ pub struct EnvSpec {
     pub masked: bool,
     /// Its signals and constants.
     pub schema: Schema,
+    /// The list with which its `observation` signal begins, if it does. An observer of its own
+    /// says this through [`Observer::items`](crate::Observer::items).
+    pub items: Option<Items>,
     /// The name of its default observer.
     pub observer: String,
     /// The name of its default reward.
@@ -73,6 +76,7 @@ impl EnvSpec {
             actions,
             masked: false,
             schema,
+            items: None,
             observer: passthrough::NAME.to_owned(),
             reward: passthrough::NAME.to_owned(),
             metrics: Vec::new(),
@@ -214,8 +218,8 @@ impl Review {
     }
 }
 
-/// One of several policies that share an env. The host trains them in turn, each on the env as its
-/// `config` changes it, and joins their actions in evaluation.
+/// One of several policies that share an env. The host trains them as a
+/// [`Teamwork`](crate::Teamwork) says, and joins their actions.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -223,8 +227,8 @@ pub struct Agent {
     /// Names its part of the run.
     pub name: String,
     /// Tables `env`, `obs` and `reward` of settings that single it out. The `env` settings must
-    /// leave only its own action branches, and no agents. In evaluation its observer, with the
-    /// `obs` settings, reads the signals of the unchanged env.
+    /// leave only its own action branches, and no agents. In evaluation and in joint training its
+    /// observer, with the `obs` settings, reads the signals of the unchanged env.
     pub config: Value,
     /// The branches of the whole action that it drives, in the order of its own.
     pub branches: Vec<usize>,

@@ -137,7 +137,7 @@ impl Task {
             .reset(&episode, signals, &mut now.observation)
             .map_err(|e| e.context(&titles.observer))?;
         now.episode = Some(episode);
-        self.check_percept()
+        self.settle_percept()
     }
 
     /// Takes a decision, and runs until the next is due or the episode ends.
@@ -238,7 +238,7 @@ impl Task {
                 }
             };
             self.now.status = outcome.status;
-            self.check_percept()?;
+            self.settle_percept()?;
             return Ok(outcome);
         }
     }
@@ -280,7 +280,11 @@ impl Task {
         Ok((reward, repeats))
     }
 
-    fn check_percept(&self) -> Result<()> {
+    /// Empties masked items, and refuses an observation or a mask that no policy could act on.
+    fn settle_percept(&mut self) -> Result<()> {
+        if let Some(items) = self.spec.items {
+            items.empty_masked(&self.now.mask, &mut self.now.observation);
+        }
         let Progress { observation, mask, status, ticks, .. } = &self.now;
         // A fold, unlike `all`, has no early exit and so vectorises.
         if !observation.iter().fold(true, |finite, value| finite & value.is_finite()) {
@@ -430,7 +434,7 @@ impl Task {
     /// After a [`restore`](Task::restore), whether a part that saved nothing has state after all:
     /// shown the last tick again, it answers differently.
     pub(crate) fn has_lost_state(&mut self, archive: &Archive) -> bool {
-        let Self { now, perception, reward, tick_terms, .. } = self;
+        let Self { spec, now, perception, reward, tick_terms, .. } = self;
         let saved_nothing = |part| archive.tensor(part).is_ok_and(|t| t.as_bytes().is_empty());
         let signals = Signals::new(&now.signals);
         if saved_nothing("observer") {
@@ -440,6 +444,9 @@ impl Task {
                 0 => observer.reset(signals, &mut observation),
                 _ => observer.observe(signals, Tick::Decide, &mut observation),
             };
+            if let Some(items) = spec.items.filter(|_| !perception.is_wrapped()) {
+                items.empty_masked(&now.mask, &mut observation);
+            }
             if observed.is_err() || observation != perception.unwrapped(&now.observation) {
                 return true;
             }

@@ -87,6 +87,9 @@ impl Slot {
 }
 
 impl VecEnv {
+    /// The most tasks that are stepped together.
+    pub const MAX_ENVS: usize = 16_384;
+
     /// Builds and resets `n_envs` tasks for the run with this seed. An env that fails is rebuilt,
     /// up to `failure_limit` times over all of them.
     pub fn new(
@@ -96,7 +99,8 @@ impl VecEnv {
         gamma: f64,
         failure_limit: u64,
     ) -> Result<Self> {
-        require!(n_envs > 0, "`algo.n_envs` must be at least 1");
+        let most = Self::MAX_ENVS;
+        require!((1..=most).contains(&n_envs), "`algo.n_envs` must be from 1 to {most}");
         let recipe = Recipe { blueprint: blueprint.clone(), seed, gamma, n_envs: n_envs as u64 };
         let (width, mask_len) =
             (blueprint.spec.observations.width(), blueprint.spec.env.mask_len());
@@ -155,6 +159,11 @@ impl VecEnv {
         require!(actions.len() == n_envs * width, "expected {n_envs} actions of {width} numbers");
         let pairs = self.slots.par_iter_mut().zip(actions.par_chunks_mut(width));
         pairs.try_for_each(|(slot, action)| slot.task.suggest(baseline, action))
+    }
+
+    /// [`Task::simulate`] in one task.
+    pub fn simulate(&mut self, index: usize, action: &[f64]) -> Result<f64> {
+        self.slots[index].task.simulate(action)
     }
 
     /// Repairs failed tasks and copies every slot's news into the flat buffers, in slot order.
