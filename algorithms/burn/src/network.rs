@@ -6,7 +6,7 @@ use burn::module::{Module, Param};
 use burn::tensor::activation::{relu, tanh};
 use burn::tensor::{Device, Tensor, TensorData};
 use rlgrid_core::random::Stream;
-use rlgrid_core::{Archive, Error, Result};
+use rlgrid_core::{Archive, Error, Result, require};
 use rlgrid_network::{Activation, AdamStep, Network, NetworkSpec};
 
 use crate::{Learner, module, parameters};
@@ -16,6 +16,7 @@ pub(crate) fn create(
     backend: &'static str,
     stream: &mut Stream,
 ) -> Result<Box<dyn Network>> {
+    require!(spec.recurrent == 0, "`algo.recurrent` needs the backend `fused`, not `{backend}`");
     if let Some(name) = &spec.module {
         return module::create(name, spec, backend, stream);
     }

@@ -5,12 +5,14 @@
 
 mod dot;
 mod elementwise;
+mod gates;
 mod lanes;
 mod product;
 mod transpose;
 
 pub(crate) use dot::dot_rows;
 pub(crate) use elementwise::{adam, blend, sum_of_squares};
+pub(crate) use gates::{gru_slopes, gru_step};
 pub(crate) use lanes::Lanes;
 pub(crate) use product::{Finish, Product};
 pub(crate) use transpose::transpose;

@@ -3,6 +3,7 @@
 use rlgrid_core::{Error, Result};
 use rlgrid_network::{Network, NetworkSpec};
 
+use crate::gru::Gru;
 use crate::kernels::Lanes;
 use crate::mlp::Mlp;
 
@@ -55,12 +56,12 @@ impl Level {
         })
     }
 
-    /// A perceptron on this level, with weights of zero.
+    /// A network on this level, with weights of zero.
     pub fn network(self, spec: &NetworkSpec) -> Result<Box<dyn Network>> {
         if let Some(module) = &spec.module {
             return Err(Error::input(format!(
-                "the backend `fused` runs only perceptrons; the module `{module}` needs a Burn \
-                 backend, such as `--backend flex`"
+                "the backend `fused` has only the module `set`; the module `{module}` needs a \
+                 Burn backend, such as `--backend flex`"
             )));
         }
         let build = self.builder().ok_or_else(|| {
@@ -73,7 +74,10 @@ impl Level {
 
     fn builder(self) -> Option<Builder> {
         fn on(simd: impl Lanes) -> Builder {
-            Box::new(move |spec| Ok(Box::new(Mlp::new(simd, spec)?)))
+            Box::new(move |spec| match spec.recurrent {
+                0 => Ok(Box::new(Mlp::new(simd, spec)?)),
+                _ => Ok(Box::new(Gru::new(simd, spec)?)),
+            })
         }
         match self {
             #[cfg(target_arch = "x86_64")]

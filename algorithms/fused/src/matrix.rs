@@ -64,6 +64,11 @@ impl Matrix {
         &self.values()[row * self.stride..][..self.columns]
     }
 
+    pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        let (start, columns) = (row * self.stride, self.columns);
+        &mut self.values_mut()[start..][..columns]
+    }
+
     pub fn values(&self) -> &[f32] {
         &bytemuck::cast_slice(&self.lines)[..self.rows * self.stride]
     }

@@ -8,6 +8,7 @@ use rlgrid_network::{AdamStep, Network, NetworkSpec, TrainingState};
 use crate::kernels::{self, Finish, Lanes, Product};
 use crate::layer::Dense;
 use crate::matrix::{Matrix, View};
+use crate::threads::{self, PIECE};
 
 /// Inference takes this many rows at a time, so that a whole rollout stays in the cache.
 const INFERENCE_ROWS: usize = 96;
@@ -123,6 +124,25 @@ impl<S: Lanes> Mlp<S> {
         self.inputs.clear();
     }
 
+    /// After a gradient has been carried to the first layer's outputs, carries it to the inputs.
+    pub fn carry_to_inputs(&self, at_inputs: &mut [f32]) {
+        // The first layer has a row per input, so each input's gradient is a dot product.
+        let weight = &self.parameters[0].weight;
+        kernels::dot_rows(self.simd, &self.tape[0], weight, &self.zeros, at_inputs);
+    }
+
+    /// `input_gradients` for a network with no hidden layer, which needs no `forward` first.
+    pub fn linear_input_gradients(&mut self, at_outputs: &[f32], at_inputs: &mut [f32]) {
+        self.tape[0].copy_from(at_outputs, self.spec.outputs);
+        self.carry_to_inputs(at_inputs);
+    }
+
+    /// `backward` likewise.
+    pub fn linear_backward(&mut self, inputs: &[f32], at_outputs: &[f32]) {
+        inputs.clone_into(&mut self.inputs);
+        self.propagate(at_outputs, true);
+    }
+
     fn read(&self, archive: &Archive) -> Result<Vec<Dense>> {
         self.spec.check_layout(archive)?;
         let mut layers = self.parameters.clone();
@@ -158,15 +178,25 @@ impl<S: Lanes> Network for Mlp<S> {
     fn input_gradients(&mut self, at_outputs: &[f32], at_inputs: &mut [f32]) -> Result<()> {
         assert_eq!(at_inputs.len(), self.inputs.len(), "a batch's inputs and their gradients");
         self.propagate(at_outputs, false);
-        // The first layer has a row per input, so each input's gradient is a dot product.
-        let weight = &self.parameters[0].weight;
-        kernels::dot_rows(self.simd, &self.tape[0], weight, &self.zeros, at_inputs);
+        self.carry_to_inputs(at_inputs);
         Ok(())
     }
 
     fn gradient_norm_squared(&self) -> f64 {
         let parts = self.gradients.iter().flat_map(Dense::parts);
-        parts.map(|part| kernels::sum_of_squares(self.simd, part)).sum()
+        let simd = self.simd;
+        let whole = |part: &[f32]| match part.len() {
+            ..=PIECE => kernels::sum_of_squares(simd, part),
+            _ => {
+                let mut sums = [0.0; 16];
+                let pieces = part.chunks(part.len().div_ceil(sums.len()).next_multiple_of(PIECE));
+                let each =
+                    |(piece, sum): (_, &mut f64)| *sum = kernels::sum_of_squares(simd, piece);
+                threads::for_each(pieces.zip(&mut sums), each);
+                sums.iter().sum()
+            }
+        };
+        parts.map(whole).sum()
     }
 
     fn step(&mut self, step: AdamStep) {
@@ -180,7 +210,11 @@ impl<S: Lanes> Network for Mlp<S> {
                     .map(Dense::parts_mut);
             let states = [[weight, weight_m, weight_v], [bias, bias_m, bias_v]];
             for (state, gradient) in states.into_iter().zip(gradient.parts()) {
-                kernels::adam(self.simd, state, gradient, corrected, step.gradient_scale);
+                let ([own, m, v], simd) = (state.map(|part| part.chunks_mut(PIECE)), self.simd);
+                let pieces = own.zip(m).zip(v).zip(gradient.chunks(PIECE));
+                threads::for_each(pieces, |(((own, m), v), gradient)| {
+                    kernels::adam(simd, [own, m, v], gradient, corrected, step.gradient_scale);
+                });
             }
         }
     }
@@ -190,7 +224,8 @@ impl<S: Lanes> Network for Mlp<S> {
         assert!(self.spec.layers().eq(source.spec.layers()), "the networks differ in shape");
         let targets = self.parameters.iter_mut().flat_map(Dense::parts_mut);
         for (target, source) in targets.zip(source.parameters.iter().flat_map(Dense::parts)) {
-            kernels::blend(self.simd, target, source, share);
+            let (pieces, simd) = (target.chunks_mut(PIECE).zip(source.chunks(PIECE)), self.simd);
+            threads::for_each(pieces, |(to, from)| kernels::blend(simd, to, from, share));
         }
     }
 

@@ -7,7 +7,6 @@
 
 use std::ops::Range;
 
-use rand::seq::SliceRandom;
 use rlgrid_core::random::{self, Stream};
 use rlgrid_core::*;
 use rlgrid_network::{Activation, Init};
@@ -47,6 +46,12 @@ pub struct PpoConfig {
     /// Whether continuous actions are learned from -1 to 1 and mapped onto their bounds.
     #[schemars(extend("stored_default" = false, "continuous" = true))]
     pub normalize_actions: bool,
+    /// The units of a GRU that gives the policy a memory; 0 for none.
+    #[schemars(range(max = 1024))]
+    pub recurrent: usize,
+    /// How many steps of an episode a GRU's gradient is carried back through.
+    #[schemars(range(min = 1))]
+    pub sequence_length: usize,
 }
 
 impl Default for PpoConfig {
@@ -68,6 +73,8 @@ impl Default for PpoConfig {
             target_kl: None,
             log_std_init: 0.0,
             normalize_actions: true,
+            recurrent: 0,
+            sequence_length: 16,
         }
     }
 }
@@ -102,7 +109,7 @@ impl PpoConfig {
 
     fn layout(&self, setup: &Setup) -> Result<ActionLayout> {
         let layout = ActionLayout::new(setup.task, self.common.multi_discrete, Head::Stochastic)?;
-        Ok(layout.normalize_actions(self.normalize_actions))
+        Ok(layout.normalize_actions(self.normalize_actions).recurrent(self.recurrent))
     }
 }
 
@@ -302,6 +309,8 @@ impl<V: Variant> OnPolicyUpdate for Ppo<V> {
         self.variant.adjust_advantages(input, &mut self.estimates.advantages)?;
 
         let (len, batch_size) = (self.estimates.rows.len(), self.config.common.batch_size);
+        let sequence_length =
+            if self.config.recurrent > 0 { self.config.sequence_length } else { 1 };
         for epoch in 1..=self.config.n_epochs {
             if input.critics_only {
                 let (critic, adam) = (self.networks.critic(), self.config.common.adam(budget));
@@ -309,7 +318,7 @@ impl<V: Variant> OnPolicyUpdate for Ppo<V> {
                 continue;
             }
             (self.epochs, self.last_epoch_kl) = (self.epochs + 1, Means::default());
-            self.estimates.rows.shuffle(&mut self.stream);
+            self.estimates.shuffle(rollout, sequence_length, &mut self.stream);
             for start in (0..len).step_by(batch_size) {
                 let stepped = self.minibatch(rollout, start..len.min(start + batch_size), budget);
                 let place = || format!("PPO's update at step {}, epoch {epoch}", budget.steps);

@@ -19,8 +19,13 @@
 //!
 //! On every backend, layer `i` of a perceptron (from 0, the head last) is stored as `i.weight`, of
 //! shape `[outputs, inputs]`, and `i.bias`, of shape `[outputs]`. See also [`TrainingState`].
+//!
+//! A larger network stores each of its perceptrons under a name. A recurrent one has `input` and
+//! `hidden`, the linear maps of a GRU with their gates in PyTorch's order, and `head`.
 
 mod backend;
+mod components;
+mod composite;
 mod init;
 mod spec;
 mod state;
@@ -30,6 +35,10 @@ use std::any::Any;
 use rlgrid_core::{Archive, Error, Result};
 
 pub use backend::Backend;
+#[doc(hidden)]
+pub use components::Components;
+#[doc(hidden)]
+pub use composite::{Part, Route};
 pub use init::Init;
 pub use spec::{Activation, Layer, NetworkSpec};
 pub use state::TrainingState;
@@ -57,6 +66,16 @@ pub trait Network: Any + Send {
     /// the last [`forward`](Network::forward) to its inputs. The parameters' gradient stays as it is.
     fn input_gradients(&mut self, _at_outputs: &[f32], _at_inputs: &mut [f32]) -> Result<()> {
         Err(Error::input("this backend cannot give the gradient at a network's inputs"))
+    }
+
+    /// For a [recurrent](NetworkSpec::recurrent) network's next [`forward`](Network::forward): the
+    /// rows that go on from the row before. Each takes that row's new state in place of the state
+    /// among its inputs, and hands its gradient back to it.
+    fn chain(&mut self, _continues: &[bool]) {}
+
+    /// A recurrent network's new state after each row of the last [`infer`](Network::infer).
+    fn states(&self) -> &[f32] {
+        &[]
     }
 
     /// The gradient's sum of squares. Add these up to clip several networks by one norm.

@@ -5,7 +5,8 @@ use rlgrid_core::{Archive, Result, require};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backend, Init, Network};
+use crate::composite::Composite;
+use crate::{Backend, Init, Network, Part};
 
 const MAX_HIDDEN_LAYERS: usize = 16;
 const MAX_HIDDEN_UNITS: usize = 4096;
@@ -40,6 +41,12 @@ pub struct NetworkSpec {
     /// A registered Burn module to use in place of the perceptron. It is given this description,
     /// and must heed `inputs` and `outputs`.
     pub module: Option<String>,
+    /// The units of a GRU before the perceptron, or 0. The last so many inputs are then its state,
+    /// and the perceptron is given the other inputs and the new state.
+    pub recurrent: usize,
+    /// If there are any, the network is their sum.
+    #[doc(hidden)]
+    pub parts: Vec<Part>,
 }
 
 /// One layer of a perceptron.
@@ -75,7 +82,8 @@ impl NetworkSpec {
     /// A tanh perceptron with [`Init::Uniform`] weights.
     pub fn new(inputs: usize, hidden: &[usize], outputs: usize) -> Self {
         let (activation, init) = (Activation::Tanh, Init::Uniform);
-        Self { inputs, hidden: hidden.to_vec(), outputs, activation, init, module: None }
+        let (hidden, parts) = (hidden.to_vec(), Vec::new());
+        Self { inputs, hidden, outputs, activation, init, module: None, recurrent: 0, parts }
     }
 
     /// The same with another activation.
@@ -96,6 +104,33 @@ impl NetworkSpec {
         Self { module: name.map(str::to_owned), ..self }
     }
 
+    /// The same with a GRU of this many units, whose state is among its `inputs`.
+    #[must_use]
+    pub fn recurrent(self, units: usize) -> Self {
+        Self { recurrent: units, ..self }
+    }
+
+    /// The perceptrons of a recurrent network, with the names that they are stored under.
+    #[doc(hidden)]
+    pub fn recurrent_components(&self) -> [(&'static str, Self); 3] {
+        let gates = |inputs| Self::new(inputs, &[], 3 * self.recurrent);
+        [
+            ("input", gates(self.inputs - self.recurrent)),
+            ("hidden", gates(self.recurrent).init(Init::Orthogonal(1.0))),
+            ("head", self.clone().recurrent(0)),
+        ]
+    }
+
+    /// The most numbers that one row's pass through it keeps.
+    #[doc(hidden)]
+    pub fn activations(&self) -> usize {
+        let inner = match &self.parts[..] {
+            [] => self.hidden.iter().sum::<usize>() + 16 * self.recurrent,
+            parts => parts.iter().map(|part| part.routes.len() * part.spec.activations()).sum(),
+        };
+        self.inputs + inner + self.outputs
+    }
+
     /// The perceptron's layers, the head last.
     pub fn layers(&self) -> impl Iterator<Item = Layer> + '_ {
         (0..=self.hidden.len()).map(|index| Layer {
@@ -107,17 +142,30 @@ impl NetworkSpec {
 
     /// A network with fresh weights. A perceptron gets the same ones on every backend.
     pub fn build(&self, backend: &str, stream: &mut Stream) -> Result<Box<dyn Network>> {
+        if !self.parts.is_empty() {
+            self.check_size()?;
+            return Composite::boxed(self, |part| part.build(backend, stream));
+        }
         let mut network = self.blank(backend, stream)?;
         if self.module.is_none() {
-            let mut weights = Archive::new();
-            for layer in self.layers() {
-                let (weight, bias) =
-                    self.init.draw(layer, layer.index == self.hidden.len(), stream);
-                layer.write(&mut weights, weight, bias);
-            }
-            network.set_weights(&weights)?;
+            network.set_weights(&self.draw_weights(stream))?;
         }
         Ok(network)
+    }
+
+    fn draw_weights(&self, stream: &mut Stream) -> Archive {
+        let mut weights = Archive::new();
+        if self.recurrent > 0 {
+            for (name, spec) in self.recurrent_components() {
+                weights.nest(name, spec.draw_weights(stream));
+            }
+            return weights;
+        }
+        for layer in self.layers() {
+            let (weight, bias) = self.init.draw(layer, layer.index == self.hidden.len(), stream);
+            layer.write(&mut weights, weight, bias);
+        }
+        weights
     }
 
     /// A network with these [weights](Network::weights): a saved policy's, or a target's.
@@ -154,13 +202,31 @@ impl NetworkSpec {
     }
 
     fn blank(&self, backend: &str, stream: &mut Stream) -> Result<Box<dyn Network>> {
-        let backend = Backend::find(backend)?;
+        let create = Backend::find(backend)?.create;
         self.check_size()?;
-        (backend.create)(self, stream)
+        if self.parts.is_empty() {
+            create(self, stream)
+        } else {
+            Composite::boxed(self, |part| part.blank(backend, stream))
+        }
+    }
+
+    fn parameters(&self) -> usize {
+        let sizes: Vec<usize> = if !self.parts.is_empty() {
+            self.parts.iter().map(|part| part.spec.parameters()).collect()
+        } else if self.recurrent > 0 {
+            self.recurrent_components().iter().map(|(_, spec)| spec.parameters()).collect()
+        } else {
+            self.layers().map(|l| l.inputs.saturating_add(1).saturating_mul(l.outputs)).collect()
+        };
+        sizes.into_iter().fold(0, usize::saturating_add)
     }
 
     fn check_size(&self) -> Result<()> {
-        require!(self.inputs > 0, "a network needs an observation with at least one element");
+        require!(
+            self.inputs > self.recurrent,
+            "a network needs an observation with at least one element"
+        );
         require!(self.outputs > 0, "a network needs at least one output");
         require!(
             self.hidden.len() <= MAX_HIDDEN_LAYERS,
@@ -172,8 +238,7 @@ impl NetworkSpec {
             "each width in `algo.hidden` must be from 1 to {MAX_HIDDEN_UNITS}, not {:?}",
             self.hidden
         );
-        let sizes = self.layers().map(|l| l.inputs.saturating_add(1).saturating_mul(l.outputs));
-        let parameters = sizes.fold(0, usize::saturating_add);
+        let parameters = self.parameters();
         require!(
             parameters <= MAX_PARAMETERS,
             "`algo.hidden` = {:?} between {} inputs and {} outputs makes {parameters} parameters; \

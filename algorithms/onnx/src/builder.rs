@@ -26,16 +26,41 @@ impl Builder {
         model.encode_to_vec()
     }
 
-    pub(crate) fn with_starts(graph: Graph, starts: &[i64]) -> Option<Self> {
-        let mut graph = Self(graph);
-        let mut output = graph.0.nodes.pop()?;
-        let row =
-            Tensor { data_type: proto::INT64, integers: starts.to_vec(), ..Tensor::default() };
-        let row = graph.constant(&[starts.len()], row);
-        let action = output.inputs.pop()?;
-        output.inputs = vec![graph.op("Add", &[action, row], &[])];
-        graph.0.nodes.push(output);
+    pub(crate) fn with_starts(model: Graph, starts: &[i64]) -> Option<Self> {
+        let mut graph = Self::default();
+        graph.0.inputs = model.inputs.clone();
+        for (output, mut value) in graph.inline(model, &[])? {
+            if output.name == "action" {
+                let row = graph.signed(&[starts.len()], starts.to_vec());
+                value = graph.op("Add", &[value, row], &[]);
+            }
+            graph.give(output, &value);
+        }
         Some(graph)
+    }
+
+    /// Takes in another graph of this builder's making, with these values for some of its inputs.
+    /// It gives each of that graph's outputs with its value here.
+    pub(crate) fn inline(
+        &mut self,
+        model: Graph,
+        inputs: &[(&str, &str)],
+    ) -> Option<Vec<(ValueInfo, String)>> {
+        let prefix = format!("inner_{}_", self.0.nodes.len());
+        let renamed = |name: &String| match inputs.iter().find(|(input, _)| input == name) {
+            Some((_, value)) => (*value).to_owned(),
+            None if model.inputs.iter().any(|input| input.name == *name) => name.clone(),
+            None => format!("{prefix}{name}"),
+        };
+        let constants = model.initializers.into_iter();
+        self.0.initializers.extend(constants.map(|old| Tensor { name: renamed(&old.name), ..old }));
+        self.0.nodes.extend(model.nodes.into_iter().map(|old| Node {
+            inputs: old.inputs.iter().map(renamed).collect(),
+            output: renamed(&old.output),
+            ..old
+        }));
+        let outputs = model.outputs.iter().map(|output| (output.clone(), renamed(&output.name)));
+        Some(outputs.collect::<Vec<_>>()).filter(|outputs| !outputs.is_empty())
     }
 
     /// Declares an input whose rows have this shape.
@@ -46,14 +71,17 @@ impl Builder {
 
     /// Gives `value` out under `name`.
     pub fn output(&mut self, name: &str, value: &str, element_type: i32, row: &[usize]) {
-        let (inputs, output) = (vec![value.to_owned()], name.to_owned());
+        self.give(batch_of(name, element_type, row), value);
+    }
+
+    pub(crate) fn give(&mut self, output: ValueInfo, value: &str) {
         self.0.nodes.push(Node {
-            inputs,
-            output,
+            inputs: vec![value.to_owned()],
+            output: output.name.clone(),
             op_type: "Identity".to_owned(),
             attributes: Vec::new(),
         });
-        self.0.outputs.push(batch_of(name, element_type, row));
+        self.0.outputs.push(output);
     }
 
     /// A constant of floats.
@@ -66,7 +94,10 @@ impl Builder {
 
     /// A constant of integers.
     pub fn integers(&mut self, shape: &[usize], values: impl IntoIterator<Item = usize>) -> String {
-        let integers = values.into_iter().map(|value| value as i64).collect();
+        self.signed(shape, values.into_iter().map(|value| value as i64).collect())
+    }
+
+    fn signed(&mut self, shape: &[usize], integers: Vec<i64>) -> String {
         self.constant(shape, Tensor { data_type: proto::INT64, integers, ..Tensor::default() })
     }
 
@@ -103,6 +134,31 @@ impl Builder {
     pub fn with_row(&mut self, op_type: &str, value: &str, row: &[f32]) -> String {
         let row = self.floats(&[row.len()], row);
         self.op(op_type, &[value, &row], &[])
+    }
+
+    /// A value as another element type.
+    pub fn cast(&mut self, value: &str, element_type: i32) -> String {
+        self.op("Cast", &[value], &[("to", element_type.into())])
+    }
+
+    /// The same numbers in rows of this shape.
+    pub fn reshape(&mut self, value: &str, row: &[usize]) -> String {
+        let shape = std::iter::once(-1).chain(row.iter().map(|&size| size as i64)).collect();
+        let shape = self.signed(&[1 + row.len()], shape);
+        self.op("Reshape", &[value, &shape], &[])
+    }
+
+    /// A matrix with one more column, which holds `constant`.
+    pub fn with_column(&mut self, value: &str, constant: f32) -> String {
+        let (pads, constant) = (self.integers(&[4], [0, 0, 0, 1]), self.floats(&[], &[constant]));
+        self.op("Pad", &[value, &pads, &constant], &[])
+    }
+
+    /// 1 where any number along an axis is not zero, and else 0. The axis keeps a length of 1.
+    pub fn any_nonzero(&mut self, value: &str, axis: usize) -> String {
+        let (sizes, axis) = (self.op("Abs", &[value], &[]), self.integers(&[1], [axis]));
+        let sums = self.op("ReduceSum", &[sizes, axis], &[]);
+        self.op("Sign", &[sums], &[])
     }
 
     /// These columns of a matrix.

@@ -3,6 +3,7 @@
 
 mod builder;
 mod proto;
+mod wrappers;
 
 use prost::Message;
 
@@ -10,6 +11,8 @@ use prost::Message;
 pub use builder::Builder;
 #[doc(hidden)]
 pub use proto::{BOOL, FLOAT, INT64};
+#[doc(hidden)]
+pub use wrappers::with_wrappers;
 
 /// A model of [`Builder`]'s, with `starts` added to each row of its discrete output.
 #[doc(hidden)]

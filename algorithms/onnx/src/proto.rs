@@ -1,4 +1,4 @@
-//! The part of ONNX's protobuf schema that a perceptron needs.
+//! The part of ONNX's protobuf schema that a policy needs.
 
 use prost::Message;
 
@@ -91,7 +91,7 @@ pub struct Tensor {
     pub name: String,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct ValueInfo {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -99,13 +99,13 @@ pub struct ValueInfo {
     pub kind: Type,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Type {
     #[prost(message, required, tag = "1")]
     pub tensor: TensorType,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct TensorType {
     #[prost(int32, tag = "1")]
     pub element_type: i32,
@@ -113,13 +113,13 @@ pub struct TensorType {
     pub shape: Shape,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Shape {
     #[prost(message, repeated, tag = "1")]
     pub dimensions: Vec<Dimension>,
 }
 
-#[derive(Message)]
+#[derive(Clone, Message)]
 pub struct Dimension {
     #[prost(int64, optional, tag = "1")]
     pub size: Option<i64>,

@@ -33,7 +33,7 @@ impl Actor {
         init: Init,
         distribution: Box<dyn Distribution>,
     ) -> Result<Self> {
-        let network = config.network(setup, POLICY, layout.inputs, layout.outputs, init)?;
+        let network = config.build(setup, POLICY, config.actor_spec(setup.task, &layout)?, init)?;
         Ok(Self { network, distribution, layout, outputs: Vec::new() })
     }
 

@@ -28,6 +28,7 @@ struct ActorSide {
     actor: Actor,
     inputs: Vec<f32>,
     masks: Vec<bool>,
+    continues: Vec<bool>,
     actions: Vec<f32>,
     advantages: Vec<f32>,
     /// Each row's log-probability, then its log-ratio, then the loss's gradient there.
@@ -60,8 +61,9 @@ impl ActorCritic {
     /// Joins an actor to a critic with one output.
     pub fn new(actor: Actor, critic: Box<dyn Network>) -> Self {
         let [inputs, actions, advantages, log_ratios] = Default::default();
+        let [masks, continues] = Default::default();
         Self {
-            actor: ActorSide { actor, inputs, masks: Vec::new(), actions, advantages, log_ratios },
+            actor: ActorSide { actor, inputs, masks, continues, actions, advantages, log_ratios },
             critic: CriticSide { network: critic, inputs: Vec::new(), values: Vec::new() },
             pending: None,
         }
@@ -88,7 +90,8 @@ impl ActorCritic {
     /// Differentiates policy loss - `ent_coef` · entropy + value loss on some `rows` of a rollout.
     ///
     /// `policy_loss` is given those rows' log(π/π_old) and their `advantages`, and `value_loss`
-    /// their values. Each replaces its first argument by its gradient there.
+    /// their values. Each replaces its first argument by its gradient there. A recurrent actor is
+    /// differentiated through the rows that follow each other in an episode.
     pub fn backward<P: Send>(
         &mut self,
         rollout: &RolloutBuffer,
@@ -99,7 +102,7 @@ impl ActorCritic {
         value_loss: impl FnOnce(&mut [f32]) -> f32 + Send,
     ) -> Losses<P> {
         let (step, width) = (self.pending.take(), self.actor.actor.layout.inputs);
-        let ActorSide { actor, inputs, masks, actions, advantages: own, log_ratios } =
+        let ActorSide { actor, inputs, masks, continues, actions, advantages: own, log_ratios } =
             &mut self.actor;
         let CriticSide { network: critic, inputs: critic_inputs, values } = &mut self.critic;
         let run_actor = |inputs: &mut Vec<f32>| {
@@ -108,6 +111,12 @@ impl ActorCritic {
             gather(&rollout.masks, rows, actor.layout.mask_len, masks);
             gather(&rollout.actions, rows, actor.layout.action_len, actions);
             gather(advantages, rows, 1, own);
+            if actor.layout.memory > 0 {
+                continues.clear();
+                continues.push(false);
+                continues.extend(rows.windows(2).map(|pair| rollout.continues(pair[0], pair[1])));
+                actor.network.chain(continues);
+            }
             let entropy = actor.forward(inputs, masks, actions, sized(log_ratios, rows.len()));
             for (log_prob, &row) in log_ratios.iter_mut().zip(rows) {
                 *log_prob -= rollout.log_probs[row as usize];

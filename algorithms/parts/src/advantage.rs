@@ -8,9 +8,6 @@ use rlgrid_network::{AdamStep, Network};
 use crate::table::{gather, sized};
 use crate::{RolloutBuffer, require_finite};
 
-/// Rows valued at once: enough to fill the kernels, few enough to stay in cache.
-const VALUE_CHUNK: usize = 128;
-
 /// Writes each row's advantage, given the value of its observation and of the one that it reached:
 ///
 /// ```text
@@ -50,19 +47,19 @@ pub struct Estimates {
     pub returns: Vec<f32>,
     /// The rows that hold a transition.
     pub rows: Vec<u32>,
+    /// The first row of each sequence.
+    firsts: Vec<u32>,
     next_values: Vec<f32>,
     inputs: Vec<f32>,
     outputs: Vec<f32>,
 }
 
 impl Estimates {
-    /// Values the whole rollout in large batches, which costs far less than doing so step by step.
+    /// Values the whole rollout in two batches, which costs far less than doing so step by step.
     pub fn evaluate(&mut self, critic: &mut dyn Network, rollout: &RolloutBuffer) {
-        let Self { values, next_values, rows, inputs, .. } = self;
+        let Self { values, next_values, rows, inputs, outputs, .. } = self;
         let (len, width) = (rollout.statuses.len(), critic.spec().inputs);
-        let chunks = rollout.observations.chunks(VALUE_CHUNK * width);
-        let pairs = chunks.zip(sized(values, len).chunks_mut(VALUE_CHUNK));
-        pairs.for_each(|(from, to)| critic.infer(from, to));
+        critic.infer(&rollout.observations, sized(values, len));
 
         // Most rows reached the next row's observation, which has just been valued.
         let last_step = len - rollout.n_envs;
@@ -73,13 +70,12 @@ impl Estimates {
             Status::Running => row as usize >= last_step,
             status => status == Status::Truncated,
         }));
-        inputs.reserve_exact((VALUE_CHUNK * width).saturating_sub(inputs.len()));
-        for rows in rows.chunks(VALUE_CHUNK) {
-            let reached = &mut [0.0; VALUE_CHUNK][..rows.len()];
-            gather(&rollout.next_observations, rows, width, inputs);
-            critic.infer(inputs, reached);
-            rows.iter().zip(reached).for_each(|(&row, value)| next_values[row as usize] = *value);
-        }
+        // Room for any number of endings, so that later rollouts allocate nothing.
+        inputs.reserve_exact((len * width).saturating_sub(inputs.len()));
+        outputs.reserve_exact(len.saturating_sub(outputs.len()));
+        gather(&rollout.next_observations, rows, width, inputs);
+        critic.infer(inputs, sized(outputs, rows.len()));
+        rows.iter().zip(&*outputs).for_each(|(&row, value)| next_values[row as usize] = *value);
         rows.clear();
         rows.extend(rollout.transitions());
     }
@@ -91,6 +87,28 @@ impl Estimates {
         gae(rollout, values, next_values, lambda, sized(advantages, values.len()));
         returns.clear();
         returns.extend(advantages.iter().zip(&*values).map(|(advantage, value)| advantage + value));
+    }
+
+    /// Shuffles the `rows`, but keeps up to `length` steps of an episode together and in order.
+    pub fn shuffle(&mut self, rollout: &RolloutBuffer, length: usize, stream: &mut Stream) {
+        if length == 1 {
+            return self.rows.shuffle(stream);
+        }
+        let n_envs = rollout.n_envs as u32;
+        let is_first = |row: u32| {
+            ((row / n_envs) as usize).is_multiple_of(length)
+                || !rollout.continues(row - n_envs, row)
+        };
+        self.firsts.clear();
+        self.firsts.extend(rollout.transitions().filter(|&row| is_first(row)));
+        self.firsts.shuffle(stream);
+        self.rows.clear();
+        for &first in &self.firsts {
+            let later = (first + n_envs..rollout.statuses.len() as u32).step_by(n_envs as usize);
+            let is_transition = |row: u32| rollout.statuses[row as usize] != Status::Failed;
+            self.rows.push(first);
+            self.rows.extend(later.take_while(|&row| !is_first(row) && is_transition(row)));
+        }
     }
 
     /// Logs the mean value, the mean return, and 1 - Var(returns - values) / Var(returns).

@@ -6,7 +6,7 @@ use rlgrid_core::{Archive, Budget, Result, Scalars, Status, VecEnv, require};
 use crate::imitation::Imitation;
 use crate::monitor::Monitor;
 use crate::state::Pass;
-use crate::table::{grow, row, row_mut};
+use crate::table::{append_columns, grow, row, row_mut};
 use crate::{
     ActionLayout, Actor, CommonConfig, Decision, Exploration, Normalizer, RolloutBuffer, State,
 };
@@ -33,6 +33,8 @@ pub struct Collector {
     /// Each env's discounted return so far; empty until the first observations have been merged.
     returns: Vec<f64>,
     live_returns: Vec<f64>,
+    /// A recurrent actor's state in each env.
+    states: Vec<f32>,
     inputs: Vec<f32>,
     env_actions: Vec<f64>,
 }
@@ -47,7 +49,7 @@ impl Collector {
         seed: u64,
     ) -> Self {
         Self {
-            normalizer: Normalizer::new(config, layout.inputs),
+            normalizer: Normalizer::for_layout(config, layout),
             layout: layout.clone(),
             recording,
             exploration: Box::new(exploration),
@@ -55,6 +57,7 @@ impl Collector {
             stream: random::stream(seed, "actions", 0),
             returns: Vec::new(),
             live_returns: Vec::with_capacity(config.n_envs),
+            states: vec![0.0; config.n_envs * layout.memory],
             inputs: vec![0.0; config.n_envs * layout.inputs],
             env_actions: vec![0.0; config.n_envs * layout.space.width()],
         }
@@ -91,8 +94,9 @@ impl Collector {
         }
         for _ in 0..steps {
             let Self { layout, stream, inputs, .. } = self;
-            inputs.copy_from_slice(envs.observations());
+            envs.observations().clone_into(inputs);
             self.normalizer.scale_observations(inputs);
+            append_columns(inputs, 0, n_envs, &self.states);
             rollout.observations.extend_from_slice(match self.recording {
                 Recording::Scaled => inputs,
                 Recording::Raw => envs.observations(),
@@ -107,6 +111,9 @@ impl Collector {
             self.exploration
                 .choose(Decision { actor, observations, masks, budget, stream, actions, log_probs })
                 .map_err(|error| error.context(format!("at step {}", budget.steps)))?;
+            if layout.memory > 0 {
+                self.states.copy_from_slice(actor.network.states());
+            }
             if let Some(imitation) = &mut imitation {
                 imitation.ask_teacher(envs, layout, masks, actions)?;
             }
@@ -150,6 +157,11 @@ impl Collector {
         if scaled {
             self.normalizer.scale_observations(&mut rollout.next_observations[start..]);
         }
+        append_columns(&mut rollout.next_observations, start, envs.n_envs(), &self.states);
+        let states = self.states.chunks_mut(self.layout.memory.max(1)).zip(envs.outcomes());
+        states
+            .filter(|(_, to)| to.status != Status::Running)
+            .for_each(|(state, _)| state.fill(0.0));
     }
 
     /// Logs the exploration's schedules, and the observations and actions since the last call.
@@ -161,6 +173,7 @@ impl Collector {
     /// Hears that every env has started a new episode.
     pub fn envs_restarted(&mut self) {
         self.returns.fill(0.0);
+        self.states.fill(0.0);
     }
 
     /// Names what it holds. A policy file keeps the normaliser, at the top of its names.
@@ -174,7 +187,14 @@ impl Collector {
         state.value("stream", &mut self.stream)?;
         state.value("returns", &mut self.returns)?;
         let n_envs = self.inputs.len() / self.layout.inputs;
-        require!([0, n_envs].contains(&self.returns.len()), "the saved `algo.n_envs` is another");
+        if self.layout.memory > 0 {
+            state.value("states", &mut self.states)?;
+        }
+        require!(
+            [0, n_envs].contains(&self.returns.len())
+                && self.states.len() == n_envs * self.layout.memory,
+            "the saved `algo.n_envs` is another"
+        );
         self.exploration.state(state)
     }
 

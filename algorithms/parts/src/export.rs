@@ -5,18 +5,28 @@
 //! | input | `observation` | `float [batch, n]`, raw |
 //! | input, if the env has masks | `mask` | `bool [batch, m]`, branches concatenated |
 //! | output | `action` | `int64 [batch]`, `int64 [batch, branches]` or `float [batch, n]` |
+//! | input and output, if it is recurrent | `state`, `next_state` | `float [batch, units]` |
 
-use rlgrid_core::{Error, Result, Space, require};
-use rlgrid_network::Activation;
+mod network;
+
+use rlgrid_core::{Items, Result, Space};
 use rlgrid_onnx::{BOOL, Builder, FLOAT, INT64};
 
 use crate::layout::Element;
+use crate::normalizer::Scaling;
 use crate::{ActionLayout, NetworkPolicy};
 
 pub(crate) fn to_onnx(policy: &NetworkPolicy) -> Result<Vec<u8>> {
     let (mut graph, layout) = (Builder::default(), &policy.layout);
-    let outputs = perceptron(&mut graph, policy)?;
+    let mut observation = graph.input("observation", FLOAT, &[layout.observed()]);
     let mask = (layout.mask_len > 0).then(|| graph.input("mask", BOOL, &[layout.space.mask_len()]));
+    if let (Some(items), Some(mask)) = (layout.items, &mask) {
+        observation = empty_masked(&mut graph, &observation, mask, items, layout.observed());
+    }
+    if let Some(scaling) = policy.normalizer.scaling() {
+        observation = normalized(&mut graph, &observation, scaling);
+    }
+    let (outputs, next_state) = network::add(&mut graph, &*policy.network, observation)?;
     let (mask, sizes, skipped) = (mask.as_deref(), layout.space.branches(), layout.skipped);
     let (action, element_type) = match sizes {
         [] => (continuous(&mut graph, outputs, layout), FLOAT),
@@ -30,40 +40,49 @@ pub(crate) fn to_onnx(policy: &NetworkPolicy) -> Result<Vec<u8>> {
     } else {
         graph.output("action", &action, element_type, &[layout.space.width()]);
     }
+    if let Some(state) = next_state {
+        graph.output("next_state", &state, FLOAT, &[layout.memory]);
+    }
     Ok(graph.encode())
 }
 
-/// From the raw observation to the network's outputs.
-fn perceptron(graph: &mut Builder, policy: &NetworkPolicy) -> Result<String> {
-    let (spec, weights) = (policy.network.spec(), policy.network.weights());
-    require!(
-        spec.module.is_none(),
-        "only perceptrons can be exported; a custom module stays on Burn"
-    );
-    let mut value = graph.input("observation", FLOAT, &[spec.inputs]);
-    if let Some(scaling) = policy.normalizer.scaling() {
-        value = graph.with_row("Sub", &value, &scaling.mean);
-        value = graph.with_row("Mul", &value, &scaling.scale);
-        let [low, high] = [-scaling.clip, scaling.clip].map(|bound| graph.floats(&[], &[bound]));
-        value = graph.op("Clip", &[value, low, high], &[]);
-    }
-    let activation = match spec.activation {
-        Activation::Tanh => "Tanh",
-        Activation::Relu => "Relu",
-        _ => return Err(Error::input("this policy's activation cannot be exported")),
-    };
-    for layer in spec.layers() {
-        if layer.index > 0 {
-            value = graph.op(activation, &[value], &[]);
-        }
-        let (weight, bias) = layer.read(&weights)?;
-        let (weight, bias) = (
-            graph.floats(&[layer.outputs, layer.inputs], weight),
-            graph.floats(&[layer.outputs], bias),
-        );
-        value = graph.op("Gemm", &[value, weight, bias], &[("transB", 1)]);
-    }
-    Ok(value)
+fn normalized(graph: &mut Builder, observation: &str, scaling: &Scaling) -> String {
+    let mut value = graph.with_row("Sub", observation, &scaling.mean);
+    value = graph.with_row("Mul", &value, &scaling.scale);
+    let [low, high] = [-scaling.clip, scaling.clip].map(|bound| graph.floats(&[], &[bound]));
+    value = graph.op("Clip", &[value, low, high], &[]);
+    let Some(items) = scaling.items else { return value };
+    keep_items(graph, &value, (observation, items.features), items, scaling.mean.len())
+}
+
+/// As a task does before its policy sees the observation.
+fn empty_masked(
+    graph: &mut Builder,
+    value: &str,
+    mask: &str,
+    items: Items,
+    width: usize,
+) -> String {
+    let allowed = graph.cast(mask, FLOAT);
+    keep_items(graph, value, (&allowed, items.choices), items, width)
+}
+
+/// Empties each item of `value` whose own `each` columns of `evidence` are all zero.
+fn keep_items(
+    graph: &mut Builder,
+    value: &str,
+    (evidence, each): (&str, usize),
+    items: Items,
+    width: usize,
+) -> String {
+    let own = graph.integers(&[items.count, each], 0..items.count * each);
+    let own = graph.op("Gather", &[evidence, &own], &[("axis", 1)]);
+    let is_kept = graph.any_nonzero(&own, 2);
+    let is_kept = graph.op("Flatten", &[is_kept], &[]);
+    let is_kept = graph.with_column(&is_kept, 1.0);
+    let is_kept =
+        graph.columns(&is_kept, (0..width).map(|at| items.count.min(at / items.features)));
+    graph.op("Mul", &[value, &is_kept], &[])
 }
 
 fn continuous(graph: &mut Builder, mut value: String, layout: &ActionLayout) -> String {

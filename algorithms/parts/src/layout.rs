@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rlgrid_core::{Archive, Result, Space, TaskSpec, require};
+use rlgrid_core::{Archive, Items, Result, Space, TaskSpec, require};
 
 use crate::math::argmax;
 use crate::table::branch_mask;
@@ -45,8 +45,10 @@ pub(crate) struct Element {
 pub struct ActionLayout {
     /// What the actor's outputs mean.
     pub head: Head,
-    /// The length of an observation.
+    /// The length of a row of the actor's inputs: an observation, and then its `memory`.
     pub inputs: usize,
+    /// The length of a recurrent actor's state; otherwise 0.
+    pub memory: usize,
     /// The length of a row of the actor's outputs.
     pub outputs: usize,
     /// How many outputs come before the choices' scores: a dueling network's value.
@@ -58,6 +60,7 @@ pub struct ActionLayout {
     /// The length of a mask; 0 if the env has none.
     pub mask_len: usize,
     pub(crate) space: Space,
+    pub(crate) items: Option<Items>,
     pub(crate) is_flattened: bool,
     pub(crate) elements: Vec<Element>,
     is_normalized: bool,
@@ -93,6 +96,8 @@ impl ActionLayout {
         let layout = Self {
             head,
             inputs: task.observations.width(),
+            memory: 0,
+            items: task.items,
             outputs,
             skipped,
             branches,
@@ -118,6 +123,18 @@ impl ActionLayout {
         };
         self.elements = self.space.action_bounds().into_iter().map(element).collect();
         Self { is_normalized, ..self }
+    }
+
+    /// For an on-policy actor with a GRU of this many units. Its state follows the observation in
+    /// every row of a rollout, so a critic judges by what the actor remembers too.
+    #[must_use]
+    pub fn recurrent(self, units: usize) -> Self {
+        Self { inputs: self.observed() + units, memory: units, ..self }
+    }
+
+    /// The length of an observation.
+    pub fn observed(&self) -> usize {
+        self.inputs - self.memory
     }
 
     /// Refuses continuous actions, on behalf of the algorithm called `name`.

@@ -19,6 +19,7 @@
 mod actor;
 mod actor_critic;
 mod advantage;
+mod architecture;
 pub mod check;
 mod collector;
 mod distribution;

@@ -24,15 +24,15 @@ pub(crate) struct Monitor {
 impl Monitor {
     pub fn new(layout: &ActionLayout) -> Self {
         Self {
-            least: vec![f32::INFINITY; layout.inputs],
-            greatest: vec![f32::NEG_INFINITY; layout.inputs],
+            least: vec![f32::INFINITY; layout.observed()],
+            greatest: vec![f32::NEG_INFINITY; layout.observed()],
             counts: vec![0; layout.branches.last().map_or(0, |last| last.end)],
         }
     }
 
     #[inline]
     pub fn add(&mut self, layout: &ActionLayout, observations: &[f32], actions: &[f32]) {
-        for row in observations.chunks_exact(layout.inputs) {
+        for row in observations.chunks_exact(layout.observed()) {
             for ((least, greatest), &x) in self.least.iter_mut().zip(&mut self.greatest).zip(row) {
                 // Unlike `min` and `max`, these are one instruction each.
                 *least = if x < *least { x } else { *least };
@@ -55,7 +55,7 @@ impl Monitor {
             ranges().filter(|(least, greatest)| least == greatest).count() as f64,
         );
         for (at, (&least, &greatest)) in
-            ranges().enumerate().filter(|_| layout.inputs <= MAX_LISTED)
+            ranges().enumerate().filter(|_| layout.observed() <= MAX_LISTED)
         {
             log.set(&least_names[at], least.into());
             log.set(&greatest_names[at], greatest.into());

@@ -1,9 +1,9 @@
 //! Running statistics that scale observations and rewards, as Stable-Baselines3's `VecNormalize`.
 
-use rlgrid_core::{Archive, Result, require};
+use rlgrid_core::{Archive, Items, Result, require};
 use serde::{Deserialize, Serialize};
 
-use crate::CommonConfig;
+use crate::{ActionLayout, CommonConfig};
 
 const EPSILON: f64 = 1e-8;
 
@@ -16,6 +16,8 @@ pub(crate) struct Scaling {
     pub scale: Vec<f32>,
     /// The largest size of a result.
     pub clip: f32,
+    /// A set network's list. Its empty places stay empty.
+    pub items: Option<Items>,
 }
 
 /// The running mean and variance of each column.
@@ -57,6 +59,13 @@ impl Moments {
         }
     }
 
+    fn write(&self, means: &mut [f32], scales: &mut [f32]) {
+        means.iter_mut().zip(&self.mean).for_each(|(slot, &mean)| *slot = mean as f32);
+        for (slot, &variance) in scales.iter_mut().zip(&self.variance) {
+            *slot = ((variance + EPSILON) as f32).sqrt().recip();
+        }
+    }
+
     fn copy_from(&mut self, other: &Self) {
         self.mean.copy_from_slice(&other.mean);
         self.variance.copy_from_slice(&other.variance);
@@ -80,6 +89,8 @@ impl Moments {
 #[derive(Clone, Debug)]
 pub struct Normalizer {
     observations: Option<(Moments, Scaling)>,
+    /// Of a set network's items, wherever they stand, so that their order changes nothing.
+    items: Option<(Items, Moments)>,
     /// Of the discounted return, with the factor for rewards that follows from it.
     returns: Option<(Moments, f64)>,
     clip_reward: f64,
@@ -87,13 +98,24 @@ pub struct Normalizer {
 
 impl Normalizer {
     const OBSERVATIONS: &str = "normalizer.observations";
+    const ITEMS: &str = "normalizer.items";
     const RETURNS: &str = "normalizer.returns";
 
     /// With no statistics yet, for observations of `width` elements.
     pub fn new(config: &CommonConfig, width: usize) -> Self {
+        Self::with_items(config, width, None)
+    }
+
+    pub(crate) fn for_layout(config: &CommonConfig, layout: &ActionLayout) -> Self {
+        let items = config.set_items(layout.items).filter(|_| config.norm_obs);
+        Self::with_items(config, layout.observed(), items)
+    }
+
+    fn with_items(config: &CommonConfig, width: usize, items: Option<Items>) -> Self {
         let clip = config.clip_obs as f32;
-        let scaling = Scaling { mean: vec![0.0; width], scale: vec![1.0; width], clip };
+        let scaling = Scaling { mean: vec![0.0; width], scale: vec![1.0; width], clip, items };
         let mut normalizer = Self {
+            items: items.map(|items| (items, Moments::new(items.features))),
             observations: config.norm_obs.then(|| (Moments::new(width), scaling)),
             returns: config.norm_reward.then(|| (Moments::new(1), 1.0)),
             clip_reward: config.clip_reward,
@@ -106,6 +128,12 @@ impl Normalizer {
     /// so far of each env that took it.
     pub fn merge(&mut self, observations: &[f32], returns: &[f64]) {
         self.observations.iter_mut().for_each(|(moments, _)| moments.merge(observations));
+        if let (Some((items, moments)), Some((whole, _))) = (&mut self.items, &self.observations) {
+            let lists =
+                observations.chunks_exact(whole.mean.len()).map(|row| &row[..items.width()]);
+            let places = lists.flat_map(|list| list.chunks_exact(items.features));
+            places.filter(|item| !Items::is_empty(item)).for_each(|item| moments.merge(item));
+        }
         if !returns.is_empty() {
             self.returns.iter_mut().for_each(|(moments, _)| moments.merge(returns));
         }
@@ -113,12 +141,11 @@ impl Normalizer {
     }
 
     fn rescale(&mut self) {
-        if let Some((moments, scaling)) = &mut self.observations {
-            for (slot, &mean) in scaling.mean.iter_mut().zip(&moments.mean) {
-                *slot = mean as f32;
-            }
-            for (slot, &variance) in scaling.scale.iter_mut().zip(&moments.variance) {
-                *slot = ((variance + EPSILON) as f32).sqrt().recip();
+        if let Some((moments, Scaling { mean, scale, .. })) = &mut self.observations {
+            moments.write(mean, scale);
+            if let Some((items, moments)) = &self.items {
+                let places = mean.chunks_mut(items.features).zip(scale.chunks_mut(items.features));
+                places.take(items.count).for_each(|(mean, scale)| moments.write(mean, scale));
             }
         }
         if let Some((moments, scale)) = &mut self.returns {
@@ -133,11 +160,19 @@ impl Normalizer {
     /// Scales rows of observations in place.
     #[inline]
     pub fn scale_observations(&self, rows: &mut [f32]) {
-        let Some((_, Scaling { mean, scale, clip })) = &self.observations else { return };
-        for row in rows.chunks_exact_mut(mean.len()) {
-            for ((value, mean), scale) in row.iter_mut().zip(mean).zip(scale) {
+        let Some((_, Scaling { mean, scale, clip, items })) = &self.observations else { return };
+        let apply = |values: &mut [f32], start: usize| {
+            for ((value, mean), scale) in values.iter_mut().zip(&mean[start..]).zip(&scale[start..])
+            {
                 *value = ((*value - mean) * scale).clamp(-clip, *clip);
             }
+        };
+        let (listed, features) = items.map_or((0, 1), |items| (items.width(), items.features));
+        for row in rows.chunks_exact_mut(mean.len()) {
+            let (list, rest) = row.split_at_mut(listed);
+            let places = list.chunks_exact_mut(features);
+            places.filter(|item| !Items::is_empty(item)).for_each(|item| apply(item, 0));
+            apply(rest, listed);
         }
     }
 
@@ -153,6 +188,9 @@ impl Normalizer {
         if let (Some(mine), Some(theirs)) = (&mut self.observations, &other.observations) {
             mine.0.copy_from(&theirs.0);
         }
+        if let (Some(mine), Some(theirs)) = (&mut self.items, &other.items) {
+            mine.1.copy_from(&theirs.1);
+        }
         if let (Some(mine), Some(theirs)) = (&mut self.returns, &other.returns) {
             mine.0.copy_from(&theirs.0);
         }
@@ -163,6 +201,7 @@ impl Normalizer {
         if let Some((moments, _)) = &self.observations {
             archive.put(Self::OBSERVATIONS, moments)?;
         }
+        self.items.iter().try_for_each(|(_, moments)| archive.put(Self::ITEMS, moments))?;
         self.returns.iter().try_for_each(|(moments, _)| archive.put(Self::RETURNS, moments))
     }
 
@@ -177,6 +216,7 @@ impl Normalizer {
         if let Some((moments, _)) = &mut self.observations {
             moments.load(archive, Self::OBSERVATIONS)?;
         }
+        self.items.iter_mut().try_for_each(|(_, moments)| moments.load(archive, Self::ITEMS))?;
         if let Some((moments, _)) = &mut self.returns
             && archive.contains(Self::RETURNS)
         {

@@ -173,6 +173,7 @@ pub fn off_policy(
     // An actor that has learned from a teacher has better to do than act at random.
     let steps = if taught > 0 { 0 } else { config.learning_starts };
     let exploration = WarmUp { steps, then: exploration };
+    require!(layout.memory == 0, "a recurrent actor cannot learn from replay");
     let collector = Collector::new(common, layout, exploration, Recording::Raw, setup.seed);
     let learner = Box::new(OffPolicy {
         config: config.clone(),

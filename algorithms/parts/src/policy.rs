@@ -1,6 +1,6 @@
 //! The policy that every algorithm made from these parts yields.
 
-use rlgrid_core::{Archive, Error, Percept, Policy, Preferences, Result, Setup, require};
+use rlgrid_core::{Archive, Episode, Error, Percept, Policy, Preferences, Result, Setup, require};
 use rlgrid_network::Network;
 
 use crate::actor::POLICY;
@@ -14,6 +14,7 @@ pub struct NetworkPolicy {
     pub(crate) layout: ActionLayout,
     pub(crate) normalizer: Normalizer,
     pub(crate) network: Box<dyn Network>,
+    /// The last observation, and the state with which a recurrent network meets the next.
     inputs: Vec<f32>,
     outputs: Vec<f32>,
     mask: Vec<bool>,
@@ -30,10 +31,10 @@ impl NetworkPolicy {
         mut weights: Archive,
     ) -> Result<Box<dyn Policy>> {
         config.check_scaling()?;
-        let mut normalizer = Normalizer::new(config, layout.inputs);
+        let mut normalizer = Normalizer::for_layout(config, &layout);
         normalizer.load(&weights)?;
         let layout = layout.as_stored(&weights);
-        let spec = config.spec(layout.inputs, layout.outputs);
+        let spec = config.actor_spec(setup.task, &layout)?;
         Ok(Box::new(Self {
             normalizer,
             network: spec.load(setup.backend, &weights.take(POLICY))?,
@@ -74,15 +75,17 @@ impl Policy for NetworkPolicy {
         let Self { layout, inputs, outputs, mask, .. } = self;
         let is_masked = !percept.mask.is_empty();
         for (what, given, wanted) in [
-            ("an observation", percept.observation.len(), inputs.len()),
+            ("an observation", percept.observation.len(), layout.observed()),
             ("a mask", percept.mask.len(), if is_masked { layout.space.mask_len() } else { 0 }),
             ("an action", action.len(), layout.space.width()),
         ] {
             require!(given == wanted, "the policy takes {what} of {wanted} elements, not {given}");
         }
-        inputs.copy_from_slice(percept.observation);
-        self.normalizer.scale_observations(inputs);
+        let observation = &mut inputs[..layout.observed()];
+        observation.copy_from_slice(percept.observation);
+        self.normalizer.scale_observations(observation);
         self.network.infer(inputs, outputs);
+        inputs[layout.observed()..].copy_from_slice(self.network.states());
         if !all_finite(outputs) {
             return Err(Error::non_finite("the policy's network gave a NaN or an infinity"));
         }
@@ -128,6 +131,10 @@ impl Policy for NetworkPolicy {
             (0..branch.len()).map(move |choice| layout.q_value(branch, outputs, choice))
         });
         Some(Preferences::Values(values.collect()))
+    }
+
+    fn reset(&mut self, _: &Episode) {
+        self.inputs.fill(0.0);
     }
 
     fn to_onnx(&self) -> Result<Vec<u8>> {

@@ -18,7 +18,7 @@ pub struct RolloutBuffer {
     pub n_envs: usize,
     /// The run's step count before the first row.
     pub first_step: u64,
-    /// What each decision was shown.
+    /// What each decision was shown, followed by a recurrent actor's state.
     pub observations: Vec<f32>,
     /// What it was allowed; empty if the env has no mask.
     pub masks: Vec<bool>,
@@ -76,6 +76,12 @@ impl RolloutBuffer {
     /// The rows that hold a transition: all but those in which the env failed.
     pub fn transitions(&self) -> impl Iterator<Item = u32> {
         (0..self.statuses.len() as u32).filter(|&row| self.statuses[row as usize] != Status::Failed)
+    }
+
+    /// Whether `row` is the step of the same episode that comes after `before`.
+    pub fn continues(&self, before: u32, row: u32) -> bool {
+        before as usize + self.n_envs == row as usize
+            && self.statuses[before as usize] == Status::Running
     }
 
     /// The run's step count after the first `steps` vector steps.

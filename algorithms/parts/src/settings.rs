@@ -1,7 +1,7 @@
 //! The settings that every algorithm takes.
 
 use rlgrid_core::random::stream;
-use rlgrid_core::{Budget, Result, Setup, require};
+use rlgrid_core::{Budget, Result, Setup, VecEnv, require};
 use rlgrid_network::{Activation, AdamStep, Init, Network, NetworkSpec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use crate::{Schedule, check};
 
-const MAX_ENVS: usize = 4096;
 /// Of all the activations in one pass through a network: 1 GiB.
 const MAX_ACTIVATIONS: usize = 1 << 28;
 
@@ -41,7 +40,7 @@ pub struct CommonConfig {
     pub hidden: Vec<usize>,
     /// The function after each hidden layer.
     pub activation: Activation,
-    /// A registered Burn module to use in place of the perceptron.
+    /// In place of the perceptron: `set` for a set network, or a registered Burn module.
     pub module: Option<String>,
     /// The term that keeps Adam's denominator from zero.
     pub adam_eps: f64,
@@ -97,7 +96,7 @@ impl Default for CommonConfig {
 impl CommonConfig {
     /// Refuses settings that cannot work.
     pub fn check(&self, setup: &Setup) -> Result<()> {
-        check::within("n_envs", self.n_envs, 1..=MAX_ENVS)?;
+        check::within("n_envs", self.n_envs, 1..=VecEnv::MAX_ENVS)?;
         check::within("gamma", self.gamma, 0.0..=1.0)?;
         check::learning_rate("learning_rate", self.learning_rate, setup)?;
         check::within("batch_size", self.batch_size, 1..=1 << 24)?;
@@ -133,11 +132,6 @@ impl CommonConfig {
         AdamStep::new(self.learning_rate.at(budget) as f32, self.adam_eps as f32)
     }
 
-    pub(crate) fn spec(&self, inputs: usize, outputs: usize) -> NetworkSpec {
-        let spec = NetworkSpec::new(inputs, &self.hidden, outputs);
-        spec.activation(self.activation).module(self.module.as_deref())
-    }
-
     /// A fresh network, whose weights come from the run's stream called `name`.
     pub fn network(
         &self,
@@ -147,9 +141,19 @@ impl CommonConfig {
         outputs: usize,
         init: Init,
     ) -> Result<Box<dyn Network>> {
-        let spec = self.spec(inputs, outputs).init(init);
-        let network = spec.build(setup.backend, &mut stream(setup.seed, name, 0))?;
-        let most = MAX_ACTIVATIONS / (inputs + spec.hidden.iter().sum::<usize>() + outputs);
+        self.build(setup, name, self.spec(setup.task, inputs, outputs)?, init)
+    }
+
+    pub(crate) fn build(
+        &self,
+        setup: &Setup,
+        name: &str,
+        mut spec: NetworkSpec,
+        init: Init,
+    ) -> Result<Box<dyn Network>> {
+        spec.parts.iter_mut().for_each(|part| part.spec.init = init);
+        let network = spec.init(init).build(setup.backend, &mut stream(setup.seed, name, 0))?;
+        let most = MAX_ACTIVATIONS / network.spec().activations();
         for (key, rows) in [("batch_size", self.batch_size), ("n_envs", self.n_envs)] {
             require!(rows <= most, "`algo.{key}` is {rows}; with this network the limit is {most}");
         }

@@ -54,3 +54,19 @@ pub(crate) fn grow<T: Copy + Default>(table: &mut Vec<T>, by: usize) -> &mut [T]
     let start = table.len();
     &mut sized(table, start + by)[start..]
 }
+
+/// Puts a row of `columns` after each of the `rows` that a table ends with from `start` on.
+#[inline]
+pub(crate) fn append_columns(table: &mut Vec<f32>, start: usize, rows: usize, columns: &[f32]) {
+    if columns.is_empty() {
+        return;
+    }
+    let (width, added) = ((table.len() - start) / rows, columns.len() / rows);
+    grow(table, columns.len());
+    // The last row moves first, so that none is overwritten before it has moved.
+    for at in (0..rows).rev() {
+        let (from, to) = (start + at * width, start + at * (width + added));
+        table.copy_within(from..from + width, to);
+        table[to + width..][..added].copy_from_slice(row(columns, at, added));
+    }
+}

@@ -146,7 +146,7 @@ impl Trainer {
         if config.actor_lag > 0 {
             lag = Some(Lag {
                 actor: learner.model().actor().duplicate(setup)?.into(),
-                normalizer: Normalizer::new(config, layout.inputs),
+                normalizer: Normalizer::for_layout(config, layout),
                 previous: rollout()?,
             });
         }
@@ -257,7 +257,7 @@ fn input<'a>(
 
 impl Algorithm for Trainer {
     fn iterate(&mut self, envs: &mut VecEnv, mut budget: Budget, log: &mut Scalars) -> Result<()> {
-        let (n_envs, inputs) = (self.collected.n_envs, self.collector.get_mut().layout.inputs);
+        let (n_envs, inputs) = (self.collected.n_envs, self.collector.get_mut().layout.observed());
         require!(
             envs.n_envs() == n_envs && envs.observations().len() == n_envs * inputs,
             "the learner was built for {n_envs} envs with observations of {inputs} elements"

@@ -8,6 +8,7 @@ mod cartpole;
 mod mountain_car;
 mod pendulum;
 mod probe_limit;
+mod probe_set;
 mod probes;
 mod system;
 

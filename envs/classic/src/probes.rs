@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::probe_limit::Offers;
+use crate::probe_set::Nearest;
 
 pub fn register(registry: &mut Registry) -> Result<()> {
     registry
@@ -22,6 +23,8 @@ pub fn register(registry: &mut Registry) -> Result<()> {
         "Take offers, as many as a limit allows",
         Offers::new,
     ))?;
+    registry.add(entry::<Memory>("probe-memory", "Repeat a cue that was shown some steps ago"))?;
+    registry.add(Entry::env("probe-set", "Pick the nearest of a list of points", Nearest::new))?;
     registry.add(entry::<Truncation>("probe-truncation", "1 per step until a time limit"))
 }
 
@@ -463,5 +466,56 @@ impl Probe for Range {
 
     fn observe(&self, observation: &mut [f64]) {
         observation[0] = self.target;
+    }
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Gap {
+    /// How many steps after the cue the answer is due.
+    #[schemars(range(min = 1, max = 1000))]
+    gap: u32,
+}
+
+impl Default for Gap {
+    fn default() -> Self {
+        Self { gap: 4 }
+    }
+}
+
+/// The cue shows on the first step alone, and matching it on the last pays 1. A policy without
+/// memory earns a half.
+#[derive(Clone, Serialize, Deserialize)]
+struct Memory {
+    gap: u32,
+    cue: bool,
+    step: u32,
+}
+
+impl Probe for Memory {
+    type Settings = Gap;
+
+    fn new(Gap { gap }: Gap) -> Result<Self> {
+        Ok(Self { gap, cue: false, step: 0 })
+    }
+
+    fn observation_len(&self) -> usize {
+        3
+    }
+
+    fn reset(&mut self, mut stream: Stream) {
+        (self.cue, self.step) = (stream.random(), 0);
+    }
+
+    fn tick(&mut self, action: Option<Action>) -> Result<(f64, Tick)> {
+        self.step += 1;
+        if self.step <= self.gap {
+            return Ok((0.0, Tick::Decide));
+        }
+        Ok(((action.map(Action::index) == Some(self.cue.into())).into(), Tick::Terminated))
+    }
+
+    fn observe(&self, observation: &mut [f64]) {
+        one_hot(if self.step == 0 { self.cue.into() } else { 2 }, observation);
     }
 }

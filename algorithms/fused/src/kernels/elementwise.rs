@@ -5,6 +5,7 @@ use rlgrid_network::AdamStep;
 
 use super::Lanes;
 use crate::matrix::Matrix;
+use crate::threads::{self, PIECE};
 
 /// Moments below this become zero. Those of a dead unit would otherwise decay into subnormal
 /// numbers, which processors handle a hundred times more slowly.
@@ -45,22 +46,27 @@ pub(crate) fn adam<S: Lanes>(
 }
 
 pub(crate) fn tanh<S: Lanes>(simd: S, matrix: &mut Matrix) {
-    simd.run(
-        #[inline(always)]
-        move || {
-            let (width, step) = (matrix.columns() / S::F32_LANES, matrix.stride() / S::F32_LANES);
-            for row in cast_slice_mut::<_, S::f32s>(matrix.values_mut()).chunks_exact_mut(step) {
-                // Each is a long chain of dependent steps, so several are interleaved.
-                let (groups, rest) = row[..width].as_chunks_mut::<4>();
-                for group in groups {
-                    *group = simd.tanh(*group);
+    let (width, stride) = (matrix.columns() / S::F32_LANES, matrix.stride());
+    let pieces = matrix.values_mut().chunks_mut(PIECE.next_multiple_of(stride));
+    threads::for_each(pieces, |rows| {
+        simd.run(
+            #[inline(always)]
+            move || {
+                for row in
+                    cast_slice_mut::<_, S::f32s>(rows).chunks_exact_mut(stride / S::F32_LANES)
+                {
+                    // Each is a long chain of dependent steps, so several are interleaved.
+                    let (groups, rest) = row[..width].as_chunks_mut::<4>();
+                    for group in groups {
+                        *group = simd.tanh(*group);
+                    }
+                    for vector in rest {
+                        [*vector] = simd.tanh([*vector]);
+                    }
                 }
-                for vector in rest {
-                    [*vector] = simd.tanh([*vector]);
-                }
-            }
-        },
-    );
+            },
+        );
+    });
 }
 
 /// Moves `target` `share` of the way to `source`.

@@ -8,6 +8,7 @@ use rlgrid_network::Activation;
 
 use super::Lanes;
 use crate::matrix::{Matrix, View};
+use crate::threads;
 
 /// Longer sums are taken in stages, so that a panel of the right matrix stays in the first cache.
 const STAGE: usize = 128;
@@ -15,6 +16,8 @@ const STAGE: usize = 128;
 const BLOCK_FLOATS: usize = 24 << 10;
 /// A multiple of every tile's height.
 const WHOLE_TILES: usize = 48;
+/// The least width of one thread's part of a result. It is a multiple of every tile's width.
+const STRIPE: usize = 128;
 
 /// What happens to each sum.
 #[derive(Clone, Copy, PartialEq)]
@@ -60,7 +63,7 @@ impl<'a> Product<'a> {
         assert!(left.rows <= result.rows() && result.columns() == right.columns());
         assert!(bias.is_none_or(|bias| bias.values().len() >= right.columns()));
         let in_vectors = |floats| floats / S::F32_LANES;
-        let mut stage = Cursor {
+        let whole = Cursor {
             simd,
             rows: left.rows,
             depth: left.columns,
@@ -73,18 +76,25 @@ impl<'a> Product<'a> {
             result: result.values_mut().as_mut_ptr().cast(),
             finish,
         };
-        // A slope needs what the result held, so no partial sum may go there.
-        while stage.depth > STAGE && !matches!(finish, Finish::TanhSlope | Finish::ReluSlope) {
-            let partial = Cursor { depth: STAGE, finish: Finish::Store, ..stage };
-            // SAFETY: these are `STAGE` of the terms whose bounds were asserted above.
-            unsafe { partial.blocks(in_vectors(right.columns())) };
-            stage.depth -= STAGE;
-            stage.left = stage.left.wrapping_add(STAGE * left.column_step);
-            stage.right = stage.right.wrapping_add(STAGE * stage.right_step);
-            stage.start = Some((stage.result.cast_const(), stage.result_step));
+        let columns = right.columns();
+        match threads::pieces(left.rows * left.columns * columns) {
+            // SAFETY: the bounds were asserted above, and a `Matrix` is aligned for any vector.
+            1 => unsafe { whole.stages(in_vectors(columns)) },
+            pieces => {
+                // Stripes come first, so that each thread reads only its own part of the weights.
+                let width = columns.div_ceil(pieces).next_multiple_of(STRIPE);
+                let stripes = columns.div_ceil(width);
+                let height = left.rows.div_ceil(pieces / stripes).next_multiple_of(WHOLE_TILES);
+                let blocks = (0..stripes * left.rows.div_ceil(height)).map(|block| {
+                    let (row, column) = (block / stripes * height, block % stripes * width);
+                    let corner = whole.below(row).beside(in_vectors(column));
+                    let block = Cursor { rows: corner.rows.min(height), ..corner };
+                    (block, in_vectors(width.min(columns - column)))
+                });
+                // SAFETY: the blocks lie within those bounds, and no two share a number of the result.
+                threads::for_each(blocks, |(block, vectors)| unsafe { block.stages(vectors) });
+            }
         }
-        // SAFETY: these are the rest of those terms. A `Matrix` is aligned for any vector.
-        unsafe { stage.blocks(in_vectors(right.columns())) };
         if finish == Finish::Tanh {
             super::elementwise::tanh(simd, result);
         }
@@ -111,7 +121,51 @@ struct Cursor<S: Lanes> {
     finish: Finish,
 }
 
+// SAFETY: a cursor only reads its inputs, and `Product::write` gives each its own part of the result.
+unsafe impl<S: Lanes> Send for Cursor<S> {}
+
 impl<S: Lanes> Cursor<S> {
+    /// What is left below the first `rows`.
+    #[inline(always)]
+    fn below(self, rows: usize) -> Self {
+        Self {
+            rows: self.rows - rows,
+            left: self.left.wrapping_add(rows * self.left_steps[0]),
+            result: self.result.wrapping_add(rows * self.result_step),
+            start: self.start.map(|(start, step)| (start.wrapping_add(rows * step), step)),
+            ..self
+        }
+    }
+
+    /// What is left beside the first `vectors` of every row.
+    #[inline(always)]
+    fn beside(self, vectors: usize) -> Self {
+        Self {
+            right: self.right.wrapping_add(vectors),
+            result: self.result.wrapping_add(vectors),
+            start: self.start.map(|(start, step)| (start.wrapping_add(vectors), step)),
+            ..self
+        }
+    }
+
+    /// Writes `vectors` vectors of every row, `STAGE` terms of the sums at a time.
+    ///
+    /// # Safety
+    /// As for [`panels`](Self::panels).
+    unsafe fn stages(mut self, vectors: usize) {
+        // A slope needs what the result held, so no partial sum may go there.
+        while self.depth > STAGE && !matches!(self.finish, Finish::TanhSlope | Finish::ReluSlope) {
+            // SAFETY: these are the first `STAGE` terms.
+            unsafe { Self { depth: STAGE, finish: Finish::Store, ..self }.blocks(vectors) };
+            self.depth -= STAGE;
+            self.left = self.left.wrapping_add(STAGE * self.left_steps[1]);
+            self.right = self.right.wrapping_add(STAGE * self.right_step);
+            self.start = Some((self.result.cast_const(), self.result_step));
+        }
+        // SAFETY: these are the rest.
+        unsafe { self.blocks(vectors) };
+    }
+
     /// Writes `vectors` vectors of every row, a block of rows at a time.
     ///
     /// # Safety
@@ -121,10 +175,7 @@ impl<S: Lanes> Cursor<S> {
         while self.rows > height {
             // SAFETY: these are the first `height` rows.
             unsafe { Self { rows: height, ..self }.panels(vectors) };
-            self.rows -= height;
-            self.left = self.left.wrapping_add(height * self.left_steps[0]);
-            self.result = self.result.wrapping_add(height * self.result_step);
-            self.start = self.start.map(|(start, step)| (start.wrapping_add(height * step), step));
+            self = self.below(height);
         }
         // SAFETY: these are the rest.
         unsafe { self.panels(vectors) };
@@ -150,9 +201,7 @@ impl<S: Lanes> Cursor<S> {
                 }
             };
             vectors -= width;
-            self.right = self.right.wrapping_add(width);
-            self.result = self.result.wrapping_add(width);
-            self.start = self.start.map(|(start, step)| (start.wrapping_add(width), step));
+            self = self.beside(width);
         }
     }
 
