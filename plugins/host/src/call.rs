@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::{CStr, CString};
 
-use rlgrid_core::{Error, ErrorKind, Registry, Result, Summary, Tick, Wiring};
+use rlgrid_core::{Error, ErrorKind, Registry, Result, Space, Summary, Tick, Wiring};
 use rlgrid_plugin_sdk::abi::{self, Status, Text};
 
 use crate::services::Services;
@@ -13,8 +13,15 @@ use crate::settings::Given;
 pub(crate) enum Scope<'a, 'spec> {
     Plain,
     Start(&'a mut Registry),
-    Create(&'a Given<'a>, Option<&'a mut Wiring<'spec>>),
+    Create(&'a Given<'a>, Source<'a, 'spec>),
     Summarize(&'a mut Summary),
+}
+
+/// What an instance that is being created will read.
+pub(crate) enum Source<'a, 'spec> {
+    Nothing,
+    Signals(&'a mut Wiring<'spec>),
+    Observation(&'a Space),
 }
 
 /// What lies behind an `rlg_call`, of which the plugin sees only the first field.

@@ -1,15 +1,15 @@
-//! What envs, observers and rewards have in common: being created, saved and destroyed.
+//! What every kind of entry has in common: being created, saved and destroyed.
 
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use rlgrid_core::settings::Catalog;
-use rlgrid_core::{Entry, Error, Result, Snapshot, Wiring, require};
+use rlgrid_core::{Entry, Error, Result, Snapshot, require};
 use rlgrid_plugin_sdk::abi::{self, Status, This};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::call::{Call, Scope, text};
+use crate::call::{Call, Scope, Source, text};
 use crate::reply;
 use crate::services::Services;
 use crate::settings::{self, Given};
@@ -91,12 +91,12 @@ impl Factory {
         &self,
         section: &'static str,
         values: &Value,
-        wiring: Option<&mut Wiring>,
+        source: Source,
     ) -> Result<(Instance, D)> {
         let create = required(self.table.create, "create")?;
         let mut instance = Instance::empty(self.services, self.table);
         let given = Given { section, catalog: &self.catalog, values };
-        let call = Call::new(self.services, Scope::Create(&given, wiring));
+        let call = Call::new(self.services, Scope::Create(&given, source));
         // SAFETY: these are the arguments that `create` expects.
         let reply =
             call.ask(|call| unsafe { create(self.table.data, call, &mut instance.this) })?;

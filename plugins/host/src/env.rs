@@ -9,7 +9,7 @@ use rlgrid_core::{
 use rlgrid_plugin_sdk::abi::{self, Status, This};
 use serde_json::Value;
 
-use crate::call::{Scope, tick};
+use crate::call::{Scope, Source, tick};
 use crate::entry::{Factory, Instance, LONGEST_BUFFER, required};
 use crate::reply;
 
@@ -18,7 +18,7 @@ pub(crate) fn register(registry: &mut Registry, factory: Factory, table: abi::En
     whole.map_err(|error| factory.blame(error))?;
     let entry: EnvEntry = factory.entry(|factory| {
         Arc::new(move |settings: &Value| -> Result<Box<dyn Env>> {
-            let (instance, spec) = factory.create(EnvEntry::SECTION, settings, None)?;
+            let (instance, spec) = factory.create(EnvEntry::SECTION, settings, Source::Nothing)?;
             check_lengths(&spec)?;
             check_abilities(&spec, &table)?;
             Ok(Box::new(PluginEnv::new(instance, table, Arc::new(spec))))

@@ -1,5 +1,4 @@
-//! Loads `rlg` plugins into a [`Registry`], where their envs, observers and rewards are used like
-//! the linked ones.
+//! Loads `rlg` plugins into a [`Registry`], where their entries are used like the linked ones.
 //!
 //! ```no_run
 //! let mut registry = rlgrid_core::Registry::linked()?;
@@ -19,11 +18,12 @@ mod reply;
 mod services;
 mod settings;
 mod shaping;
+mod wrapper;
 
 use std::path::Path;
 
 use rlgrid_core::{Entry, EnvEntry, Kind, ObserverEntry, Origin, Registry, Result};
-use rlgrid_core::{RewardEntry, require};
+use rlgrid_core::{RewardEntry, WrapperEntry, require};
 
 use library::Plugin;
 
@@ -57,6 +57,7 @@ fn add(registry: &mut Registry, plugin: &Plugin) -> Result<()> {
     let Plugin { origin, entries } = plugin;
     entries.all::<EnvEntry>().try_for_each(|entry| adopt(registry, entry, origin))?;
     entries.all::<ObserverEntry>().try_for_each(|entry| adopt(registry, entry, origin))?;
+    entries.all::<WrapperEntry>().try_for_each(|entry| adopt(registry, entry, origin))?;
     entries.all::<RewardEntry>().try_for_each(|entry| adopt(registry, entry, origin))
 }
 
@@ -73,5 +74,6 @@ fn origins(registry: &Registry) -> impl Iterator<Item = &Origin> {
     let envs = registry.all::<EnvEntry>().map(|entry| &entry.origin);
     let observers = registry.all::<ObserverEntry>().map(|entry| &entry.origin);
     let rewards = registry.all::<RewardEntry>().map(|entry| &entry.origin);
-    envs.chain(observers).chain(rewards).flatten()
+    let wrappers = registry.all::<WrapperEntry>().map(|entry| &entry.origin);
+    envs.chain(observers).chain(rewards).chain(wrappers).flatten()
 }

@@ -3,27 +3,27 @@
 
 use std::ffi::c_void;
 
-use rlgrid_core::{Error, Registry, Result, Summary, Wiring};
+use rlgrid_core::{Error, Registry, Result, Space, Summary, Wiring};
 use rlgrid_plugin_sdk::abi::{self, Status, Text};
 use tracing::Level;
 use tracing::level_filters::LevelFilter;
 
-use crate::call::{self, Call, Scope, failure};
+use crate::call::{self, Call, Scope, Source, failure};
 use crate::entry::{Factory, read_table};
 use crate::settings::Given;
-use crate::{env, shaping};
+use crate::{env, shaping, wrapper};
 
 /// What lies behind an `rlg_host`. Each plugin has its own, so that the log can name it.
 #[repr(C)]
 pub(crate) struct Services {
-    table: abi::Host,
+    table: abi::WrappingHost,
     plugin: String,
 }
 
 impl Services {
     pub fn leak(plugin: &str) -> &'static Self {
-        let table = abi::Host {
-            size: size_of::<abi::Host>(),
+        let first = abi::Host {
+            size: size_of::<abi::WrappingHost>(),
             add_env,
             add_observer,
             add_reward,
@@ -38,6 +38,7 @@ impl Services {
             log_level,
             log,
         };
+        let table = abi::WrappingHost { first, add_wrapper, input };
         Box::leak(Box::new(Self { table, plugin: plugin.to_owned() }))
     }
 }
@@ -59,7 +60,7 @@ impl<'a, 'spec> Call<'a, 'spec> {
 
     fn wiring(&mut self) -> Result<&mut Wiring<'spec>> {
         match &mut self.scope {
-            Scope::Create(_, Some(wiring)) => Ok(wiring),
+            Scope::Create(_, Source::Signals(wiring)) => Ok(wiring),
             _ => Err(Error::input(
                 "it asks about the env outside an observer's or reward's `create`",
             )),
@@ -123,6 +124,35 @@ unsafe extern "C" fn add_reward(
 ) {
     // SAFETY: the plugin's promises.
     unsafe { add(call, entry, reward, shaping::register_reward) }
+}
+
+unsafe extern "C" fn add_wrapper(
+    call: *mut abi::Call,
+    entry: *const abi::Entry,
+    wrapper: *const abi::Wrapper,
+) {
+    // SAFETY: the plugin's promises.
+    unsafe { add(call, entry, wrapper, wrapper::register) }
+}
+
+unsafe extern "C" fn input(
+    call: *mut abi::Call,
+    low: *mut *const f32,
+    high: *mut *const f32,
+) -> usize {
+    let find = |call: &mut Call| match call.scope {
+        Scope::Create(_, Source::Observation(Space::Box { low, high })) => {
+            Ok(([low.as_ptr(), high.as_ptr()], low.len()))
+        }
+        _ => Err(Error::input("it asks for its input outside a wrapper's `create`")),
+    };
+    // SAFETY: the plugin's promises.
+    let (found, places) = unsafe { (serve(call, find), [low.as_mut(), high.as_mut()]) };
+    let (bounds, len) = found.unwrap_or(([&0.0; 2], 0));
+    for (place, bounds) in places.into_iter().zip(bounds) {
+        place.into_iter().for_each(|place| *place = bounds);
+    }
+    len
 }
 
 unsafe extern "C" fn fail(call: *mut abi::Call, error: Status, message: Text) {

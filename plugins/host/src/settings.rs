@@ -92,15 +92,5 @@ fn check(schema: &Value, value: &Value) -> Result<()> {
         let word = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         return Err(Error::unknown("value", &word(value), allowed.iter().map(word)));
     }
-    for (keyword, wanted, holds) in [
-        ("minimum", "at least", f64::ge as fn(&f64, &f64) -> bool),
-        ("maximum", "at most", f64::le),
-        ("exclusiveMinimum", "above", f64::gt),
-        ("exclusiveMaximum", "below", f64::lt),
-    ] {
-        if let (Some(number), Some(limit)) = (value.as_f64(), schema[keyword].as_f64()) {
-            require!(holds(&number, &limit), "it must be {wanted} {limit}, not {value}");
-        }
-    }
     Ok(())
 }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use rlgrid_core::{
-    Error, Kind, Observer, ObserverEntry, Registry, Result, Reward, RewardEntry, Signals, Snapshot,
-    Space, Tick, Wiring, require,
+    Error, Items, Kind, Observer, ObserverEntry, Registry, Result, Reward, RewardEntry, Signals,
+    Snapshot, Space, Tick, Transform, Wiring, require,
 };
 use rlgrid_plugin_sdk::abi;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::call::Source;
 use crate::entry::{Factory, Instance, LONGEST_BUFFER, required};
 
 pub(crate) fn register_observer(
@@ -21,11 +22,11 @@ pub(crate) fn register_observer(
     let entry: ObserverEntry = factory.entry(|factory| {
         Arc::new(move |settings: &Value, wiring: &mut Wiring| -> Result<Box<dyn Observer>> {
             let signals_len = wiring.spec().schema.width();
-            let (instance, shape) =
-                factory.create(ObserverEntry::SECTION, settings, Some(wiring))?;
-            let space = Shape::space(shape)?;
+            let (instance, shape): (_, Shape) =
+                factory.create(ObserverEntry::SECTION, settings, Source::Signals(wiring))?;
+            let (items, space) = (shape.items, shape.space()?);
             let lens = Lens(signals_len, space.width());
-            Ok(Box::new(PluginObserver { instance, table, space, lens }))
+            Ok(Box::new(PluginObserver { instance, table, space, items, lens }))
         }) as _
     });
     registry.add(entry)
@@ -41,7 +42,7 @@ pub(crate) fn register_reward(
         Arc::new(move |settings: &Value, wiring: &mut Wiring| -> Result<Box<dyn Reward>> {
             let signals_len = wiring.spec().schema.width();
             let (instance, Terms { terms }) =
-                factory.create(RewardEntry::SECTION, settings, Some(wiring))?;
+                factory.create(RewardEntry::SECTION, settings, Source::Signals(wiring))?;
             let lens = Lens(signals_len, terms.len());
             Ok(Box::new(PluginReward { instance, table, terms, lens }))
         }) as _
@@ -49,23 +50,26 @@ pub(crate) fn register_reward(
     registry.add(entry)
 }
 
-/// An observer's description.
+/// An observer's or a wrapper's description.
 #[derive(Deserialize)]
-struct Shape {
+pub(crate) struct Shape {
+    items: Option<Items>,
+    pub handicap: Option<String>,
+    pub transform: Option<Transform>,
     len: Option<usize>,
     low: Option<Vec<Option<f32>>>,
     high: Option<Vec<Option<f32>>>,
 }
 
 impl Shape {
-    fn space(self) -> Result<Space> {
+    pub fn space(self) -> Result<Space> {
         let fill =
             |bounds: Vec<Option<f32>>, null| bounds.iter().map(|b| b.unwrap_or(null)).collect();
         match self {
-            Self { len: Some(len @ ..=LONGEST_BUFFER), low: None, high: None } => {
+            Self { len: Some(len @ ..=LONGEST_BUFFER), low: None, high: None, .. } => {
                 Ok(Space::unbounded(len))
             }
-            Self { len: None, low: Some(low), high: Some(high) } => Ok(Space::Box {
+            Self { len: None, low: Some(low), high: Some(high), .. } => Ok(Space::Box {
                 low: fill(low, f32::NEG_INFINITY),
                 high: fill(high, f32::INFINITY),
             }),
@@ -103,12 +107,17 @@ struct PluginObserver {
     instance: Instance,
     table: abi::Observer,
     space: Space,
+    items: Option<Items>,
     lens: Lens,
 }
 
 impl Observer for PluginObserver {
     fn space(&self) -> Space {
         self.space.clone()
+    }
+
+    fn items(&self) -> Option<Items> {
+        self.items
     }
 
     fn observe(&mut self, signals: Signals, tick: Tick, observation: &mut [f32]) -> Result<()> {

@@ -2,7 +2,7 @@
  * It is C99 and C++11, under MIT OR Apache-2.0.
  *
  * A plugin is a shared library that says RLG_PLUGIN(name, version, start) once. `start` adds envs,
- * observers and rewards, and the host then creates as many instances of them as it needs.
+ * observers, rewards and wrappers, and the host then creates as many instances as it needs.
  *
  * Threads   Different instances are created and used on different threads at the same time. One
  *           instance is used by one thread at a time, but not always the same one.
@@ -75,7 +75,7 @@ typedef struct rlg_frame {
     uint8_t *mask; /* if "masked": a byte per choice, branches end to end, zero if forbidden */
 } rlg_frame;
 
-/* What envs, observers and rewards all have. Only `size`, `name` and `create` are required. */
+/* What every kind of entry has. Only `size`, `name` and `create` are required. */
 typedef struct rlg_entry {
     size_t size; /* sizeof(rlg_entry) */
     const char *name;
@@ -87,6 +87,7 @@ typedef struct rlg_entry {
      *   env       {"actions": {"discrete": 2}, "schema": {"signals": [{"name": "reward"}]}, ...}
      *   observer  {"len": 3}, or with bounds {"low": [0, null], "high": [1, null]}
      *   reward    {"terms": ["cost", "comfort"]}
+     *   wrapper   as an observer, and perhaps {"handicap": "a sensor that drifts"}
      * Once *self is not NULL the host destroys it, even if the call fails. */
     rlg_status (*create)(const void *data, rlg_call *call, void **self);
     void (*destroy)(void *self);
@@ -153,6 +154,21 @@ typedef struct rlg_reward {
     rlg_status (*reset)(void *self, rlg_call *call, const double *signals);
 } rlg_reward;
 
+/* Changes the observation, or when the policy decides. Only `size` and `observe` are required. */
+typedef struct rlg_wrapper {
+    size_t size; /* sizeof(rlg_wrapper) */
+
+    /* Writes its output when a decision is due, and when the episode ends. */
+    rlg_status (*observe)(void *self, rlg_call *call, const float *input, float *output);
+    /* Forgets the last episode and writes the first output of the next, whose randomness all
+     * comes from `seed`. If NULL, `observe` does. */
+    rlg_status (*reset)(void *self, rlg_call *call, uint64_t seed, const float *input,
+                        float *output);
+    /* After `observe`: RLG_WAIT plays the last action again if `can_repeat`, and RLG_DECIDE lets
+     * the policy decide. It cannot fail. */
+    rlg_status (*repeats)(void *self, rlg_call *call, int32_t can_repeat);
+} rlg_wrapper;
+
 /* The host's services. The functions below wrap them, and say what each does. */
 struct rlg_host {
     size_t size; /* the host's sizeof(rlg_host) */
@@ -171,6 +187,10 @@ struct rlg_host {
     /* These two work at any time, on any thread. */
     int32_t (*log_level)(const rlg_host *host);
     void (*log)(const rlg_host *host, int32_t level, const char *message);
+
+    /* A host has these only if its `size` reaches them. */
+    void (*add_wrapper)(rlg_call *call, const rlg_entry *entry, const rlg_wrapper *wrapper);
+    size_t (*input)(rlg_call *call, const float **low, const float **high);
 };
 
 /* What `rlg_plugin_entry`, the one exported symbol, returns. It must stay valid for ever. */
@@ -222,6 +242,14 @@ static inline void rlg_add_reward(rlg_call *call, const rlg_entry *entry,
     call->host->add_reward(call, entry, reward);
 }
 
+static inline void rlg_add_wrapper(rlg_call *call, const rlg_entry *entry,
+                                   const rlg_wrapper *wrapper) {
+    if (call->host->size > offsetof(rlg_host, input))
+        call->host->add_wrapper(call, entry, wrapper);
+    else
+        call->host->fail(call, RLG_BAD_INPUT, "it adds a wrapper, which needs a later rlg");
+}
+
 /* In `create`. A key is dotted, as in "limits.low" or "weights.0". The host checks the value
  * against the schema's `type`, `enum`, `minimum`, `maximum` and their `exclusive` forms; one that
  * does not pass fails the call, and the default is given in its place. */
@@ -251,6 +279,13 @@ static inline const double *rlg_constant(rlg_call *call, const char *name, size_
 /* The env's whole description, as JSON. */
 static inline const char *rlg_env_spec(rlg_call *call) {
     return call->host->env_spec(call);
+}
+
+/* In the `create` of a wrapper. */
+
+/* The length of its input, and that many bounds on either side. `low` and `high` may be NULL. */
+static inline size_t rlg_input(rlg_call *call, const float **low, const float **high) {
+    return call->host->input(call, low, high);
 }
 
 /* In `summarize`. */

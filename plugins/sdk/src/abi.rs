@@ -135,6 +135,15 @@ pub struct Reward {
 }
 
 #[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Wrapper {
+    pub size: usize,
+    pub observe: Option<unsafe extern "C" fn(This, *mut Call, *const f32, *mut f32) -> Status>,
+    pub reset: Option<unsafe extern "C" fn(This, *mut Call, u64, *const f32, *mut f32) -> Status>,
+    pub repeats: Option<unsafe extern "C" fn(This, *mut Call, i32) -> Status>,
+}
+
+#[repr(C)]
 pub struct Host {
     pub size: usize,
     pub add_env: unsafe extern "C" fn(*mut Call, *const Entry, *const Env),
@@ -150,6 +159,15 @@ pub struct Host {
     pub metric: unsafe extern "C" fn(*mut Call, Text, f64, f64),
     pub log_level: unsafe extern "C" fn(*const Host) -> i32,
     pub log: unsafe extern "C" fn(*const Host, i32, Text),
+}
+
+/// A [`Host`] whose `size` is at least this one's. An earlier host's table ends with the [`Host`],
+/// so no reference to the whole may be made before that is known.
+#[repr(C)]
+pub struct WrappingHost {
+    pub first: Host,
+    pub add_wrapper: unsafe extern "C" fn(*mut Call, *const Entry, *const Wrapper),
+    pub input: unsafe extern "C" fn(*mut Call, *mut *const f32, *mut *const f32) -> usize,
 }
 
 #[repr(C)]

@@ -8,6 +8,7 @@ mod env;
 mod guard;
 mod logging;
 mod shaping;
+mod wrapper;
 
 use std::ffi::c_void;
 
@@ -21,7 +22,7 @@ use crate::abi::{self, Status, This, c_string};
 use caller::Caller;
 use guard::{catch, guard};
 
-/// What an instance pointer points to: an env, an observer or a reward.
+/// What an instance pointer points to: an env, an observer, a reward or a wrapper.
 trait Instance: Sized {
     type Entry: Clone + 'static;
 
@@ -48,8 +49,8 @@ pub unsafe fn start(call: *mut abi::Call, register: fn(&mut Registry) -> Result<
         let mut registry = Registry::empty();
         register(&mut registry)?;
         require!(
-            registry.all::<AlgorithmEntry>().count() + registry.all::<WrapperEntry>().count() == 0,
-            "a plugin cannot add an algorithm or a wrapper; link that into a program instead"
+            registry.all::<AlgorithmEntry>().count() == 0,
+            "a plugin cannot add an algorithm; link that into a program instead"
         );
         let host = caller.host();
         for entry in registry.all::<EnvEntry>() {
@@ -60,6 +61,10 @@ pub unsafe fn start(call: *mut abi::Call, register: fn(&mut Registry) -> Result<
         }
         for entry in registry.all::<RewardEntry>() {
             add::<shaping::Scoring, _, _>(caller, host.add_reward, entry, &shaping::REWARD);
+        }
+        for entry in registry.all::<WrapperEntry>() {
+            let service = caller.wrapping_host()?.add_wrapper;
+            add::<wrapper::Wrapping, _, _>(caller, service, entry, &wrapper::TABLE);
         }
         Ok(abi::OK)
     })

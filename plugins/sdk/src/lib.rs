@@ -1,5 +1,5 @@
-//! Write an `rlg` plugin in Rust: implement [`Env`], [`Observer`] or [`Reward`] as a built-in
-//! would, and hand the function that registers them to [`export_plugin!`].
+//! Write an `rlg` plugin in Rust: implement [`Env`], [`Observer`], [`Reward`] or [`Wrapper`] as a
+//! built-in would, and hand the function that registers them to [`export_plugin!`].
 //!
 //! This crate re-exports all of `rlgrid-core`. `rlg plugin new` writes a crate to start from. For
 //! other languages, [`C_HEADER`] is the whole ABI.

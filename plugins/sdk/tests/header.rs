@@ -54,9 +54,20 @@ fn every_struct_has_the_same_layout_in_c() {
             suggest simulate),
         layout!("rlg_observer", Observer: size observe reset),
         layout!("rlg_reward", Reward: size score reset),
+        layout!("rlg_wrapper", Wrapper: size observe reset repeats),
         layout!("rlg_plugin", Plugin: abi_version name version start),
+        // The Rust struct ends where the services that came later begin.
         layout!("rlg_host", Host: size add_env add_observer add_reward fail reply number text
-            env_spec signal constant metric log_level log),
+            env_spec signal constant metric log_level log)[1..]
+            .to_vec(),
+        vec![
+            format!("sizeof(rlg_host) == {}", size_of::<abi::WrappingHost>()),
+            format!(
+                "offsetof(rlg_host, add_wrapper) == {}",
+                offset_of!(abi::WrappingHost, add_wrapper)
+            ),
+            format!("offsetof(rlg_host, input) == {}", offset_of!(abi::WrappingHost, input)),
+        ],
     ];
     assert_in_c(facts.concat());
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use rlgrid_core::{EnvSpec, Error, Result, Summary};
+use rlgrid_core::{EnvSpec, Error, Result, Space, Summary, require};
 use serde_json::{Map, Value, json};
 
 use crate::abi::{self, Status, Text, c_string};
@@ -26,6 +26,24 @@ impl Caller {
     pub fn host(self) -> &'static abi::Host {
         // SAFETY: the call is live, and its host is valid for ever.
         unsafe { &*(*self.0).host }
+    }
+
+    pub fn wrapping_host(self) -> Result<&'static abi::WrappingHost> {
+        let has_wrappers = self.host().size >= size_of::<abi::WrappingHost>();
+        require!(has_wrappers, "it adds a wrapper, which needs a later rlg");
+        // SAFETY: the call is live, and its host is that long and valid for ever.
+        Ok(unsafe { &*(*self.0).host.cast() })
+    }
+
+    /// The space of a wrapper's input.
+    pub fn input(self) -> Result<Space> {
+        let (service, [mut low, mut high]) = (self.wrapping_host()?.input, [std::ptr::null(); 2]);
+        // SAFETY: the call is live, and the host gives that many bounds, which last as long.
+        let [low, high] = unsafe {
+            let len = service(self.0, &mut low, &mut high);
+            [low, high].map(|bounds| std::slice::from_raw_parts(bounds, len).to_vec())
+        };
+        Ok(Space::Box { low, high })
     }
 
     #[cold]

@@ -58,7 +58,8 @@ impl Instance for Observing {
         let Space::Box { low, high } = wired.part.space() else {
             return Err(Error::input("its space must be a Box"));
         };
-        Ok((Self { output_len: low.len(), ..wired }, json!({ "low": low, "high": high })))
+        let description = json!({ "low": low, "high": high, "items": wired.part.items() });
+        Ok((Self { output_len: low.len(), ..wired }, description))
     }
 
     fn save(&self) -> Result<Option<Snapshot>> {
