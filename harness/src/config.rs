@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rlgrid_core::settings::Catalog;
-use rlgrid_core::{Choice, Error, FilePath, Result, TaskConfig, require};
+use rlgrid_core::{Choice, Error, FilePath, Result, TaskConfig, Teamwork, require};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -53,6 +53,8 @@ pub struct RunConfig {
     /// What wraps the observer, in order: a table for each, with its `name` and its settings.
     #[schemars(with = "Vec<Value>")]
     pub wrappers: Vec<Choice>,
+    /// How the agents that an env declares are trained.
+    pub agents: Teamwork,
     /// The simulator.
     #[schemars(skip)]
     pub env: Choice,
@@ -86,6 +88,7 @@ impl Default for RunConfig {
             max_episode_ticks: None,
             in_sample: false,
             wrappers: Vec::new(),
+            agents: Teamwork::InTurn,
             env: Choice::default(),
             algo: Choice::default(),
             obs: Choice::default(),
@@ -118,6 +121,7 @@ impl RunConfig {
         task.obs = Some(self.obs.clone());
         task.reward = Some(self.reward.clone());
         task.wrappers.clone_from(&self.wrappers);
+        task.agents = Some(self.agents).filter(|&agents| agents != Teamwork::InTurn);
         task
     }
 

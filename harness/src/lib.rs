@@ -8,6 +8,7 @@ mod check;
 mod checkpoint;
 mod config;
 mod container;
+mod controller;
 mod csv_log;
 mod diagnosis;
 mod files;

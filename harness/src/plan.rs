@@ -5,15 +5,13 @@ use std::sync::{Arc, OnceLock};
 use rlgrid_core::settings::{self, Catalog};
 use rlgrid_core::{
     AlgorithmConfig, AlgorithmEntry, Blueprint, Choice, Entry, EnvEntry, Error, Kind,
-    ObserverEntry, Origin, Preset, Registry, Result, Setup, TaskConfig, require,
+    ObserverEntry, Origin, Preset, Registry, Result, Setup, TaskConfig, VecEnv, require,
 };
 use serde_json::{Value, json};
 
 use crate::identity::Identity;
 use crate::request::{self, DIRECTIVES, Layer, SECTIONS};
 use crate::{Interval, Request, RunConfig};
-
-const MOST_ENVS: usize = 16_384;
 
 /// A run's configuration, checked and ready to train.
 #[derive(Clone)]
@@ -102,9 +100,10 @@ impl Request {
         let resolved = entry.catalog.resolve("algo", &overrides).map_err(in_algorithm)?;
         let algorithm: Arc<dyn AlgorithmConfig> =
             entry.build(&resolved).map_err(in_algorithm)?.into();
+        let most = VecEnv::MAX_ENVS;
         require!(
-            (1..=MOST_ENVS).contains(&algorithm.n_envs()),
-            "`algo.n_envs` must be from 1 to {MOST_ENVS}"
+            (1..=most).contains(&algorithm.n_envs()),
+            "`algo.n_envs` must be from 1 to {most}"
         );
 
         let mut config = run_settings(&layers)?;
@@ -171,8 +170,8 @@ impl Request {
         task.obs = Some(choose(&layers, "obs", &env.spec().observer, observer)?);
         let reward = |name: &str| Ok(registry.reward(name)?.catalog);
         task.reward = Some(choose(&layers, "reward", &env.spec().reward, reward)?);
-        let RunConfig { wrappers, max_episode_ticks, .. } = run_settings(&layers)?;
-        task.wrappers = wrappers;
+        let RunConfig { wrappers, agents, max_episode_ticks, .. } = run_settings(&layers)?;
+        (task.wrappers, task.agents) = (wrappers, Some(agents));
         let blueprint = env.blueprint(registry, &task)?;
         let limit = max_episode_ticks.unwrap_or(env.spec().max_episode_ticks);
         Ok((layers, blueprint.with_max_episode_ticks(limit)))

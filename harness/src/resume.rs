@@ -10,8 +10,8 @@ use crate::trainer::Trainer;
 use crate::{Interval, Plan, RunConfig, SavedPolicy};
 
 /// The settings that would make a run learn differently from the same saved state.
-const FIXED: [&str; 7] =
-    ["backend", "env", "algo", "obs", "reward", "wrappers", "max_episode_ticks"];
+const FIXED: [&str; 8] =
+    ["backend", "env", "algo", "obs", "reward", "wrappers", "agents", "max_episode_ticks"];
 
 pub(crate) enum Resumption {
     Finished(Box<RunStatus>),

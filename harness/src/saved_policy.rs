@@ -89,7 +89,8 @@ impl SavedPolicy {
         container::write(path, &self.header, &others)
     }
 
-    /// Builds the policy. This needs its algorithm to be registered, but not its env.
+    /// Builds the policy, which takes the observation after any wrappers. This needs its algorithm
+    /// to be registered, but not its env.
     pub fn policy(&self, registry: &Registry) -> Result<Box<dyn Policy>> {
         self.policy_on(registry, &self.header.config.backend)
     }

@@ -4,10 +4,11 @@ use std::sync::atomic::AtomicBool;
 
 use rlgrid_core::random::derive_seed;
 use rlgrid_core::{
-    Agent, Archive, Choice, Episode, FilePath, Percept, Perception, PerceptionRecipe, Policy,
-    Registry, Result, Split, TaskSpec, Tick, Wiring, require,
+    Agent, Archive, Choice, Episode, FilePath, Percept, PerceptionRecipe, Policy, Registry, Result,
+    TaskSpec, Wiring, require,
 };
 
+use crate::controller::Controller;
 use crate::folder::RunFolder;
 use crate::provenance::Provenance;
 use crate::{Plan, Progress, Request, Run, SavedPolicy};
@@ -77,10 +78,8 @@ pub(crate) fn train(
 }
 
 struct Member {
-    perception: Perception,
-    policy: Box<dyn Policy>,
+    controller: Controller,
     branches: Vec<usize>,
-    observation: Vec<f32>,
     mask: Vec<bool>,
     action: Vec<f64>,
 }
@@ -90,8 +89,6 @@ pub(crate) struct Team {
     members: Vec<Member>,
     /// Where each branch starts in the whole mask, and where the last ends.
     mask_starts: Vec<usize>,
-    /// The episode that has just begun, until its first decision.
-    starting: Option<Episode>,
 }
 
 impl Team {
@@ -117,61 +114,40 @@ impl Team {
                 "agent `{}` was trained on an env of another shape",
                 agent.name
             );
+            let policy = own.policy_on(registry, backend)?;
             members.push(Member {
-                perception,
-                policy: own.policy_on(registry, backend)?,
+                controller: Controller::new(perception, policy, &header.task.env.actions),
                 branches: agent.branches.clone(),
-                observation: vec![0.0; width],
                 mask: Vec::new(),
                 action: vec![0.0; agent.branches.len()],
             });
         }
         let sizes = task.env.actions.branches();
         let mask_starts = (0..=sizes.len()).map(|branch| sizes[..branch].iter().sum()).collect();
-        Ok(Self { members, mask_starts, starting: Some(Episode::held_out(Split::Test, 0)) })
+        Ok(Self { members, mask_starts })
     }
 }
 
 impl Policy for Team {
     fn act(&mut self, percept: Percept, action: &mut [f64]) -> Result<()> {
-        let starting = self.starting.take();
-        for (index, member) in self.members.iter_mut().enumerate() {
-            member.mask.clear();
-            let mut can_repeat = true;
-            for (&branch, &last) in member.branches.iter().zip(&member.action) {
-                let range = self.mask_starts.get(branch).zip(self.mask_starts.get(branch + 1));
-                if let Some(mask) = range.and_then(|(&start, &end)| percept.mask.get(start..end)) {
-                    can_repeat &= mask[last as usize];
-                    member.mask.extend(mask);
-                }
+        for Member { controller, branches, mask, action: own_action } in &mut self.members {
+            mask.clear();
+            for &branch in branches.iter().filter(|_| !percept.mask.is_empty()) {
+                mask.extend(&percept.mask[self.mask_starts[branch]..self.mask_starts[branch + 1]]);
             }
-            let Member { perception, observation, .. } = member;
-            let repeats = match starting {
-                Some(mut episode) => {
-                    // Each member's sensors have noise of their own.
-                    episode.seed = derive_seed(episode.seed, "agent", index as u64);
-                    perception.reset(&episode, percept.signals, observation).map(|()| false)?
-                }
-                None => {
-                    perception.observe(percept.signals, Tick::Decide, can_repeat, observation)?
-                }
-            };
-            if !repeats {
-                let mut own = percept;
-                (own.observation, own.mask) = (&member.observation, &member.mask);
-                member.policy.act(own, &mut member.action)?;
-            }
-            member
-                .branches
-                .iter()
-                .zip(&member.action)
-                .for_each(|(&branch, &value)| action[branch] = value);
+            let mut own = percept;
+            own.mask = mask;
+            controller.act(own, own_action)?;
+            branches.iter().zip(&*own_action).for_each(|(&branch, &value)| action[branch] = value);
         }
         Ok(())
     }
 
     fn reset(&mut self, episode: &Episode) {
-        self.starting = Some(*episode);
-        self.members.iter_mut().for_each(|member| member.policy.reset(episode));
+        for (index, member) in self.members.iter_mut().enumerate() {
+            // Each member's sensors have noise of their own.
+            let seed = derive_seed(episode.seed, "agent", index as u64);
+            member.controller.reset(&Episode::new(episode.split, episode.index, seed));
+        }
     }
 }

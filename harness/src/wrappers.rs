@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use rand_distr::StandardNormal;
 use rlgrid_core::random::{self, RngExt, Stream};
-use rlgrid_core::{Entry, Registry, Result, Snapshot, Space, Wrapper, require};
+use rlgrid_core::{Entry, Registry, Result, Snapshot, Space, Transform, Wrapper, require};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +76,10 @@ impl Wrapper for Select {
         output.iter_mut().zip(&self.keep).for_each(|(kept, &at)| *kept = input[at]);
         Ok(())
     }
+
+    fn transform(&self) -> Option<Transform> {
+        Some(Transform::Window { frames: 1, columns: self.keep.clone() })
+    }
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -108,6 +112,7 @@ impl Default for DelaySettings {
 struct History {
     values: VecDeque<f32>,
     space: Space,
+    frames: usize,
     delay: usize,
 }
 
@@ -116,14 +121,14 @@ impl History {
         let (width, most) = (input.width(), MAX_HISTORY / input.width());
         require!((1..=most).contains(&frames), "`frames` must be from 1 to {most}");
         let space = elements(input, (0..width).cycle().take(frames * width));
-        Ok(Self { values: vec![0.0; frames * width].into(), space, delay: 0 })
+        Ok(Self { values: vec![0.0; frames * width].into(), space, frames, delay: 0 })
     }
 
     fn delay(DelaySettings { steps }: DelaySettings, input: &Space) -> Result<Self> {
         let most = MAX_HISTORY / input.width();
         require!(steps <= most, "`steps` must be from 0 to {most}");
         let values = vec![0.0; (steps + 1) * input.width()].into();
-        Ok(Self { values, space: input.clone(), delay: steps })
+        Ok(Self { values, space: input.clone(), frames: steps + 1, delay: steps })
     }
 }
 
@@ -149,6 +154,10 @@ impl Wrapper for History {
         (self.delay > 0).then(|| format!("a delay of {} decision{plural}", self.delay))
     }
 
+    fn transform(&self) -> Option<Transform> {
+        Some(Transform::Window { frames: self.frames, columns: (0..self.space.width()).collect() })
+    }
+
     fn save(&self) -> Result<Snapshot> {
         Snapshot::of(&self.values)
     }
@@ -165,6 +174,7 @@ impl Wrapper for History {
 #[serde(deny_unknown_fields)]
 struct NoiseSettings {
     /// The standard deviation, in the units of the observation.
+    #[schemars(range(min = 0, max = 1e30))]
     sd: f32,
 }
 
@@ -182,7 +192,6 @@ struct Noise {
 
 impl Noise {
     fn new(NoiseSettings { sd }: NoiseSettings, input: &Space) -> Result<Self> {
-        require!(sd >= 0.0 && sd.is_finite(), "`sd` must be 0 or more");
         Ok(Self { sd, width: input.width(), stream: random::stream(0, "noise", 0) })
     }
 }
@@ -208,6 +217,10 @@ impl Wrapper for Noise {
         (self.sd > 0.0).then(|| format!("observation noise of standard deviation {}", self.sd))
     }
 
+    fn transform(&self) -> Option<Transform> {
+        Some(Transform::Unchanged)
+    }
+
     fn save(&self) -> Result<Snapshot> {
         Snapshot::of(&self.stream)
     }
@@ -221,6 +234,7 @@ impl Wrapper for Noise {
 #[serde(deny_unknown_fields)]
 struct RepeatSettings {
     /// For how many of the env's decisions an action stands, unless the mask forbids it sooner.
+    #[schemars(range(min = 1, max = 1_000_000))]
     steps: u64,
 }
 
@@ -239,7 +253,6 @@ struct Repeat {
 
 impl Repeat {
     fn new(RepeatSettings { steps }: RepeatSettings, input: &Space) -> Result<Self> {
-        require!(steps > 0, "`steps` must be at least 1");
         Ok(Self { steps, played: 0, space: input.clone() })
     }
 }
@@ -266,5 +279,9 @@ impl Wrapper for Repeat {
 
     fn handicap(&self) -> Option<String> {
         (self.steps > 1).then(|| format!("acting only once in {} decisions", self.steps))
+    }
+
+    fn transform(&self) -> Option<Transform> {
+        Some(Transform::Repeat(self.steps))
     }
 }

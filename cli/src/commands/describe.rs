@@ -1,5 +1,7 @@
 //! `rlg describe`
 
+mod markdown;
+
 use clap::Args;
 use rlgrid_core::settings::{Catalog, Setting};
 use rlgrid_core::{
@@ -33,6 +35,9 @@ pub(crate) struct Describe {
     /// Print only its settings, as a configuration file
     #[arg(long, conflicts_with = "json")]
     toml: bool,
+    /// Print only this table, in Markdown
+    #[arg(long, value_name = "TABLE", conflicts_with_all = ["json", "toml"])]
+    markdown: Option<markdown::Table>,
     #[command(flatten)]
     settings: Settings,
 }
@@ -69,6 +74,9 @@ impl Describe {
                 .chain(registry.all::<ObserverEntry>().map(|entry| entry.name.as_str()));
             return Err(Error::unknown("name", name, known.chain([RUN])));
         };
+        if let Some(table) = self.markdown {
+            return output::line(table.of(found.iter().map(|description| &description.json)));
+        }
         if globals.json {
             let mut document = first.json.clone();
             document["also"] = others.iter().map(|other| other.json.clone()).collect();
@@ -107,15 +115,15 @@ fn describe_settings(heading: &str, prefix: &str, catalog: &Catalog) -> Descript
     for setting in settings.iter_mut().filter(|_| !prefix.is_empty()) {
         setting.key = format!("{prefix}.{}", setting.key);
     }
-    let row = |Setting { key, default, description, choices, .. }: &Setting| {
+    let row = |Setting { key, default, description, choices, range, .. }: &Setting| {
         let default = match default.to_string() {
             _ if default.is_null() => "unset".to_owned(),
             long if long.len() > LONG_DEFAULT => "(see below)".to_owned(),
             short => short,
         };
-        let choices =
-            if choices.is_empty() { String::new() } else { format!(" [{}]", choices.join(", ")) };
-        [key.clone(), default, format!("{description}{choices}")]
+        let allowed = if choices.is_empty() { range.clone() } else { choices.join(", ") };
+        let allowed = if allowed.is_empty() { allowed } else { format!(" [{allowed}]") };
+        [key.clone(), default, format!("{description}{allowed}")]
     };
     Description {
         text: format!("{heading}\n{}", section("settings", settings.iter().map(row))),
@@ -141,6 +149,7 @@ fn describe_env(registry: &Registry, entry: &EnvEntry, request: Request) -> Resu
                 "constants": task.env.schema.constants().map(|(name, all)| (name, json!(all))).collect::<Value>(),
                 "metrics": task.metrics,
                 "baselines": Player::baselines(&blueprint),
+                "baseline_details": task.env.baselines,
                 "presets": task.env.presets,
             });
             rlgrid_core::settings::merge(&mut described.json, &about);

@@ -35,15 +35,7 @@ impl Export {
             saved.task().env.agents.is_empty(),
             "this policy is a team; export each agent's own from `agents/`"
         );
-        // Noise stands for the sensors, which the model will be given in earnest.
-        if let Some(wrapper) = saved.config().wrappers.iter().find(|w| w.name() != "noise") {
-            let name = wrapper.name();
-            return Err(Error::input(format!(
-                "this policy acts through the wrapper `{name}`, which an ONNX model cannot hold"
-            )));
-        }
-        let policy = saved.policy_on(&crate::registry()?, "fused");
-        let model = policy.and_then(|policy| with_starts(policy.to_onnx()?, &saved));
+        let model = onnx(&saved);
         let model = model
             .map_err(|error| error.context(format!("cannot export {}", self.path.display())))?;
 
@@ -61,6 +53,12 @@ impl Export {
             output::line(out.display())
         }
     }
+}
+
+/// The policy inside its wrappers.
+fn onnx(saved: &SavedPolicy) -> Result<Vec<u8>> {
+    let model = saved.policy_on(&crate::registry()?, "fused")?.to_onnx()?;
+    with_starts(rlgrid_onnx::with_wrappers(model, saved.task())?, saved)
 }
 
 fn holds_model(path: &Path) -> bool {
