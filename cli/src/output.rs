@@ -3,7 +3,10 @@
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
 
+use comfy_table::ContentArrangement;
+use comfy_table::presets::NOTHING;
 use rlgrid_core::{Error, Result};
+use rlgrid_report::Terminal;
 use serde::Serialize;
 
 /// Prints text and a newline.
@@ -30,22 +33,19 @@ pub(crate) fn section<const N: usize>(
     heading: &str,
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> String {
-    const WIDEST: usize = 36;
-    let rows: Vec<[String; N]> = rows.into_iter().collect();
-    if rows.is_empty() {
-        return String::new();
+    let mut table = comfy_table::Table::new();
+    table.load_style(NOTHING).add_rows(rows);
+    if let Some(width) = terminal().width {
+        table.set_content_arrangement(ContentArrangement::Dynamic).set_width(width as u16);
     }
-    let width = |column: usize| {
-        let widths = rows.iter().map(|row| row[column].chars().count());
-        widths.filter(|&width| width <= WIDEST).max().unwrap_or(0)
-    };
-    let widths: [usize; N] = std::array::from_fn(width);
-    let mut text = format!("\n{heading}\n");
-    for row in &rows {
-        let cells = row.iter().zip(widths).filter(|(cell, width)| *width > 0 || !cell.is_empty());
-        text +=
-            cells.map(|(cell, width)| format!("  {cell:width$}")).collect::<String>().trim_end();
-        text.push('\n');
-    }
-    text
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((2, 0)));
+    if table.is_empty() { String::new() } else { format!("\n{heading}\n{}\n", table.trim_fmt()) }
+}
+
+/// What standard output can show.
+pub(crate) fn terminal() -> Terminal {
+    let mut terminal = Terminal::default();
+    terminal.width = console::Term::stdout().size_checked().map(|(_, width)| width.into());
+    terminal.styled = console::colors_enabled();
+    terminal
 }

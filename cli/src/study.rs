@@ -1,13 +1,12 @@
 //! What the commands that compare policies share: flags, progress bars and the printed results.
 
-use std::io::{IsTerminal, stdout};
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 
 use clap::Args;
 use rlgrid_core::{Error, Result, Split};
 use rlgrid_harness::Progress;
-use rlgrid_report::{Report, Terminal};
+use rlgrid_report::Report;
 use rlgrid_study::{Exam, Monitor, Results};
 
 use crate::options::Globals;
@@ -15,7 +14,7 @@ use crate::{output, progress};
 
 /// Flags that choose the episodes and the baselines.
 #[derive(Args)]
-pub(crate) struct ExamFlags {
+pub(crate) struct EvaluationFlags {
     /// How many episodes each policy plays [default: the env's]
     #[arg(long, value_name = "N")]
     episodes: Option<u64>,
@@ -34,7 +33,7 @@ pub(crate) struct ExamFlags {
     in_sample: bool,
 }
 
-impl ExamFlags {
+impl EvaluationFlags {
     pub fn exam(&self) -> Exam {
         self.over(Exam::default())
     }
@@ -69,16 +68,6 @@ impl Monitor for Bars<'_> {
     }
 }
 
-/// What standard output can show.
-pub(crate) fn terminal() -> Terminal {
-    let mut terminal = Terminal::default();
-    if stdout().is_terminal() {
-        terminal.width = terminal_size::terminal_size_of(stdout()).map(|size| size.0.0.into());
-        terminal.styled = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    }
-    terminal
-}
-
 /// Publishes the whole report of some results.
 pub(crate) fn conclude(results: &Results, folder: &Path, globals: &Globals) -> Result<()> {
     publish(&Report::new(results), folder, globals)
@@ -94,7 +83,7 @@ pub(crate) fn publish(report: &Report, folder: &Path, globals: &Globals) -> Resu
         }
         output::json(&document).and(saved)
     } else {
-        let printed = output::line(report.headline(terminal()));
+        let printed = output::line(report.headline(output::terminal()));
         report.save(folder).and(printed)?;
         output::line(format_args!("report: {}", page.display()))
     }

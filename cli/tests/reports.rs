@@ -10,7 +10,7 @@ const TEXTS: [&str; 6] =
 
 /// A policy on four episodes, of which each costs 100 more than the last. It has a seed for each of
 /// `costs`, or is a baseline if there is one. The return is the cost's negative.
-fn entrant(policy: &str, costs: &[f64]) -> Value {
+fn candidate(policy: &str, costs: &[f64]) -> Value {
     let trial = |(seed, cost): (usize, &f64)| {
         let episodes = (0..4_u32).map(|index| {
             let cost = cost + 100.0 * f64::from(index);
@@ -39,16 +39,16 @@ fn store(sandbox: &Sandbox, folder: &str, contents: Value) {
     sandbox.write(&format!("{folder}/results.json"), file.to_string());
 }
 
-fn study(entrants: Vec<Value>) -> Sandbox {
+fn study(candidates: Vec<Value>) -> Sandbox {
     let sandbox = Sandbox::new();
-    store(&sandbox, "b", json!({ "entrants": entrants }));
+    store(&sandbox, "b", json!({ "entrants": candidates }));
     sandbox
 }
 
 fn plain() -> Vec<Value> {
     let baselines = [("random", 90_000.0), ("rule", 20.0), ("near", 11.0), ("oracle", 1.0)];
-    let baselines = baselines.map(|(name, cost)| entrant(name, &[cost]));
-    baselines.into_iter().chain([entrant("ppo", &[9.0, 10.0, 11.0])]).collect()
+    let baselines = baselines.map(|(name, cost)| candidate(name, &[cost]));
+    baselines.into_iter().chain([candidate("ppo", &[9.0, 10.0, 11.0])]).collect()
 }
 
 fn column(rows: &Value, key: &str) -> Value {
@@ -115,12 +115,12 @@ fn whatever_qualifies_a_result_reaches_every_form() {
     let hash = "ab".repeat(32);
     let tuning = json!({ "settings": { "env.gain": 3 }, "trials": 17, "episodes": 6 });
     let rule = with(
-        entrant("rule", &[20.0]),
+        candidate("rule", &[20.0]),
         json!({ "tuning": tuning, "warnings": ["the log is short"] }),
     );
     let facts = json!({ "in_sample": true, "qualifiers": ["two episodes were cut"],
         "inputs": { "libplant.so": hash }, "limits": [["fuel_cost", 150]] });
-    let mut ppo = with(entrant("ppo", &[9.0, 10.0]), facts);
+    let mut ppo = with(candidate("ppo", &[9.0, 10.0]), facts);
     ppo["metrics"][2]["caution"] = json!({ "above": 0, "message": "it burns fuel" });
     let (sandbox, failure) = (Sandbox::new(), json!({ "run": "seed 2", "error": "it diverged" }));
     store(&sandbox, "b", json!({ "entrants": [rule, ppo], "failures": [failure] }));
@@ -154,12 +154,13 @@ fn benches_are_labelled_by_what_differs_and_returns_of_other_rewards_stay_apart(
     let sandbox = Sandbox::new();
     let names = ["first", "second"].map(|end| format!("{}{end}", "a-very-long-name-".repeat(8)));
     for (folder, name, bonus) in [("a", &names[0], 0.0), ("b", &names[1], 7.0)] {
-        let mut entrants = [entrant("rule", &[20.0]), entrant("ppo", &[9.0 + bonus, 10.0, 11.0])];
-        for entrant in &mut entrants {
-            entrant["config"]["reward"] = json!({ "name": name, "weight": bonus });
-            entrant["trials"][0]["episodes"][0]["metrics"][0]["numerator"] = bonus.into();
+        let mut candidates =
+            [candidate("rule", &[20.0]), candidate("ppo", &[9.0 + bonus, 10.0, 11.0])];
+        for candidate in &mut candidates {
+            candidate["config"]["reward"] = json!({ "name": name, "weight": bonus });
+            candidate["trials"][0]["episodes"][0]["metrics"][0]["numerator"] = bonus.into();
         }
-        store(&sandbox, folder, json!({ "entrants": entrants }));
+        store(&sandbox, folder, json!({ "entrants": candidates }));
     }
     let document = sandbox.json("report a b --out both");
     let [first, second] = names.map(|name| format!("ppo (reward={name})"));
@@ -178,12 +179,12 @@ fn benches_are_labelled_by_what_differs_and_returns_of_other_rewards_stay_apart(
 
 #[test]
 fn a_learner_is_differenced_only_against_policies_on_its_own_env() {
-    let mut entrants = vec![entrant("rule", &[20.0]), entrant("ppo", &[9.0, 10.0])];
-    for mut heavy in [entrant("rule", &[50.0]), entrant("ppo", &[29.0, 30.0])] {
+    let mut candidates = vec![candidate("rule", &[20.0]), candidate("ppo", &[9.0, 10.0])];
+    for mut heavy in [candidate("rule", &[50.0]), candidate("ppo", &[29.0, 30.0])] {
         heavy["config"]["env"]["load"] = 2.into();
-        entrants.push(heavy);
+        candidates.push(heavy);
     }
-    let costs = of_metric(&study(entrants).json("report b"), "fuel_cost");
+    let costs = of_metric(&study(candidates).json("report b"), "fuel_cost");
     assert_eq!(column(&costs, "against"), json!(["rule", "rule (env.load=2)"]));
     assert_eq!(column(&costs, "mean"), json!([-10.5, -20.5]));
 }
@@ -191,8 +192,9 @@ fn a_learner_is_differenced_only_against_policies_on_its_own_env() {
 #[test]
 fn shifted_tests_name_their_settings_and_are_drawn_together() {
     let shifted = |load: f64| {
-        let both = [entrant("rule", &[20.0 * load]), entrant("ppo", &[9.0 * load, 11.0 * load])];
-        both.map(|entrant| with(entrant, json!({ "shift": { "env.load": load } })))
+        let both =
+            [candidate("rule", &[20.0 * load]), candidate("ppo", &[9.0 * load, 11.0 * load])];
+        both.map(|candidate| with(candidate, json!({ "shift": { "env.load": load } })))
     };
     let sandbox = study([2.0, 1.0].map(shifted).concat());
     let document = sandbox.json("report b");
@@ -223,8 +225,9 @@ fn rows_columns_and_names_are_the_users_choice() {
 #[test]
 fn the_scores_for_rliable_are_runs_by_tasks() {
     let on = |env: &str, costs: [f64; 3]| {
-        let all = [entrant("random", &[100.0]), entrant("rule", &[0.0]), entrant("ppo", &costs)];
-        all.map(|entrant| with(entrant, json!({ "env": env })))
+        let all =
+            [candidate("random", &[100.0]), candidate("rule", &[0.0]), candidate("ppo", &costs)];
+        all.map(|candidate| with(candidate, json!({ "env": env })))
     };
     let sandbox = study([on("a", [0.0, 25.0, 50.0]), on("b", [75.0, 100.0, 125.0])].concat());
     let statistics = &sandbox.json("report b")["statistics"];
@@ -283,7 +286,7 @@ fn a_flag_that_saved_results_cannot_honour_is_refused() {
 
 #[test]
 fn a_report_replaces_nothing_but_a_report() {
-    let sandbox = study(vec![entrant("rule", &[1.0])]);
+    let sandbox = study(vec![candidate("rule", &[1.0])]);
     sandbox.ok("train --env cartpole --algo dqn --steps 100 --out run");
     let log = sandbox.read("run/episodes.csv");
     for source in ["b", "run"] {

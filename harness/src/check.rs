@@ -14,7 +14,7 @@ use replay::{Replay, Trace};
 use crate::Player;
 use crate::sample::Sample;
 
-const MOST_STEPS: u64 = 100_000;
+const MAX_STEPS: u64 = 100_000;
 /// Baselines may search, and restoring is checked on a second episode too; both stop sooner.
 const SHORT_STEPS: u64 = 50;
 
@@ -68,7 +68,7 @@ impl Finding {
 ///
 /// If the first playing fails, that is the only finding.
 pub fn check(registry: &Registry, blueprint: &Blueprint, steps: u64) -> Result<Vec<Finding>> {
-    require!((1..=MOST_STEPS).contains(&steps), "the steps must be from 1 to {MOST_STEPS}");
+    require!((1..=MAX_STEPS).contains(&steps), "the steps must be from 1 to {MAX_STEPS}");
     let episodes = [
         Episode::training(0, 0),
         Episode::held_out(Split::Validation, 0),

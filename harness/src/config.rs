@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::player::MAX_EPISODES;
 use crate::table::normalised;
 use crate::{Interval, Steps, files, relocation};
 
@@ -22,21 +23,23 @@ const FILE_LIMIT_MIB: u64 = 16;
 pub struct RunConfig {
     /// The version of the configuration format.
     pub version: u64,
-    /// How many decisions to train for, over all envs, or "endless".
+    /// How many decisions to train for, over all envs: a count such as `500k`, or `endless`.
     pub steps: Steps,
-    /// The root of all the run's randomness.
+    /// The seed from which all of the run's randomness is drawn.
     pub seed: u64,
-    /// What runs the networks: fused, ndarray, flex or wgpu.
+    /// The backend that runs the networks: `fused`, `ndarray`, `flex` or `wgpu`.
     pub backend: String,
     /// A policy, checkpoint or run whose weights to start from.
     pub init_from: Option<FilePath>,
-    /// How often to checkpoint, in steps or wall time. A run also checkpoints when it stops.
+    /// How often to save a checkpoint: in steps (`50k`), in wall time (`90s`, `30m`, `2h`) or
+    /// `never`. A run also saves one when it stops.
     pub checkpoint_every: Interval,
     /// How many of the latest checkpoints to keep; 0 keeps all.
     pub keep_checkpoints: usize,
     /// How often, in steps, to play validation episodes and keep the best policy.
     pub validate_every: Interval,
     /// How many episodes a validation plays; by default, as many as the env suggests.
+    #[schemars(range(min = 1, max = MAX_EPISODES))]
     pub validation_episodes: Option<u64>,
     /// The metric by which the best policy is chosen.
     pub validation_metric: String,
@@ -44,13 +47,14 @@ pub struct RunConfig {
     pub log_every: Interval,
     /// How often to log a summary of the learner and of recent episodes.
     pub summary_every: Interval,
-    /// How many failed resets and steps to survive by rebuilding the env.
+    /// How many resets and steps may fail before the run stops. After each, the env is rebuilt.
     pub max_env_failures: u64,
     /// After how many ticks to cut an episode that has not ended; by default, the env's limit.
+    #[schemars(range(min = 1))]
     pub max_episode_ticks: Option<u64>,
     /// Allows a test on data that training or tuning used. The result is labelled in-sample.
     pub in_sample: bool,
-    /// What wraps the observer, in order: a table for each, with its `name` and its settings.
+    /// The wrappers, in order. Each is a table with its `name` and its settings.
     #[schemars(with = "Vec<Value>")]
     pub wrappers: Vec<Choice>,
     /// How the agents that an env declares are trained.
@@ -141,9 +145,7 @@ impl RunConfig {
                 "`{key}` must be a count of steps, not a time, so that the run can be reproduced"
             );
         }
-        require!(self.validation_episodes != Some(0), "`validation_episodes` must be at least 1");
-        require!(self.max_episode_ticks != Some(0), "`max_episode_ticks` must be at least 1");
-        Ok(())
+        rlgrid_core::settings::check("", self)
     }
 }
 

@@ -79,7 +79,7 @@ pub(crate) fn write(path: &Path, header: &impl Serialize, archive: &Archive) -> 
         let mut table = serde_json::to_vec(&table)?;
         table.resize(table.len().next_multiple_of(8), b' ');
         // The library would copy a whole replay into memory, or leave a stray file if killed.
-        let mut file = BufWriter::new(File::create(partial)?);
+        let mut file = BufWriter::new(partial);
         file.write_all(&(table.len() as u64).to_le_bytes())?;
         file.write_all(&table)?;
         in_file_order(archive).try_for_each(|(_, tensor)| file.write_all(tensor.as_bytes()))?;

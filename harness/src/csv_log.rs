@@ -101,8 +101,8 @@ impl CsvLog {
 }
 
 /// Copies at most `extent.rows` rows, cut or padded to its columns, and counts them.
-fn copy(from: &Path, to: &Path, extent: &Extent) -> io::Result<u64> {
-    let mut writer = csv::Writer::from_path(to)?;
+fn copy(from: &Path, to: &mut File, extent: &Extent) -> io::Result<u64> {
+    let mut writer = csv::Writer::from_writer(to);
     writer.write_record(extent.columns.iter().map(|name| spreadsheet_text(name).into_owned()))?;
     let mut rows = 0;
     if extent.rows > 0 && from.exists() {

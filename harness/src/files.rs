@@ -2,33 +2,35 @@
 
 use std::borrow::Cow;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use rlgrid_core::{Error, Result};
 use rlgrid_tables::Text;
+use tempfile::{NamedTempFile, TempPath};
 
 const PARTIAL: &str = "partial";
 
 /// Writes `path` whole or not at all.
 pub fn write_whole(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    write_whole_with(path, |partial| fs::write(partial, contents))
+    write_whole_with(path, |file| file.write_all(contents.as_ref()))
 }
 
-/// Has `write` make the file under another name, then syncs it and renames it into place.
+/// Has `write` fill a file of another name, then syncs it and renames it into place.
 pub(crate) fn write_whole_with(
     path: &Path,
-    write: impl FnOnce(&Path) -> io::Result<()>,
+    write: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> Result<()> {
-    let partial = path.with_added_extension(PARTIAL);
-    let written = write(&partial)
-        .and_then(|()| File::options().write(true).open(&partial)?.sync_all())
-        .and_then(|()| fs::rename(&partial, path));
-    if let Err(error) = written {
-        // The remains would only keep a full disk full.
-        let _ = fs::remove_file(&partial);
-        return Err(Error::writing(path, error));
-    }
+    let written = || {
+        // One name for each file, so that what a killed process left is replaced and not added to.
+        let name = TempPath::try_from_path(path.with_added_extension(PARTIAL))?;
+        let mut partial = NamedTempFile::from_parts(File::create(&name)?, name);
+        write(partial.as_file_mut())?;
+        partial.as_file().sync_all()?;
+        // On Windows, `persist` cannot replace a file that is open, as a log is.
+        fs::rename(partial.path(), path).map(|()| partial.disable_cleanup(true))
+    };
+    written().map_err(|error| Error::writing(path, error))?;
     // Syncing the folder makes the rename survive a power cut, on systems that allow it.
     let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
     Ok(())

@@ -15,8 +15,8 @@ mod files;
 mod folder;
 mod identity;
 mod inputs;
-mod journal;
 mod lock;
+mod logger;
 mod plan;
 mod player;
 mod provenance;
@@ -52,7 +52,7 @@ pub mod internal {
     pub use crate::identity::Identity;
     pub use crate::inputs::{Inputs, hash_text};
     pub use crate::lock::FolderLock;
-    pub use crate::player::Played;
+    pub use crate::player::{Played, check_episodes};
     pub use crate::provenance::{overlap, refuse_in_sample};
     pub use crate::table::{differences, flatten, is_within, nested, normalised, show};
 }

@@ -16,7 +16,7 @@ use crate::provenance::{leak, refuse_in_sample};
 use crate::team::Team;
 use crate::{Plan, Request, SavedPolicy};
 
-const MAX_EPISODES: u64 = 1_000_000;
+pub(crate) const MAX_EPISODES: u64 = 100_000;
 const MAX_LOOKAHEAD: usize = 10_000;
 /// How often an evaluation episode is tried on a rebuilt env before its failure counts.
 const TRIES: usize = 3;
@@ -25,6 +25,7 @@ type PolicyFactory = dyn Fn() -> Result<Box<dyn Policy>> + Send + Sync;
 
 /// A policy or a baseline, with the task that it plays.
 #[derive(Clone)]
+#[doc(alias = "evaluator")]
 pub struct Player {
     name: String,
     blueprint: Blueprint,
@@ -200,10 +201,7 @@ impl Player {
         stop: &AtomicBool,
         counted: impl Fn() + Sync,
     ) -> Result<Vec<Played>> {
-        require!(
-            (1..=MAX_EPISODES).contains(&episodes),
-            "the number of episodes must be from 1 to {MAX_EPISODES}"
-        );
+        check_episodes(episodes)?;
         let play = |game: &mut Option<Game>, index: usize| {
             let played = self.play_retrying(game, Episode::held_out(split, index as u64), stop);
             counted();
@@ -240,7 +238,17 @@ impl Player {
     }
 }
 
+/// Refuses a number of episodes that is out of range.
+pub fn check_episodes(episodes: u64) -> Result<()> {
+    require!(
+        (1..=MAX_EPISODES).contains(&episodes),
+        "the number of episodes must be from 1 to {MAX_EPISODES}"
+    );
+    Ok(())
+}
+
 /// One episode in progress.
+#[doc(alias = "rollout")]
 pub struct Game {
     task: Task,
     policy: Option<Box<dyn Policy>>,

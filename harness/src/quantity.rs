@@ -9,14 +9,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::table::show;
+
 /// Whole numbers stay exact in an `f64` up to here.
-const MOST_STEPS: f64 = (1u64 << 53) as f64;
+const MAX_STEPS: f64 = (1u64 << 53) as f64;
 
 /// Reads `250000`, `250_000`, `2.5e5`, `250k` or `0.25M`.
 fn parse_count(text: &str) -> Option<u64> {
     let scales = [("k", 1e3), ("K", 1e3), ("M", 1e6), ("G", 1e9), ("", 1.0)];
     let count = scaled(text, &scales)?;
-    let whole = (count - count.round()).abs() < 1e-6 && (1.0..=MOST_STEPS).contains(&count.round());
+    let whole = (count - count.round()).abs() < 1e-6 && (1.0..=MAX_STEPS).contains(&count.round());
     whole.then_some(count.round() as u64)
 }
 
@@ -25,10 +27,6 @@ fn scaled(text: &str, scales: &[(&str, f64)]) -> Option<f64> {
     scales.iter().find_map(|(suffix, scale)| {
         Some(text.strip_suffix(suffix)?.trim_end().parse::<f64>().ok()? * scale)
     })
-}
-
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// The length of a run: a count such as `500k`, or `endless`.
@@ -59,7 +57,7 @@ impl TryFrom<Value> for Steps {
     type Error = Error;
 
     fn try_from(value: Value) -> Result<Self, Error> {
-        text_of(&value).parse()
+        show(&value).parse()
     }
 }
 
@@ -125,7 +123,7 @@ impl TryFrom<Value> for Interval {
     type Error = Error;
 
     fn try_from(value: Value) -> Result<Self, Error> {
-        text_of(&value).parse()
+        show(&value).parse()
     }
 }
 

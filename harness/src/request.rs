@@ -12,7 +12,7 @@ use crate::{RunConfig, config, files};
 pub(crate) const SECTIONS: [&str; 4] = ["env", "algo", "obs", "reward"];
 /// Keys that say what to do with a run's settings, and are not among them.
 pub(crate) const DIRECTIVES: [&str; 4] = ["preset", "plugins", "arms", "allow_changed_inputs"];
-const DEEPEST_KEY: usize = 16;
+const MAX_KEY_DEPTH: usize = 16;
 
 /// One source of settings, laid out like a configuration file.
 #[derive(Clone, Debug, Default)]
@@ -188,7 +188,7 @@ impl Request {
         };
         let (key, text) = (key.trim(), text.trim());
         let sound =
-            key.split('.').all(|part| !part.is_empty()) && key.split('.').count() <= DEEPEST_KEY;
+            key.split('.').all(|part| !part.is_empty()) && key.split('.').count() <= MAX_KEY_DEPTH;
         require!(sound, "`{key}` is not the key of a setting");
         let parsed = text.parse::<toml::Value>().ok();
         let is_scalar =

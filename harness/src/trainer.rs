@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checkpoint::Checkpoint;
 use crate::folder::RunFolder;
-use crate::journal::{Journal, Mark};
+use crate::logger::{Logger, LoggerState};
 use crate::provenance::Provenance;
 use crate::{Interval, Plan, Player, Progress, SavedPolicy};
 
@@ -23,7 +23,8 @@ const PROGRESS_PERIOD: Duration = Duration::from_millis(100);
 struct Counters {
     iterations: u64,
     seconds: f64,
-    journal: Mark,
+    #[serde(rename = "journal")]
+    logger: LoggerState,
     best: Option<Best>,
     /// Whether the last iteration has no row of progress yet.
     unlogged: bool,
@@ -127,7 +128,7 @@ impl Trainer {
             let steps = self.envs.steps();
             tracing::warn!("the branch has no steps left to train; give `--steps` above {steps}");
         }
-        self.counters.journal.forget_files();
+        self.counters.logger.forget_files();
         self.forget_best();
         self.checkpoint(folder)
     }
@@ -146,15 +147,15 @@ impl Trainer {
         report: &mut dyn FnMut(&Progress) -> Result<()>,
     ) -> Result<(SavedPolicy, bool)> {
         let config = self.plan.config.clone();
-        let (task, mark) = (self.plan.blueprint.spec(), self.counters.journal.clone());
-        let mut journal = Journal::open(folder, task, mark, self.envs.steps())?;
+        let (task, state) = (self.plan.blueprint.spec(), self.counters.logger.clone());
+        let mut logger = Logger::open(folder, task, state, self.envs.steps())?;
         self.write_best(folder)?;
         let (started, earlier_seconds) = (Instant::now(), self.counters.seconds);
         let (mut checkpointed, mut summarised, mut reported) = (started, started, started);
         let mut saved = true;
 
         if self.counters.validation == Validation::Due {
-            self.validate(folder, &mut journal, stop)?;
+            self.validate(folder, &mut logger, stop)?;
             saved = false;
         }
         while self.algorithm.is_pretraining() && !stop.load(Ordering::Relaxed) {
@@ -166,7 +167,7 @@ impl Trainer {
         }
         while !self.budget().is_spent() && !stop.load(Ordering::Relaxed) {
             let before = self.envs.steps();
-            self.iterate(&mut journal)
+            self.iterate(&mut logger)
                 .map_err(|error| error.context(format!("after step {before}")))?;
             let (steps, now) = (self.envs.steps(), Instant::now());
             self.counters.seconds = earlier_seconds + (now - started).as_secs_f64();
@@ -175,30 +176,30 @@ impl Trainer {
 
             (self.counters.unlogged, self.counters.validation) = (true, Validation::NotDue);
             if due(config.log_every, now) {
-                self.log_progress(&mut journal)?;
+                self.log_progress(&mut logger)?;
             }
             if due(config.validate_every, now) {
-                self.validate(folder, &mut journal, stop)?;
+                self.validate(folder, &mut logger, stop)?;
             }
             saved = due(config.checkpoint_every, checkpointed);
             if saved {
-                self.counters.journal = journal.mark()?;
+                self.counters.logger = logger.state()?;
                 self.checkpoint(folder)?;
                 checkpointed = Instant::now();
             }
             if due(config.summary_every, summarised) {
-                self.summarise(&journal);
+                self.summarise(&logger);
                 summarised = now;
             }
             if now - reported >= PROGRESS_PERIOD {
-                journal.flush()?;
-                report(&self.progress(journal.recent_means().map(|means| means.0)))?;
+                logger.flush()?;
+                report(&self.progress(logger.recent_means().map(|means| means.0)))?;
                 reported = now;
             }
         }
 
         if !saved {
-            self.counters.journal = journal.mark()?;
+            self.counters.logger = logger.state()?;
             self.checkpoint(folder)?;
         }
         // These come after the checkpoint, so that a run which is later extended forgets them and
@@ -206,16 +207,16 @@ impl Trainer {
         let at_end = self.budget().is_spent() && !self.algorithm.is_pretraining();
         if at_end {
             if self.counters.unlogged {
-                self.log_progress(&mut journal)?;
+                self.log_progress(&mut logger)?;
             }
             if config.validate_every != Interval::Never
                 && self.counters.validation != Validation::Done
             {
-                self.validate(folder, &mut journal, stop)?;
+                self.validate(folder, &mut logger, stop)?;
             }
         }
-        journal.flush()?;
-        report(&self.progress(journal.recent_means().map(|means| means.0)))?;
+        logger.flush()?;
+        report(&self.progress(logger.recent_means().map(|means| means.0)))?;
         Ok((self.policy()?, at_end && self.counters.validation != Validation::Due))
     }
 
@@ -223,7 +224,7 @@ impl Trainer {
         Budget::new(self.envs.steps(), self.plan.config.steps.0)
     }
 
-    fn iterate(&mut self, journal: &mut Journal) -> Result<()> {
+    fn iterate(&mut self, logger: &mut Logger) -> Result<()> {
         let budget = self.budget();
         self.scalars.clear();
         self.algorithm.iterate(&mut self.envs, budget, &mut self.scalars)?;
@@ -239,7 +240,7 @@ impl Trainer {
                     self.provenance.note(caveat);
                 }
             }
-            journal.episode(step, record)?;
+            logger.episode(step, record)?;
         }
         Ok(())
     }
@@ -264,7 +265,7 @@ impl Trainer {
         Checkpoint { policy: self.policy()?, state }.save(folder, self.plan.config.keep_checkpoints)
     }
 
-    fn log_progress(&mut self, journal: &mut Journal) -> Result<()> {
+    fn log_progress(&mut self, logger: &mut Logger) -> Result<()> {
         self.counters.unlogged = false;
         let Counters { iterations, seconds, .. } = self.counters;
         let counters = [
@@ -273,13 +274,13 @@ impl Trainer {
             ("time/fps", (self.envs.steps() as f64 / seconds).round()),
             ("rollout/env_failures", self.envs.failures() as f64),
         ];
-        journal.progress(self.envs.steps(), &counters, &self.scalars)
+        logger.progress(self.envs.steps(), &counters, &self.scalars)
     }
 
-    fn summarise(&self, journal: &Journal) {
+    fn summarise(&self, logger: &Logger) {
         let (steps, episodes, failures) =
-            (self.envs.steps(), journal.episodes(), self.envs.failures());
-        let recent = journal
+            (self.envs.steps(), logger.episodes(), self.envs.failures());
+        let recent = logger
             .recent_means()
             .map(|(total, length)| format!(", mean return {total:.4}, mean length {length:.1}"));
         tracing::info!(
@@ -297,7 +298,7 @@ impl Trainer {
     fn validate(
         &mut self,
         folder: &RunFolder,
-        journal: &mut Journal,
+        logger: &mut Logger,
         stop: &AtomicBool,
     ) -> Result<()> {
         let (config, task) = (&self.plan.config, self.plan.blueprint.spec());
@@ -333,7 +334,7 @@ impl Trainer {
             }
             pooled.push((metric.name.as_str(), value));
         }
-        journal.validation(steps, &pooled)?;
+        logger.validation(steps, &pooled)?;
         // Limits come first. On a tie the later policy wins: it has had longer to become robust.
         let beats = |best: Best| (-this.excess, this.merit) >= (-best.excess, best.merit);
         let has_learned = self.plan.learns_within(steps).is_ok();

@@ -53,7 +53,7 @@ pub(crate) fn mark_shown(cell: &str) -> Option<Mark> {
 
 /// Parts a cell into a number in ASCII, its sign in front, and any unit after it.
 fn undress(cell: &str) -> Option<(String, String)> {
-    const LONGEST: usize = 400;
+    const MAX_LEN: usize = 400;
     let ascii = |c: char| match c {
         '\u{ff01}'..='\u{ff5e}' => char::from((u32::from(c) - 0xfee0) as u8),
         '−' | '–' => '-',
@@ -61,7 +61,7 @@ fn undress(cell: &str) -> Option<(String, String)> {
         _ if c.is_whitespace() => ' ',
         _ => c,
     };
-    let plain: String = Some(cell).filter(|c| c.len() <= LONGEST)?.chars().map(ascii).collect();
+    let plain: String = Some(cell).filter(|c| c.len() <= MAX_LEN)?.chars().map(ascii).collect();
     let end = plain.rfind(|c: char| c.is_ascii_digit() || ".)-".contains(c))? + 1;
     let unit = plain[end..].trim();
     let unit = if matches!(unit, "€" | "$" | "£" | "EUR") { "" } else { unit };

@@ -166,9 +166,9 @@ impl<'a> Table<'a> {
 
     /// An input error about the header, which lists the columns.
     pub fn error(&self, message: impl std::fmt::Display) -> Error {
-        const MOST_LISTED: usize = 40;
+        const MAX_LISTED: usize = 40;
         let names: Vec<String> =
-            self.headings.iter().take(MOST_LISTED).map(|heading| quote(heading.name())).collect();
+            self.headings.iter().take(MAX_LISTED).map(|heading| quote(heading.name())).collect();
         let line = self.header_line.max(1);
         self.text.error(line, format!("{message}; the columns are {}", names.join(", ")))
     }

@@ -110,8 +110,8 @@ fn tidy(mut text: String) -> String {
 
 /// A value as an error message shows it: in backticks, and cut short if it is long.
 pub(crate) fn quote(value: &str) -> String {
-    const LONGEST: usize = 60;
+    const MAX_LEN: usize = 60;
     let shown: String =
-        value.chars().take(LONGEST).map(|c| if c.is_control() { ' ' } else { c }).collect();
-    format!("`{shown}{}`", if value.chars().nth(LONGEST).is_some() { "..." } else { "" })
+        value.chars().take(MAX_LEN).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    format!("`{shown}{}`", if value.chars().nth(MAX_LEN).is_some() { "..." } else { "" })
 }

@@ -15,7 +15,7 @@ pub struct Scale {
 
 impl Scale {
     /// Reaches every value, with `margin` of their span to spare on each side.
-    pub fn fitting(values: &[f64], log: bool, margin: f64, most_ticks: usize) -> Self {
+    pub fn fitting(values: &[f64], log: bool, margin: f64, max_ticks: usize) -> Self {
         let values = || values.iter().copied().filter(|&value| is_drawable(value));
         let positive = || values().filter(|&value| value > 1e-100);
         if log && positive().next().is_some() {
@@ -24,7 +24,7 @@ impl Scale {
             let gap = if values().count() > positive().count() { 0.3 } else { 0.0 };
             if high - low + gap >= 1.0 {
                 let spare = (high - low) * margin;
-                return Self::logarithmic(low - spare - gap, high + spare, most_ticks);
+                return Self::logarithmic(low - spare - gap, high + spare, max_ticks);
             }
         }
         let (low, high) = bounds(values());
@@ -36,18 +36,18 @@ impl Scale {
         };
         let (start, end) = (low - spare, high + spare);
         let multiples = |step: f64| (start / step).ceil() as i64..=(end / step).floor() as i64;
-        let decade = 10f64.powf(((end - start) / most_ticks as f64).log10().floor());
+        let decade = 10f64.powf(((end - start) / max_ticks as f64).log10().floor());
         let mut steps = [1.0, 2.0, 5.0, 10.0].map(|factor| factor * decade).into_iter();
         let step =
-            steps.find(|&step| multiples(step).count() <= most_ticks).unwrap_or(20.0 * decade);
+            steps.find(|&step| multiples(step).count() <= max_ticks).unwrap_or(20.0 * decade);
         let size = start.abs().max(end.abs());
         let places = multiples(step).map(|multiple| multiple as f64 * step);
         let ticks = places.map(|at| (at, tick_label(at, step, size))).collect();
         Self { start, end, ticks, log: false }
     }
 
-    fn logarithmic(low: f64, high: f64, most_ticks: usize) -> Self {
-        let stride = ((high - low) / most_ticks as f64).ceil().max(1.0) as usize;
+    fn logarithmic(low: f64, high: f64, max_ticks: usize) -> Self {
+        let stride = ((high - low) / max_ticks as f64).ceil().max(1.0) as usize;
         let multiples: &[f64] = if high - low <= 2.5 { &[1.0, 3.0] } else { &[1.0] };
         let decades = (low.floor() as i32..=high as i32).step_by(stride).map(|e| 10f64.powi(e));
         let (start, end) = (10f64.powf(low), 10f64.powf(high));
@@ -59,8 +59,8 @@ impl Scale {
     }
 
     /// Columns 0, 1, ... from the left.
-    pub fn columns(names: Vec<String>, most_ticks: usize) -> Self {
-        let (end, stride) = (names.len() as f64 - 0.5, names.len().div_ceil(most_ticks));
+    pub fn columns(names: Vec<String>, max_ticks: usize) -> Self {
+        let (end, stride) = (names.len() as f64 - 0.5, names.len().div_ceil(max_ticks));
         let ticks = names.into_iter().enumerate().step_by(stride);
         Self {
             start: -0.5,

@@ -6,7 +6,7 @@ use rlgrid_study::results::extend_distinct;
 use rlgrid_study::stats::{self, Aggregate};
 use serde_json::{Value, json};
 
-use crate::comparison::{Comparison, Contender, sign};
+use crate::comparison::{Comparison, PolicyRow, sign};
 use crate::figures::Figure;
 use crate::part::{Captioned, Part};
 use crate::table::{Cell, Table};
@@ -52,12 +52,12 @@ impl<'a> Across<'a> {
                 scales.extend(Normaliser::new(comparison));
             }
         }
-        let learner = |first: &'a Contender<'a>| {
+        let learner = |first: &'a PolicyRow<'a>| {
             let namesake =
                 |scale: &Normaliser<'a>| scale.comparison.learners().find(|c| c.name == first.name);
             let all: Vec<_> = scales.iter().map(namesake).collect::<Option<_>>()?;
             let scores = scales.iter().zip(&all).map(|(scale, learner)| scale.scores(learner));
-            let label = all.iter().find(|c| c.entrant.in_sample).unwrap_or(&first).label.clone();
+            let label = all.iter().find(|c| c.candidate.in_sample).unwrap_or(&first).label.clone();
             Some(Learner {
                 name: &first.name,
                 label,
@@ -210,13 +210,13 @@ impl<'a> Normaliser<'a> {
     fn new(comparison: &'a Comparison<'a>) -> Option<Self> {
         let metric = comparison.score.as_ref()?;
         let scored =
-            comparison.contenders.iter().filter_map(|c| Some((c, c.estimate(&metric.name).mean?)));
+            comparison.rows.iter().filter_map(|c| Some((c, c.estimate(&metric.name).mean?)));
         let mut ranked: Vec<_> = scored.collect();
         ranked.sort_by(|a, b| (a.1 * sign(metric)).total_cmp(&(b.1 * sign(metric))));
         let best = ranked.last()?;
         let zero = ranked.iter().find(|c| c.0.is_random() && c.1 != best.1).or(ranked.first())?;
         let is_above = |score: f64| (score - zero.1) * sign(metric) > 0.0;
-        let one = ranked.iter().rfind(|c| c.0.entrant.baseline && is_above(c.1)).unwrap_or(best);
+        let one = ranked.iter().rfind(|c| c.0.candidate.baseline && is_above(c.1)).unwrap_or(best);
         is_above(one.1).then(|| Self {
             comparison,
             metric,
@@ -225,8 +225,8 @@ impl<'a> Normaliser<'a> {
         })
     }
 
-    fn scores(&self, learner: &Contender) -> Option<Vec<f64>> {
-        let scores = learner.entrant.scores(&self.metric.name);
+    fn scores(&self, learner: &PolicyRow) -> Option<Vec<f64>> {
+        let scores = learner.candidate.scores(&self.metric.name);
         let normalise = |score: &f64| (score - self.zero.1) / (self.one.1 - self.zero.1);
         (scores.len() > 1).then(|| scores.iter().map(normalise).collect())
     }

@@ -5,14 +5,14 @@ use rlgrid_study::results::extend_distinct;
 use rlgrid_study::stats::Difference;
 use serde::Serialize;
 
-use crate::comparison::{Comparison, Contender};
+use crate::comparison::{Comparison, PolicyRow};
 use crate::labels;
 use crate::text::{Digits, count};
 
 /// Marks a policy of which the env has something to say.
 pub const CAUTION: char = '†';
 /// The page and the JSON list them all.
-pub const MOST_FAILURES: usize = 5;
+pub const MAX_FAILURES: usize = 5;
 
 /// A bound that a learner was trained to keep.
 #[derive(Clone, Debug, Serialize)]
@@ -52,12 +52,12 @@ pub fn verdict(difference: Difference, metric: &Metric) -> (&'static str, &'stat
     }
 }
 
-impl Contender<'_> {
+impl PolicyRow<'_> {
     /// What the env says of a policy whose metrics, with any seed, are out of bounds.
     pub fn cautions(&self) -> impl Iterator<Item = &str> {
-        self.entrant.metrics.iter().filter_map(|metric| {
+        self.candidate.metrics.iter().filter_map(|metric| {
             let caution = metric.caution.as_ref()?;
-            let scores = self.entrant.scores(&metric.name);
+            let scores = self.candidate.scores(&metric.name);
             scores.iter().any(|&score| caution.applies(score)).then_some(caution.message.as_str())
         })
     }
@@ -68,18 +68,18 @@ impl Contender<'_> {
     }
 
     pub fn limit(&self, metric: &Metric) -> Option<Limit> {
-        let &(_, limit) = self.entrant.limits.iter().find(|limit| limit.0 == metric.name)?;
+        let &(_, limit) = self.candidate.limits.iter().find(|limit| limit.0 == metric.name)?;
         let is_floor = metric.better == Better::Higher;
         let keeps = |value: f64| if is_floor { value >= limit } else { value <= limit };
         let seeds_meeting =
-            self.entrant.scores(&metric.name).into_iter().filter(|&s| keeps(s)).count();
+            self.candidate.scores(&metric.name).into_iter().filter(|&s| keeps(s)).count();
         let met = keeps(self.estimate(&metric.name).value());
         Some(Limit { metric: metric.name.clone(), limit, met, seeds_meeting, is_floor })
     }
 
     /// How the study chose a baseline's settings, if it did.
     pub fn tuning(&self) -> Option<String> {
-        let tuning = self.entrant.tuning.as_ref()?;
+        let tuning = self.candidate.tuning.as_ref()?;
         let chosen = labels::settings(&tuning.settings);
         Some(format!(
             "tuned for the return in {} on {}, which chose {}",
@@ -92,27 +92,24 @@ impl Contender<'_> {
 
 impl Comparison<'_> {
     /// All that qualifies one row, for a program.
-    pub fn qualifiers(&self, contender: &Contender) -> Vec<String> {
-        let cautions = contender.cautions().map(str::to_owned);
-        cautions.chain(self.of_row(contender)).chain(self.of_table()).collect()
+    pub fn qualifiers(&self, row: &PolicyRow) -> Vec<String> {
+        let cautions = row.cautions().map(str::to_owned);
+        cautions.chain(self.of_row(row)).chain(self.of_table()).collect()
     }
 
     /// The same for a whole table. Each sentence stands once, after the rows that it concerns.
     pub fn caveats(&self) -> Vec<String> {
-        let cautions = self.grouped(|contender| contender.cautions().map(str::to_owned).collect());
+        let cautions = self.grouped(|row| row.cautions().map(str::to_owned).collect());
         let cautions = cautions.into_iter().map(|caution| format!("{CAUTION} {caution}"));
-        cautions
-            .chain(self.grouped(|contender| self.of_row(contender)))
-            .chain(self.of_table())
-            .collect()
+        cautions.chain(self.grouped(|row| self.of_row(row))).chain(self.of_table()).collect()
     }
 
-    fn grouped(&self, of: impl Fn(&Contender) -> Vec<String>) -> Vec<String> {
-        let each: Vec<Vec<String>> = self.contenders.iter().map(of).collect();
+    fn grouped(&self, of: impl Fn(&PolicyRow) -> Vec<String>) -> Vec<String> {
+        let each: Vec<Vec<String>> = self.rows.iter().map(of).collect();
         let mut sentences = Vec::new();
         extend_distinct(&mut sentences, each.iter().flatten());
         let attributed = |sentence: &String| {
-            let rows = self.contenders.iter().zip(&each).filter(|row| row.1.contains(sentence));
+            let rows = self.rows.iter().zip(&each).filter(|row| row.1.contains(sentence));
             match rows.map(|row| row.0.name.as_str()).collect::<Vec<_>>() {
                 names if names.len() == each.len() && names.len() > 1 => {
                     format!("All rows: {sentence}")
@@ -124,34 +121,31 @@ impl Comparison<'_> {
         sentences.into_iter().map(attributed).collect()
     }
 
-    fn of_row(&self, contender: &Contender) -> Vec<String> {
-        let entrant = contender.entrant;
+    fn of_row(&self, row: &PolicyRow) -> Vec<String> {
+        let candidate = row.candidate;
         let mut all = Vec::new();
-        if entrant.in_sample && !entrant.qualifiers.iter().any(|own| own.contains("in-sample")) {
+        if candidate.in_sample && !candidate.qualifiers.iter().any(|own| own.contains("in-sample"))
+        {
             all.push(
                 "in-sample, since it was trained or tuned on data that it played here".to_owned(),
             );
         }
-        extend_distinct(&mut all, entrant.qualifiers.iter().chain(&entrant.warnings).cloned());
-        all.extend(contender.tuning());
+        extend_distinct(&mut all, candidate.qualifiers.iter().chain(&candidate.warnings).cloned());
+        all.extend(row.tuning());
         for metric in &self.metrics {
-            let Some(limit) = contender.limit(metric) else { continue };
-            let value = contender.estimate(&metric.name).value();
+            let Some(limit) = row.limit(metric) else { continue };
+            let value = row.estimate(&metric.name).value();
             let value = Digits::fitting([value]).show(value);
-            all.push(format!(
-                "{} is {value}; limit {}",
-                metric.label,
-                limit.describe(contender.seeds())
-            ));
+            all.push(format!("{} is {value}; limit {}", metric.label, limit.describe(row.seeds())));
         }
-        let is_trial = entrant.variant.as_ref().is_some_and(|name| name.starts_with("trial"));
+        let is_trial = candidate.variant.as_ref().is_some_and(|name| name.starts_with("trial"));
         if is_trial && self.split == Split::Validation {
             all.push(
                 "chosen by a sweep on these episodes, which flatters it; test it on others"
                     .to_owned(),
             );
         }
-        if !entrant.baseline && contender.seeds() == 1 && !self.pairs.is_empty() {
+        if !candidate.baseline && row.seeds() == 1 && !self.pairs.is_empty() {
             all.push(
                 "one seed, so what is established holds for this policy, not its algorithm"
                     .to_owned(),
@@ -173,13 +167,13 @@ impl Comparison<'_> {
             ),
         ];
         let mut all: Vec<String> = facts.iter().filter(|f| f.0).map(|f| f.1.to_owned()).collect();
-        let listed = self.failures.iter().take(MOST_FAILURES);
+        let listed = self.failures.iter().take(MAX_FAILURES);
         all.extend(
             listed.map(|failure| {
                 format!("{} failed and is left out: {}", failure.run, failure.error)
             }),
         );
-        if self.failures.len() > MOST_FAILURES {
+        if self.failures.len() > MAX_FAILURES {
             all.push(format!("In all, {} runs are left out.", self.failures.len()));
         }
         all

@@ -2,10 +2,10 @@
 
 use rlgrid_chart::Chart;
 use rlgrid_core::{Error, Result};
-use rlgrid_study::results::{Entrant, extend_distinct};
+use rlgrid_study::results::{Candidate, extend_distinct};
 
 use crate::caveats::verdict;
-use crate::comparison::{Comparison, Contender};
+use crate::comparison::{Comparison, PolicyRow};
 use crate::json::each_difference;
 use crate::labels;
 use crate::text::csv_text;
@@ -27,10 +27,10 @@ fn texts<const N: usize>(cells: [&str; N]) -> Vec<String> {
 }
 
 /// The cells of [`CONTEXT`] for a line about one policy or two.
-fn context(comparison: &Comparison, policies: &[&Contender]) -> Vec<String> {
+fn context(comparison: &Comparison, policies: &[&PolicyRow]) -> Vec<String> {
     let mut qualifiers = Vec::new();
     extend_distinct(&mut qualifiers, policies.iter().flat_map(|c| comparison.qualifiers(c)));
-    let in_sample = policies.iter().any(|contender| contender.entrant.in_sample);
+    let in_sample = policies.iter().any(|row| row.candidate.in_sample);
     vec![labels::settings(comparison.shift), in_sample.to_string(), qualifiers.join(" | ")]
 }
 
@@ -38,13 +38,13 @@ fn context(comparison: &Comparison, policies: &[&Contender]) -> Vec<String> {
 pub fn summary(comparisons: &[Comparison]) -> Result<Vec<u8>> {
     let mut rows = vec![[columns(SUMMARY), columns(CONTEXT)].concat()];
     for comparison in comparisons {
-        for contender in &comparison.contenders {
-            let (entrant, context) = (contender.entrant, context(comparison, &[contender]));
-            let seeds = if entrant.baseline { 0 } else { contender.seeds() }.to_string();
+        for row in &comparison.rows {
+            let (candidate, context) = (row.candidate, context(comparison, &[row]));
+            let seeds = if candidate.baseline { 0 } else { row.seeds() }.to_string();
             let episodes = comparison.episodes.to_string();
-            let who = texts([comparison.env, &contender.name, split(entrant), &episodes, &seeds]);
-            for metric in &entrant.metrics {
-                let estimate = contender.estimate(&metric.name);
+            let who = texts([comparison.env, &row.name, split(candidate), &episodes, &seeds]);
+            for metric in &candidate.metrics {
+                let estimate = row.estimate(&metric.name);
                 let numbers =
                     [[estimate.mean, estimate.iqm].map(number), ends(estimate.ci)].concat();
                 rows.push(
@@ -66,7 +66,7 @@ pub fn differences(comparisons: &[Comparison]) -> Result<Vec<u8>> {
                 comparison.env,
                 &policy.name,
                 &against.name,
-                split(policy.entrant),
+                split(policy.candidate),
                 &metric.name,
                 &metric.unit,
                 &number(difference.mean),
@@ -83,39 +83,38 @@ pub fn differences(comparisons: &[Comparison]) -> Result<Vec<u8>> {
 
 /// A line for each env, policy, seed and episode, with its metrics and reward terms.
 pub fn episodes(comparisons: &[Comparison]) -> Result<Vec<u8>> {
-    let contenders =
-        || comparisons.iter().flat_map(|c| c.contenders.iter().map(move |own| (c, own)));
-    let entrants = || contenders().map(|(_, contender)| contender.entrant);
+    let policies = || comparisons.iter().flat_map(|c| c.rows.iter().map(move |own| (c, own)));
+    let candidates = || policies().map(|(_, row)| row.candidate);
     let (mut metrics, mut terms) = (Vec::new(), Vec::new());
-    extend_distinct(&mut metrics, entrants().flat_map(|e| &e.metrics).map(|m| m.name.clone()));
-    extend_distinct(&mut terms, entrants().flat_map(|entrant| &entrant.terms));
+    extend_distinct(&mut metrics, candidates().flat_map(|e| &e.metrics).map(|m| m.name.clone()));
+    extend_distinct(&mut terms, candidates().flat_map(|candidate| &candidate.terms));
     let term_names = terms.iter().map(|term| format!("reward/{term}")).collect();
     let mut rows =
         vec![[columns(EPISODES), metrics.clone(), term_names, columns(CONTEXT)].concat()];
-    for (comparison, contender) in contenders() {
-        let (entrant, context) = (contender.entrant, context(comparison, &[contender]));
+    for (comparison, row) in policies() {
+        let (candidate, context) = (row.candidate, context(comparison, &[row]));
         let metrics: Vec<_> =
-            metrics.iter().map(|n| entrant.metrics.iter().position(|m| m.name == *n)).collect();
+            metrics.iter().map(|n| candidate.metrics.iter().position(|m| m.name == *n)).collect();
         let terms: Vec<_> =
-            terms.iter().map(|n| entrant.terms.iter().position(|t| t == *n)).collect();
-        for trial in &entrant.trials {
+            terms.iter().map(|n| candidate.terms.iter().position(|t| t == *n)).collect();
+        for trial in &candidate.trials {
             for record in &trial.episodes {
-                let mut row = vec![
-                    entrant.env.clone(),
-                    contender.name.clone(),
+                let mut cells = vec![
+                    candidate.env.clone(),
+                    row.name.clone(),
                     trial.seed().map(|seed| seed.to_string()).unwrap_or_default(),
-                    split(entrant).to_owned(),
+                    split(candidate).to_owned(),
                     record.episode.index.to_string(),
                     record.scenario.clone().unwrap_or_default(),
                     record.terminated.to_string(),
                     record.cause.clone().unwrap_or_default(),
                 ];
-                row.extend(
+                cells.extend(
                     metrics.iter().map(|at| number(at.map(|at| record.metrics[at].value()))),
                 );
-                row.extend(terms.iter().map(|at| number(at.map(|at| record.terms[at]))));
-                row.extend_from_slice(&context);
-                rows.push(row);
+                cells.extend(terms.iter().map(|at| number(at.map(|at| record.terms[at]))));
+                cells.extend_from_slice(&context);
+                rows.push(cells);
             }
         }
     }
@@ -147,8 +146,8 @@ pub fn chart(chart: &Chart, caveats: &[String]) -> Result<Vec<u8>> {
     write(rows)
 }
 
-fn split(entrant: &Entrant) -> &'static str {
-    if entrant.review.is_some() { "review" } else { entrant.split.name() }
+fn split(candidate: &Candidate) -> &'static str {
+    if candidate.review.is_some() { "review" } else { candidate.split.name() }
 }
 
 fn number(value: Option<f64>) -> String {

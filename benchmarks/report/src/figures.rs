@@ -18,7 +18,7 @@ use rlgrid_study::results::extend_distinct;
 
 pub use self::gallery::Gallery;
 use crate::across::Across;
-use crate::comparison::{Comparison, Contender};
+use crate::comparison::{Comparison, PolicyRow};
 use crate::table::arrow;
 use crate::text::Stems;
 use crate::{Report, csv, labels};
@@ -62,7 +62,7 @@ impl Figure {
         comparison: &Comparison,
         (name, title): (&str, &str),
         caption: &str,
-        mut charts: Vec<(&Contender, Chart)>,
+        mut charts: Vec<(&PolicyRow, Chart)>,
     ) -> Option<Self> {
         if !comparison.rewards_differ {
             let main = charts.iter_mut().filter(|tab| tab.0.priority == Priority::Main);
@@ -113,7 +113,7 @@ pub struct Figures {
 }
 
 /// One view of a figure, under the stem of its files' names.
-pub struct Filed<'a> {
+pub struct FigureFile<'a> {
     pub stem: String,
     pub view: &'a View,
     pub caption: String,
@@ -155,7 +155,7 @@ impl Figures {
         }
     }
 
-    pub fn filed(&self) -> Vec<Filed<'_>> {
+    pub fn filed(&self) -> Vec<FigureFile<'_>> {
         let (mut stems, mut filed) = (Stems::default(), Vec::new());
         let sets = self.sweeps.iter().chain(&self.comparisons).chain(&self.front);
         for Set { subject, gallery, caveats } in sets.chain(&self.shifts).chain(&self.across) {
@@ -168,7 +168,7 @@ impl Figures {
                         format!("{label} on {subject}")
                     };
                     let caption = format!("{title} ({whose}). {caption}").trim_end().to_owned();
-                    Filed {
+                    FigureFile {
                         stem: stems.unique(&format!("{subject} {name} {label}")),
                         view,
                         caption,
@@ -181,7 +181,7 @@ impl Figures {
     }
 }
 
-impl Filed<'_> {
+impl FigureFile<'_> {
     pub fn save(&self, folder: &Path) -> Result<()> {
         match self.view {
             View::Chart(chart) => write(chart, self.caveats, folder, &self.stem),

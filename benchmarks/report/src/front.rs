@@ -4,7 +4,7 @@ use rlgrid_chart::{Axes, GREY, Mark};
 use rlgrid_core::{Better, Error, Metric, Result, Split, require};
 use rlgrid_study::Results;
 use rlgrid_study::ranking::{Ranking, Standing};
-use rlgrid_study::results::{Entrant, extend_distinct};
+use rlgrid_study::results::{Candidate, extend_distinct};
 use rlgrid_study::stats::t_interval;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -216,13 +216,13 @@ fn check(results: &Results, first: &Ranking, names: &[String; 2]) -> Result<()> 
             other.episodes
         );
     }
-    let played: Vec<&Entrant> = results
-        .entrants
+    let played: Vec<&Candidate> = results
+        .candidates
         .iter()
         .filter(|e| e.env == first.env && e.split == Split::Validation)
         .collect();
     let rewards_differ = results.rankings.iter().any(|ranking| ranking.rewards_differ)
-        || played.iter().any(|entrant| !labels::share_reward(entrant, played[0]));
+        || played.iter().any(|candidate| !labels::share_reward(candidate, played[0]));
     require!(
         !(rewards_differ && names.iter().any(|name| name == RETURN)),
         "--front: the trials' rewards differ, so their returns do not compare; choose two of the env's metrics"
@@ -232,10 +232,11 @@ fn check(results: &Results, first: &Ranking, names: &[String; 2]) -> Result<()> 
 
 /// Version 0.1.0 did not store it, but did play the best trial again beside the baselines.
 fn policy(results: &Results, ranking: &Ranking) -> String {
-    let replays = |entrant: &Entrant, best: &Standing| {
-        entrant.variant.is_some() && entrant.scores(&ranking.metric) == best.scores(&ranking.metric)
+    let replays = |candidate: &Candidate, best: &Standing| {
+        candidate.variant.is_some()
+            && candidate.scores(&ranking.metric) == best.scores(&ranking.metric)
     };
     let best = ranking.standings.first().filter(|_| ranking.policy.is_empty());
-    let replayed = best.and_then(|best| results.entrants.iter().find(|e| replays(e, best)));
-    replayed.map_or(&ranking.policy, |entrant| &entrant.policy).clone()
+    let replayed = best.and_then(|best| results.candidates.iter().find(|e| replays(e, best)));
+    replayed.map_or(&ranking.policy, |candidate| &candidate.policy).clone()
 }

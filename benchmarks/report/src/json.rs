@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::Report;
 use crate::across::Across;
 use crate::caveats::{Limit, verdict};
-use crate::comparison::{Comparison, Contender};
+use crate::comparison::{Comparison, PolicyRow};
 use crate::methods;
 
 /// One policy's line in a table.
@@ -97,34 +97,34 @@ impl Report<'_> {
 }
 
 fn rows(comparison: &Comparison) -> Vec<Row> {
-    let row = |contender: &Contender| {
-        let entrant = contender.entrant;
-        let names = entrant.metrics.iter().map(|metric| &metric.name);
+    let row = |row: &PolicyRow| {
+        let candidate = row.candidate;
+        let names = candidate.metrics.iter().map(|metric| &metric.name);
         Row {
-            env: entrant.env.clone(),
-            policy: entrant.policy.clone(),
-            label: contender.name.clone(),
+            env: candidate.env.clone(),
+            policy: candidate.policy.clone(),
+            label: row.name.clone(),
             split: comparison.split,
             episodes: comparison.episodes,
-            seeds: entrant.trials.iter().filter_map(|trial| trial.seed()).collect(),
-            metrics: names.map(|name| (name.clone(), contender.estimate(name))).collect(),
-            in_sample: entrant.in_sample,
-            qualifiers: comparison.qualifiers(contender),
-            settings: entrant.shift.clone(),
-            tuning: json!(entrant.tuning),
-            limits: entrant.metrics.iter().filter_map(|metric| contender.limit(metric)).collect(),
+            seeds: candidate.trials.iter().filter_map(|trial| trial.seed()).collect(),
+            metrics: names.map(|name| (name.clone(), row.estimate(name))).collect(),
+            in_sample: candidate.in_sample,
+            qualifiers: comparison.qualifiers(row),
+            settings: candidate.shift.clone(),
+            tuning: json!(candidate.tuning),
+            limits: candidate.metrics.iter().filter_map(|metric| row.limit(metric)).collect(),
         }
     };
-    comparison.contenders.iter().map(row).collect()
+    comparison.rows.iter().map(row).collect()
 }
 
 /// Each learner, each policy beside it, and each metric in which they compare.
 pub fn each_difference<'a>(
     comparison: &'a Comparison<'a>,
-) -> impl Iterator<Item = ([&'a Contender<'a>; 2], &'a Metric, Difference)> {
+) -> impl Iterator<Item = ([&'a PolicyRow<'a>; 2], &'a Metric, Difference)> {
     comparison.pairs.iter().flat_map(|pair| {
-        let both = [pair.policy, pair.against].map(|at| &comparison.contenders[at]);
-        let metrics = both[0].entrant.metrics.iter();
+        let both = [pair.policy, pair.against].map(|at| &comparison.rows[at]);
+        let metrics = both[0].candidate.metrics.iter();
         metrics.filter_map(move |m| Some((both, m, *pair.differences.get(m.name.as_str())?)))
     })
 }
@@ -141,7 +141,7 @@ fn differences(comparison: &Comparison) -> Vec<Value> {
             "established": difference.is_established(),
             "verdict": verdict(difference, metric).0,
             "split": comparison.split,
-            "in_sample": policy.entrant.in_sample || against.entrant.in_sample,
+            "in_sample": policy.candidate.in_sample || against.candidate.in_sample,
         });
         if !comparison.shift.is_empty() {
             entry["settings"] = json!(comparison.shift);

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rlgrid_core::{Baseline, Metric};
+use rlgrid_harness::internal::{flatten, show};
 use rlgrid_study::Results;
-use rlgrid_study::config::{flatten, show};
-use rlgrid_study::results::{Entrant, Trial};
+use rlgrid_study::results::{Candidate, Trial};
 use serde_json::{Map, Value};
 
 /// A code name as words.
@@ -23,24 +23,25 @@ pub fn settings(settings: &Map<String, Value>) -> String {
     each.collect::<Vec<_>>().join(", ")
 }
 
-pub fn is_random(entrant: &Entrant) -> bool {
-    entrant.baseline && entrant.policy == Baseline::RANDOM
+pub fn is_random(candidate: &Candidate) -> bool {
+    candidate.baseline && candidate.policy == Baseline::RANDOM
 }
 
-pub fn share_reward(a: &Entrant, b: &Entrant) -> bool {
+pub fn share_reward(a: &Candidate, b: &Candidate) -> bool {
     flatten(&a.config["reward"]) == flatten(&b.config["reward"])
 }
 
 /// For each table, its policies with their labels.
-pub fn tables(results: &Results) -> Vec<Vec<(&Entrant, String)>> {
-    let mut tables: Vec<Vec<&Entrant>> = Vec::new();
-    for entrant in &results.entrants {
-        let fits =
-            |other: &Entrant| other.contest() == entrant.contest() && other.shift == entrant.shift;
+pub fn tables(results: &Results) -> Vec<Vec<(&Candidate, String)>> {
+    let mut tables: Vec<Vec<&Candidate>> = Vec::new();
+    for candidate in &results.candidates {
+        let fits = |other: &Candidate| {
+            other.episode_set() == candidate.episode_set() && other.shift == candidate.shift
+        };
         match tables.iter_mut().find(|table| fits(table[0])) {
-            Some(table) if table.iter().any(|known| is_rescored(known, entrant)) => {}
-            Some(table) => table.push(entrant),
-            None => tables.push(vec![entrant]),
+            Some(table) if table.iter().any(|known| is_rescored(known, candidate)) => {}
+            Some(table) => table.push(candidate),
+            None => tables.push(vec![candidate]),
         }
     }
     tables.into_iter().map(labelled).collect()
@@ -48,7 +49,7 @@ pub fn tables(results: &Results) -> Vec<Vec<(&Entrant, String)>> {
 
 /// Whether a baseline differs from another only in its return, which a table of several rewards
 /// leaves out wherever the env has metrics of its own.
-fn is_rescored(a: &Entrant, b: &Entrant) -> bool {
+fn is_rescored(a: &Candidate, b: &Candidate) -> bool {
     let own_metrics = |trial: &Trial| {
         let measures = trial.episodes.iter().flat_map(|record| record.metrics.iter().skip(1));
         measures.map(|measure| measure.value().to_bits()).collect::<Vec<_>>()
@@ -58,23 +59,23 @@ fn is_rescored(a: &Entrant, b: &Entrant) -> bool {
         && own_metrics(&a.trials[0]) == own_metrics(&b.trials[0])
 }
 
-/// An arm has its name, and another entrant its policy's. Namesakes add what tells them apart.
-fn labelled(entrants: Vec<&Entrant>) -> Vec<(&Entrant, String)> {
-    let name = |entrant: &Entrant| match (&entrant.arm, &entrant.variant) {
+/// An arm has its name, and another candidate its policy's. Namesakes add what tells them apart.
+fn labelled(candidates: Vec<&Candidate>) -> Vec<(&Candidate, String)> {
+    let name = |candidate: &Candidate| match (&candidate.arm, &candidate.variant) {
         (Some(arm), _) => arm.clone(),
-        (None, Some(variant)) => format!("{} ({variant})", entrant.policy),
-        (None, None) => entrant.policy.clone(),
+        (None, Some(variant)) => format!("{} ({variant})", candidate.policy),
+        (None, None) => candidate.policy.clone(),
     };
-    let names: Vec<String> = entrants.iter().map(|entrant| name(entrant)).collect();
-    let settings: Vec<_> = entrants.iter().map(|entrant| own_settings(entrant)).collect();
-    let mut labelled: Vec<(&Entrant, String)> = Vec::new();
-    for (at, &entrant) in entrants.iter().enumerate() {
+    let names: Vec<String> = candidates.iter().map(|candidate| name(candidate)).collect();
+    let settings: Vec<_> = candidates.iter().map(|candidate| own_settings(candidate)).collect();
+    let mut labelled: Vec<(&Candidate, String)> = Vec::new();
+    for (at, &candidate) in candidates.iter().enumerate() {
         let namesakes =
             || (0..names.len()).filter(|&other| other != at && names[other] == names[at]);
         let mut facts =
             differences(&settings[at], &namesakes().map(|n| &settings[n]).collect::<Vec<_>>());
-        let twins = || namesakes().filter(|&n| settings[n] == settings[at]).map(|n| entrants[n]);
-        let changed = entrant.inputs.iter().filter(|&(file, hash)| {
+        let twins = || namesakes().filter(|&n| settings[n] == settings[at]).map(|n| candidates[n]);
+        let changed = candidate.inputs.iter().filter(|&(file, hash)| {
             twins().any(|twin| twin.inputs.get(file).is_some_and(|other| other != hash))
         });
         facts.extend(changed.map(|(file, hash)| format!("{file} {hash:.8}")));
@@ -84,17 +85,17 @@ fn labelled(entrants: Vec<&Entrant>) -> Vec<(&Entrant, String)> {
         };
         let numbered = |n| if n == 1 { label.clone() } else { format!("{label} #{n}") };
         let free = (1..).map(numbered).find(|label| labelled.iter().all(|known| known.1 != *label));
-        labelled.extend(free.map(|label| (entrant, label)));
+        labelled.extend(free.map(|label| (candidate, label)));
     }
     labelled
 }
 
 /// Without what a study tuned, or the observer that a baseline never looks through.
-fn own_settings(entrant: &Entrant) -> BTreeMap<String, Value> {
-    let mut settings = flatten(&entrant.config);
+fn own_settings(candidate: &Candidate) -> BTreeMap<String, Value> {
+    let mut settings = flatten(&candidate.config);
     let is_tuned =
-        |key: &str| entrant.tuning.as_ref().is_some_and(|t| t.settings.contains_key(key));
-    settings.retain(|key, _| !(is_tuned(key) || entrant.baseline && key.starts_with("obs.")));
+        |key: &str| candidate.tuning.as_ref().is_some_and(|t| t.settings.contains_key(key));
+    settings.retain(|key, _| !(is_tuned(key) || candidate.baseline && key.starts_with("obs.")));
     settings
 }
 

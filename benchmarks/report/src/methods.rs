@@ -2,7 +2,7 @@
 
 use rlgrid_study::results::{Training, extend_distinct};
 
-use crate::comparison::{Comparison, Contender};
+use crate::comparison::{Comparison, PolicyRow};
 use crate::table::{Cell, Table};
 use crate::text::{Digits, count};
 use crate::{Report, ranking, tables};
@@ -48,8 +48,7 @@ pub fn paragraph(report: &Report) -> String {
 
 fn protocol(comparison: &Comparison) -> Vec<String> {
     let episodes = count(comparison.episodes, &comparison.episode_noun());
-    let same =
-        if comparison.contenders.len() > 1 && !comparison.has_groups() { "the same " } else { "" };
+    let same = if comparison.rows.len() > 1 && !comparison.has_groups() { "the same " } else { "" };
     let mut sentences =
         vec![format!("On {}, each policy played {same}{episodes}.", comparison.title())];
     let mut budgets = Vec::new();
@@ -59,15 +58,14 @@ fn protocol(comparison: &Comparison) -> Vec<String> {
             comparison.learners().filter(|learner| budget(learner).as_ref() == Some(&shared));
         sentences.push(format!("We trained {} {shared}.", names(learners)));
     }
-    for contender in &comparison.contenders {
-        let name = &contender.label;
-        sentences
-            .extend(contender.tuning().map(|tuning| format!("The baseline {name} was {tuning}.")));
+    for row in &comparison.rows {
+        let name = &row.label;
+        sentences.extend(row.tuning().map(|tuning| format!("The baseline {name} was {tuning}.")));
     }
-    let is_fixed = |c: &&Contender| {
-        c.entrant.tuning.is_none() && c.entrant.variant.is_none() && !c.is_random()
+    let is_fixed = |c: &&PolicyRow| {
+        c.candidate.tuning.is_none() && c.candidate.variant.is_none() && !c.is_random()
     };
-    let fixed = names(comparison.contenders.iter().filter(is_fixed));
+    let fixed = names(comparison.rows.iter().filter(is_fixed));
     if !fixed.is_empty() {
         sentences.push(format!("The settings of {fixed} were not tuned in this study."));
     }
@@ -75,18 +73,18 @@ fn protocol(comparison: &Comparison) -> Vec<String> {
 }
 
 /// Such as `a, b and c`.
-fn names<'a, 'b: 'a>(contenders: impl Iterator<Item = &'a Contender<'b>>) -> String {
-    match &contenders.map(|contender| contender.label.as_str()).collect::<Vec<_>>()[..] {
+fn names<'a, 'b: 'a>(rows: impl Iterator<Item = &'a PolicyRow<'b>>) -> String {
+    match &rows.map(|row| row.label.as_str()).collect::<Vec<_>>()[..] {
         [others @ .., last] if !others.is_empty() => format!("{} and {last}", others.join(", ")),
         all => all.concat(),
     }
 }
 
-fn trainings<'a>(learner: &Contender<'a>) -> impl Iterator<Item = &'a Training> {
-    learner.entrant.trials.iter().filter_map(|trial| trial.training.as_ref())
+fn trainings<'a>(learner: &PolicyRow<'a>) -> impl Iterator<Item = &'a Training> {
+    learner.candidate.trials.iter().filter_map(|trial| trial.training.as_ref())
 }
 
-fn budget(learner: &Contender) -> Option<String> {
+fn budget(learner: &PolicyRow) -> Option<String> {
     let steps = || trainings(learner).map(|training| training.steps);
     let [least, most] =
         [steps().min()?, steps().max()?].map(|steps| Digits::Fixed(0).show(steps as f64));
@@ -108,12 +106,12 @@ fn budget(learner: &Contender) -> Option<String> {
 /// Every file and plugin, once for each of its contents.
 pub fn inputs<'a>(comparisons: &[Comparison<'a>]) -> Vec<Input<'a>> {
     let mut files = Vec::new();
-    let contenders = comparisons.iter().flat_map(|comparison| &comparison.contenders);
-    extend_distinct(&mut files, contenders.flat_map(|contender| &contender.entrant.inputs));
+    let rows = comparisons.iter().flat_map(|comparison| &comparison.rows);
+    extend_distinct(&mut files, rows.flat_map(|row| &row.candidate.inputs));
     let input = |(name, sha256): (&'a String, &'a String)| {
         let users = comparisons.iter().flat_map(|comparison| {
-            let (all, title) = (&comparison.contenders, comparison.title());
-            let readers = all.iter().filter(|c| c.entrant.inputs.get(name) == Some(sha256));
+            let (all, title) = (&comparison.rows, comparison.title());
+            let readers = all.iter().filter(|c| c.candidate.inputs.get(name) == Some(sha256));
             let rows: Vec<_> =
                 readers.map(|reader| format!("{} on {title}", reader.name)).collect();
             if rows.len() == all.len() { vec![title] } else { rows }

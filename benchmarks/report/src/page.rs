@@ -6,8 +6,8 @@ use rlgrid_harness::internal::table_to_toml;
 use rlgrid_study::results::extend_distinct;
 
 use crate::across::Across;
-use crate::caveats::MOST_FAILURES;
-use crate::comparison::{Comparison, Contender};
+use crate::caveats::MAX_FAILURES;
+use crate::comparison::{Comparison, PolicyRow};
 use crate::figures::{Figure, Figures, Set, View, periods};
 use crate::part::Part;
 use crate::tables::{self, Extent};
@@ -15,7 +15,7 @@ use crate::text::count;
 use crate::{Report, methods, ranking};
 
 /// The other tables have every trial.
-const MOST_TRIALS: usize = 50;
+const MAX_TRIALS: usize = 50;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 pub fn write(report: &Report, figures: &Figures) -> String {
@@ -52,7 +52,7 @@ fn title(report: &Report) -> String {
     let (mut envs, mut learners) = (Vec::new(), Vec::new());
     extend_distinct(&mut envs, report.comparisons.iter().map(|comparison| comparison.env));
     let all = report.comparisons.iter().flat_map(Comparison::learners);
-    extend_distinct(&mut learners, all.map(|learner| learner.entrant.policy.as_str()));
+    extend_distinct(&mut learners, all.map(|learner| learner.candidate.policy.as_str()));
     let envs = if envs.len() > 3 { count(envs.len(), "env") } else { envs.join(", ") };
     if learners.is_empty() { envs } else { format!("{} on {envs}", learners.join(", ")) }
 }
@@ -70,7 +70,7 @@ fn sections(report: &Report, figures: &Figures) -> Vec<(String, Markup)> {
             format!("Trials of {}", sweep.policy)
         };
         sections
-            .push((heading, html! { (part(&ranking::part(sweep, MOST_TRIALS))) (tabs.set(set)) }));
+            .push((heading, html! { (part(&ranking::part(sweep, MAX_TRIALS))) (tabs.set(set)) }));
     }
     sections.extend(
         figures.shifts.iter().map(|set| (format!("Shifts of {}", set.subject), tabs.set(set))),
@@ -114,11 +114,11 @@ fn results(comparison: &Comparison) -> Markup {
         @if comparison.headline().count() < comparison.metrics.len() {
             (folded(&format!("All {} metrics", comparison.metrics.len()), tables::every_metric(comparison).html()))
         }
-        @for contender in comparison.serious().filter(|c| c.entrant.baseline != has_learners) {
-            @for kind in periods::kinds(contender) {
-                (folded(&format!("{}, {kind} by {kind}", contender.label), html! {
-                    (periods::table(comparison, contender, kind).html())
-                    @if let Some(key) = periods::key(contender, kind) { p.caption { (key) } }
+        @for row in comparison.serious().filter(|c| c.candidate.baseline != has_learners) {
+            @for kind in periods::kinds(row) {
+                (folded(&format!("{}, {kind} by {kind}", row.label), html! {
+                    (periods::table(comparison, row, kind).html())
+                    @if let Some(key) = periods::key(row, kind) { p.caption { (key) } }
                 }))
             }
         }
@@ -174,26 +174,26 @@ impl Tabs {
 
 fn provenance(report: &Report) -> Markup {
     let failures = &report.results.failures;
-    let alike = |a: &Contender, b: &Contender| a.entrant.config == b.entrant.config;
+    let alike = |a: &PolicyRow, b: &PolicyRow| a.candidate.config == b.candidate.config;
     html! {
         p { (methods::paragraph(report)) }
         @for origin in &report.results.origins { pre { (origin.command) } }
         @if let Some(inputs) = methods::inputs_table(&report.comparisons) { (inputs.html()) }
         @if let Some(runs) = methods::runs_table(&report.comparisons) { (runs.html()) }
-        @if failures.len() > MOST_FAILURES {
+        @if failures.len() > MAX_FAILURES {
             (folded("Every run that is left out", html! {
                 @for failure in failures { p.warning { (failure.run) ": " (failure.error) } }
             }))
         }
         @for comparison in &report.comparisons {
-            @for sharers in comparison.contenders.chunk_by(alike) { (configuration(comparison, sharers)) }
+            @for sharers in comparison.rows.chunk_by(alike) { (configuration(comparison, sharers)) }
         }
     }
 }
 
-fn configuration(comparison: &Comparison, sharers: &[Contender]) -> Markup {
+fn configuration(comparison: &Comparison, sharers: &[PolicyRow]) -> Markup {
     let labels: Vec<_> = sharers.iter().map(|sharer| sharer.label.as_str()).collect();
-    let config = &sharers[0].entrant.config;
+    let config = &sharers[0].candidate.config;
     let text = table_to_toml(config.clone()).unwrap_or_else(|_| format!("{config:#}"));
     let summary = format!("Configuration of {} on {}", labels.join(", "), comparison.title());
     folded(&summary, html! { pre { (text) } })

@@ -12,7 +12,7 @@ use crate::table::{Cell, Table, Terminal};
 use crate::text::{Digits, count};
 
 /// How many trials a terminal shows.
-pub const MOST_PRINTED: usize = 12;
+pub const MAX_PRINTED: usize = 12;
 
 /// The first `most` trials, with the ranking metric before the other headline metrics.
 fn table(ranking: &Ranking, most: usize) -> Table {
@@ -101,5 +101,5 @@ pub fn part(ranking: &Ranking, most: usize) -> Part {
 }
 
 pub fn terminal(ranking: &Ranking, terminal: Terminal) -> String {
-    part(ranking, MOST_PRINTED).terminal(terminal)
+    part(ranking, MAX_PRINTED).terminal(terminal)
 }

@@ -70,7 +70,7 @@ impl<'a> Report<'a> {
 
     /// Every table, in order.
     pub(crate) fn parts(&self, extent: Extent) -> Vec<Part> {
-        let most = if extent == Extent::Full { usize::MAX } else { ranking::MOST_PRINTED };
+        let most = if extent == Extent::Full { usize::MAX } else { ranking::MAX_PRINTED };
         let rankings =
             self.rankings.iter().map(|r| self.inheriting(ranking::part(r, most), &r.env));
         let comparisons =

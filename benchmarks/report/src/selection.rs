@@ -2,7 +2,7 @@
 
 use rlgrid_core::{Error, Metric, Result, require};
 use rlgrid_study::Results;
-use rlgrid_study::results::{Entrant, extend_distinct};
+use rlgrid_study::results::{Candidate, extend_distinct};
 
 use crate::labels;
 
@@ -22,10 +22,13 @@ pub struct Selection {
 impl Selection {
     pub(crate) fn check(&self, results: &Results) -> Result<()> {
         let (mut rows, mut metrics) = (Vec::new(), Vec::new());
-        for (entrant, label) in labels::tables(results).into_iter().flatten() {
-            let renamed = self.row_name(entrant, &label);
-            extend_distinct(&mut rows, [label, entrant.policy.clone(), renamed]);
-            extend_distinct(&mut metrics, entrant.metrics.iter().map(|metric| metric.name.clone()));
+        for (candidate, label) in labels::tables(results).into_iter().flatten() {
+            let renamed = self.row_name(candidate, &label);
+            extend_distinct(&mut rows, [label, candidate.policy.clone(), renamed]);
+            extend_distinct(
+                &mut metrics,
+                candidate.metrics.iter().map(|metric| metric.name.clone()),
+            );
         }
         if let Some(row) = self.rows.iter().find(|row| !rows.contains(row)) {
             return Err(Error::unknown("row", row, rows).context("--rows"));
@@ -49,9 +52,9 @@ impl Selection {
     }
 
     /// A policy's new name also replaces it at the head of a longer label.
-    pub(crate) fn row_name(&self, entrant: &Entrant, label: &str) -> String {
-        let details = label.strip_prefix(&entrant.policy).filter(|_| entrant.arm.is_none());
-        match (self.renamed(label), self.renamed(&entrant.policy).zip(details)) {
+    pub(crate) fn row_name(&self, candidate: &Candidate, label: &str) -> String {
+        let details = label.strip_prefix(&candidate.policy).filter(|_| candidate.arm.is_none());
+        match (self.renamed(label), self.renamed(&candidate.policy).zip(details)) {
             (Some(name), _) => name.to_owned(),
             (None, Some((policy, details))) => format!("{policy}{details}"),
             (None, None) => label.to_owned(),

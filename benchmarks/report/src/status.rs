@@ -7,7 +7,7 @@ use crate::ranking;
 use crate::table::{Cell, Table, Terminal};
 use crate::text::{Digits, count, one_line};
 
-const MOST_LISTED: usize = 20;
+const MAX_LISTED: usize = 20;
 
 /// The counts, the runs that are under way or need attention, and the ranking so far.
 pub fn status_text(status: &SweepStatus, terminal: Terminal) -> String {
@@ -26,15 +26,15 @@ pub fn status_text(status: &SweepStatus, terminal: Terminal) -> String {
     if !listed.is_empty() {
         let header = [Cell::text("run"), Cell::text("state")].into_iter();
         let header = header.chain(["steps", "done"].map(Cell::figure));
-        let rows = listed.iter().take(MOST_LISTED).map(|run| row(run)).collect();
+        let rows = listed.iter().take(MAX_LISTED).map(|run| row(run)).collect();
         text += &format!("\n{}", Table::new(header, rows).terminal(terminal));
     }
     let failures = status.failures();
-    for (at, Failure { run, error, .. }) in failures.iter().take(MOST_LISTED).enumerate() {
+    for (at, Failure { run, error, .. }) in failures.iter().take(MAX_LISTED).enumerate() {
         text += if at == 0 { "\n" } else { "" };
         text += &format!("{run} failed: {}\n", one_line(error));
     }
-    let hidden = [listed.len(), failures.len()].map(|all| all.saturating_sub(MOST_LISTED));
+    let hidden = [listed.len(), failures.len()].map(|all| all.saturating_sub(MAX_LISTED));
     if hidden != [0, 0] {
         text += &format!("--json lists {}.\n", count(hidden[0] + hidden[1], "more run"));
     }

@@ -4,15 +4,15 @@ use rlgrid_core::{Better, Metric};
 use rlgrid_study::stats::Difference;
 
 use crate::caveats::verdict;
-use crate::comparison::{Comparison, Contender, Pair, sign};
+use crate::comparison::{Comparison, Pair, PolicyRow, sign};
 use crate::part::{Captioned, Part};
 use crate::table::{Cell, Table};
 use crate::text::Digits;
 
 /// How many differences suit a terminal or a figure.
-const MOST_PAIRS: usize = 12;
+const MAX_PAIRS: usize = 12;
 /// How many learners a table compares each with each.
-const MOST_LEARNERS: usize = 6;
+const MAX_LEARNERS: usize = 6;
 
 /// How much to show.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,17 +43,17 @@ pub fn every_metric(comparison: &Comparison) -> Table {
     by_policy(comparison, &comparison.metrics.iter().collect::<Vec<_>>()).transposed("metric")
 }
 
-pub fn name(contender: &Contender) -> Cell {
-    let hint = contender.entrant.description.clone();
-    Cell { style: Some(contender.style), hint, ..Cell::text(contender.marked_label()) }
+pub fn name(row: &PolicyRow) -> Cell {
+    let hint = row.candidate.description.clone();
+    Cell { style: Some(row.style), hint, ..Cell::text(row.marked_label()) }
 }
 
 /// The digits that suit a metric's values, and show its widest interval.
 pub fn digits(comparison: &Comparison, metric: &Metric) -> Digits {
-    let contenders = || comparison.contenders.iter();
+    let rows = || comparison.rows.iter();
     let widest =
-        contenders().filter_map(|c| comparison.interval(c, metric)).map(margin).fold(0.0, f64::max);
-    Digits::fitting(contenders().map(|c| c.estimate(&metric.name).value())).resolving(widest)
+        rows().filter_map(|c| comparison.interval(c, metric)).map(margin).fold(0.0, f64::max);
+    Digits::fitting(rows().map(|c| c.estimate(&metric.name).value())).resolving(widest)
 }
 
 fn margin([low, high]: [f64; 2]) -> f64 {
@@ -61,17 +61,15 @@ fn margin([low, high]: [f64; 2]) -> f64 {
 }
 
 fn by_policy(comparison: &Comparison, metrics: &[&Metric]) -> Table {
-    let contenders = &comparison.contenders;
-    let cautions: Vec<usize> = contenders.iter().map(|c| c.cautions().count()).collect();
-    let mut rows: Vec<Vec<Cell>> = contenders.iter().map(|c| vec![name(c)]).collect();
+    let rows = &comparison.rows;
+    let cautions: Vec<usize> = rows.iter().map(|c| c.cautions().count()).collect();
+    let mut cells: Vec<Vec<Cell>> = rows.iter().map(|c| vec![name(c)]).collect();
     for metric in metrics {
         let digits = digits(comparison, metric);
-        let shown = |at: usize| digits.show(contenders[at].estimate(&metric.name).value());
-        let merit = |at: usize| Some(sign(metric) * contenders[at].estimate(&metric.name).mean?);
-        for (at, (row, contender)) in rows.iter_mut().zip(contenders).enumerate() {
-            let group = || {
-                (0..contenders.len()).filter(|&other| contenders[other].group == contender.group)
-            };
+        let shown = |at: usize| digits.show(rows[at].estimate(&metric.name).value());
+        let merit = |at: usize| Some(sign(metric) * rows[at].estimate(&metric.name).mean?);
+        for (at, (cells, row)) in cells.iter_mut().zip(rows).enumerate() {
+            let group = || (0..rows.len()).filter(|&other| rows[other].group == row.group);
             // A policy that is flagged, say for leaving work undone, wins nothing by it. Flags are
             // counted, so that one which all share hides no other.
             let fewest = group().map(|other| cautions[other]).min();
@@ -82,30 +80,29 @@ fn by_policy(comparison: &Comparison, metrics: &[&Metric]) -> Table {
             let best = (metric.better != Better::Neither && comparison.compares(metric))
                 && (is_eligible(at) && group().filter(|&other| is_eligible(other)).all(wins))
                 && group().any(|other| shown(other) != shown(at));
-            let estimate = contender.estimate(&metric.name);
-            let limit = contender.limit(metric).map(|limit| limit.describe(contender.seeds()));
-            let number =
-                Cell::number(estimate.value(), comparison.interval(contender, metric), digits);
-            row.push(Cell { best, aside: limit.unwrap_or_default(), ..number });
+            let estimate = row.estimate(&metric.name);
+            let limit = row.limit(metric).map(|limit| limit.describe(row.seeds()));
+            let number = Cell::number(estimate.value(), comparison.interval(row, metric), digits);
+            cells.push(Cell { best, aside: limit.unwrap_or_default(), ..number });
         }
     }
     let header = [Cell::text("policy")].into_iter().chain(metrics.iter().map(|m| Cell::heading(m)));
-    let kind = |at: usize| (contenders[at].group, contenders[at].entrant.baseline);
-    let dividers = (1..contenders.len()).filter(|&at| kind(at) != kind(at - 1)).collect();
-    Table { dividers, ..Table::new(header, rows) }
+    let kind = |at: usize| (rows[at].group, rows[at].candidate.baseline);
+    let dividers = (1..rows.len()).filter(|&at| kind(at) != kind(at - 1)).collect();
+    Table { dividers, ..Table::new(header, cells) }
 }
 
 /// Two learners once, as the later minus the earlier, and `random` only for want of another rival.
 /// Where learners are many, the first stands for them all.
 fn shown_pairs<'a>(comparison: &'a Comparison<'a>) -> Vec<&'a Pair<'a>> {
-    let first = comparison.contenders.iter().position(|contender| !contender.entrant.baseline);
-    let are_few = comparison.learners().count() <= MOST_LEARNERS;
+    let first = comparison.rows.iter().position(|row| !row.candidate.baseline);
+    let are_few = comparison.learners().count() <= MAX_LEARNERS;
     let is_shown = |pair: &&Pair| {
-        let against = &comparison.contenders[pair.against];
+        let against = &comparison.rows[pair.against];
         let is_rival =
-            |c: &Contender| c.group == against.group && c.entrant.baseline && !c.is_random();
-        match against.entrant.baseline {
-            true => !against.is_random() || !comparison.contenders.iter().any(is_rival),
+            |c: &PolicyRow| c.group == against.group && c.candidate.baseline && !c.is_random();
+        match against.candidate.baseline {
+            true => !against.is_random() || !comparison.rows.iter().any(is_rival),
             false => pair.against < pair.policy && (are_few || Some(pair.against) == first),
         }
     };
@@ -115,12 +112,12 @@ fn shown_pairs<'a>(comparison: &'a Comparison<'a>) -> Vec<&'a Pair<'a>> {
 /// The same; but if they are many, only against the learners and the best baseline.
 pub fn brief_pairs<'a>(comparison: &'a Comparison<'a>) -> Vec<&'a Pair<'a>> {
     let mut pairs = shown_pairs(comparison);
-    if pairs.len() > MOST_PAIRS && comparison.learners().count() > 1 {
-        let (contenders, rivals) = (&comparison.contenders, comparison.rivals());
-        let best_of = |group| rivals.iter().copied().find(|&at| contenders[at].group == group);
+    if pairs.len() > MAX_PAIRS && comparison.learners().count() > 1 {
+        let (rows, rivals) = (&comparison.rows, comparison.rivals());
+        let best_of = |group| rivals.iter().copied().find(|&at| rows[at].group == group);
         pairs.retain(|&&Pair { against, .. }| {
-            let Contender { entrant, group, .. } = contenders[against];
-            !entrant.baseline || best_of(group).is_none_or(|best| best == against)
+            let PolicyRow { candidate, group, .. } = rows[against];
+            !candidate.baseline || best_of(group).is_none_or(|best| best == against)
         });
     }
     pairs
@@ -138,7 +135,7 @@ pub fn differenced<'a>(comparison: &'a Comparison, pairs: &[&Pair]) -> Vec<&'a M
 }
 
 pub fn pair_label(comparison: &Comparison, pair: &Pair) -> String {
-    [pair.policy, pair.against].map(|at| comparison.contenders[at].marked_label()).join(" − ")
+    [pair.policy, pair.against].map(|at| comparison.rows[at].marked_label()).join(" − ")
 }
 
 /// The cells of one metric's differences, each with the digits to show it and its interval.

@@ -2,7 +2,7 @@
 
 use rlgrid_study::results::extend_distinct;
 
-use crate::figures::{Filed, View};
+use crate::figures::{FigureFile, View};
 use crate::part::Part;
 use crate::text::{Stems, latex, markdown};
 use crate::{Report, methods};
@@ -61,7 +61,7 @@ pub fn tables(parts: &[Part]) -> String {
     latex_file("Needs \\usepackage{booktabs,graphicx}.", floats)
 }
 
-pub fn figures(figures: &[Filed]) -> String {
+pub fn figures(figures: &[FigureFile]) -> String {
     let floats = figures.iter().filter_map(|filed| {
         let View::Chart(chart) = filed.view else { return None };
         Some(format!(

@@ -6,14 +6,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rlgrid_core::{EnvSpec, Error, Registry, Result, Split, require};
-use rlgrid_harness::internal::{FolderLock, RunFolder, overlap, refuse_in_sample};
+use rlgrid_harness::internal::{FolderLock, RunFolder, hash_text, overlap, refuse_in_sample};
 use rlgrid_harness::{Plan, Request};
 use serde::Deserialize;
 
 use self::manifest::{Arm, Manifest, runs_in};
-use crate::config::sha256;
+use crate::evaluation::{Evaluation, Role};
 use crate::files::Format;
-use crate::lineup::{Lineup, Role};
 use crate::results::extend_distinct;
 use crate::schedule::{self, Job};
 use crate::text::{count, file_stem};
@@ -172,7 +171,7 @@ impl<'a> Bench<'a> {
             identities += arm.name.as_deref().unwrap_or_default();
             identities += &plan.identity()?.sha256();
         }
-        Ok(format!("bench-{}-{:.8}", file_stem(&names.join("-")), sha256(&identities)))
+        Ok(format!("bench-{}-{:.8}", file_stem(&names.join("-")), hash_text(&identities)))
     }
 
     /// Trains whatever `folder` lacks, and evaluates. It is `None` if the monitor stopped it.
@@ -231,17 +230,17 @@ impl<'a> Bench<'a> {
             return Ok(None);
         }
 
-        let mut lineup = Lineup::new(self.registry, self.exam.clone());
-        lineup.failures.clone_from(&self.misfits);
+        let mut evaluation = Evaluation::new(self.registry, self.exam.clone());
+        evaluation.failures.clone_from(&self.misfits);
         for entry in &self.entries {
-            lineup.add_baselines_once(entry.plan.blueprint(), &Role::default(), None)?;
+            evaluation.add_baselines_once(entry.plan.blueprint(), &Role::default(), None)?;
         }
         for ((job, role), error) in jobs.iter().zip(&roles).zip(errors) {
             let added =
-                error.map_or_else(|| lineup.add_run(&(job.plan)()?, &job.folder, role), Err);
-            lineup.failures.extend(added.err().map(|error| Failure::new(&job.label, &error)));
+                error.map_or_else(|| evaluation.add_run(&(job.plan)()?, &job.folder, role), Err);
+            evaluation.failures.extend(added.err().map(|error| Failure::new(&job.label, &error)));
         }
-        lineup.play(monitor)
+        evaluation.play(monitor)
     }
 }
 

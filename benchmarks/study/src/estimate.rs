@@ -3,7 +3,7 @@
 use rlgrid_core::{Measure, Pool};
 use serde::Serialize;
 
-use crate::results::Entrant;
+use crate::results::Candidate;
 use crate::stats;
 
 /// What is known of one metric for one policy. `None` is where too few values define it.
@@ -23,12 +23,12 @@ pub struct Estimate {
 
 impl Estimate {
     #[doc(hidden)]
-    pub fn of(entrant: &Entrant, metric: &str) -> Self {
-        match entrant.measures(metric) {
+    pub fn of(candidate: &Candidate, metric: &str) -> Self {
+        match candidate.measures(metric) {
             Some((metric, trials)) if trials.len() == 1 => {
                 Self::over_episodes(metric.pool, &trials[0])
             }
-            _ => Self::over_seeds(entrant.scores(metric)),
+            _ => Self::over_seeds(candidate.scores(metric)),
         }
     }
 

@@ -11,11 +11,9 @@ mod tuning;
 
 // For rlg's other crates, and no part of the API.
 #[doc(hidden)]
-pub mod config;
+pub mod evaluation;
 #[doc(hidden)]
 pub mod files;
-#[doc(hidden)]
-pub mod lineup;
 #[doc(hidden)]
 pub mod ranking;
 #[doc(hidden)]
@@ -33,6 +31,6 @@ pub use bench::Bench;
 #[doc(hidden)]
 pub use bench::manifest::Manifest as BenchManifest;
 pub use estimate::Estimate;
-pub use lineup::Exam;
+pub use evaluation::Exam;
 pub use monitor::Monitor;
 pub use results::{Failure, Results};

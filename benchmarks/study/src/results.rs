@@ -35,7 +35,8 @@ pub struct Results {
     #[doc(hidden)]
     pub origins: Vec<Origin>,
     #[doc(hidden)]
-    pub entrants: Vec<Entrant>,
+    #[serde(rename = "entrants")]
+    pub candidates: Vec<Candidate>,
     #[doc(hidden)]
     pub failures: Vec<Failure>,
     #[doc(hidden)]
@@ -79,7 +80,7 @@ impl Failure {
 
 /// A baseline, or an algorithm with one configuration, on one env.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entrant {
+pub struct Candidate {
     pub env: String,
     pub policy: String,
     pub baseline: bool,
@@ -127,7 +128,8 @@ pub struct Entrant {
     pub warnings: Vec<String>,
     /// One for each seed; never empty.
     pub trials: Vec<Trial>,
-    pub showcase: Showcase,
+    #[serde(rename = "showcase")]
+    pub example: Example,
 }
 
 /// The search that chose a baseline's settings.
@@ -165,8 +167,8 @@ pub struct Training {
 /// What the env's plots need from one watched episode, by the plot's name.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Showcase {
-    /// Its position among the entrant's episodes.
+pub struct Example {
+    /// Its position among the candidate's episodes.
     pub episode: u64,
     /// The named lines of each panel.
     pub traces: BTreeMap<String, Vec<Vec<(String, Curve)>>>,
@@ -193,8 +195,8 @@ impl Results {
         if !results.rankings.iter().all(Ranking::is_whole) {
             return Err(Error::reading(path, "the ranking of its trials is incomplete"));
         }
-        match results.entrants.iter().find(|entrant| !entrant.is_whole()) {
-            Some(Entrant { policy, .. }) => {
+        match results.candidates.iter().find(|candidate| !candidate.is_whole()) {
+            Some(Candidate { policy, .. }) => {
                 Err(Error::reading(path, format!("the episodes of `{policy}` are incomplete")))
             }
             None => Ok(results),
@@ -211,11 +213,11 @@ impl Results {
         extend_distinct(&mut self.origins, other.origins);
         extend_distinct(&mut self.failures, other.failures);
         extend_distinct(&mut self.rankings, other.rankings);
-        other.entrants.into_iter().for_each(|entrant| self.add(entrant));
+        other.candidates.into_iter().for_each(|candidate| self.add(candidate));
     }
 
-    pub(crate) fn add(&mut self, mut new: Entrant) {
-        for old in &mut self.entrants {
+    pub(crate) fn add(&mut self, mut new: Candidate) {
+        for old in &mut self.candidates {
             if old.role() != new.role() {
                 continue;
             }
@@ -236,14 +238,14 @@ impl Results {
                 return;
             }
         }
-        self.entrants.push(new);
+        self.candidates.push(new);
     }
 
     /// Marks them as an env's [`Review`](rlgrid_core::Review), which reports keep apart from tests.
     #[must_use]
     #[doc(hidden)]
     pub fn into_review(mut self, title: &str) -> Self {
-        self.entrants.iter_mut().for_each(|entrant| entrant.review = Some(title.to_owned()));
+        self.candidates.iter_mut().for_each(|candidate| candidate.review = Some(title.to_owned()));
         self
     }
 
@@ -259,7 +261,7 @@ impl Results {
     }
 
     fn trial_count(&self) -> usize {
-        self.entrants.iter().map(|entrant| entrant.trials.len()).sum()
+        self.candidates.iter().map(|candidate| candidate.trials.len()).sum()
     }
 
     /// What is left out because it failed.
@@ -276,15 +278,15 @@ pub fn extend_distinct<T: PartialEq>(all: &mut Vec<T>, more: impl IntoIterator<I
     }
 }
 
-impl Entrant {
-    /// Entrants with the same contest played the same episodes, and share a table.
-    pub fn contest(&self) -> (&str, Split, usize, Option<&str>) {
+impl Candidate {
+    /// Which episodes it played. Candidates that played the same ones share a table.
+    pub fn episode_set(&self) -> (&str, Split, usize, Option<&str>) {
         (&self.env, self.split, self.trials[0].episodes.len(), self.review.as_deref())
     }
 
     /// What a row of a table stands for.
     pub(crate) fn role(&self) -> impl PartialEq {
-        (self.contest(), &self.policy, self.baseline, &self.variant, &self.arm, &self.shift)
+        (self.episode_set(), &self.policy, self.baseline, &self.variant, &self.arm, &self.shift)
     }
 
     /// What seeds must share to be pooled.
@@ -299,7 +301,7 @@ impl Entrant {
 
     /// Whether the two played under the same env settings and data, so that their episodes pair.
     pub fn shares_env(&self, other: &Self) -> bool {
-        self.contest() == other.contest()
+        self.episode_set() == other.episode_set()
             && self.shift == other.shift
             && match (&self.env_sha256, &other.env_sha256) {
                 (Some(ours), Some(theirs)) => ours == theirs,
@@ -325,20 +327,21 @@ impl Entrant {
     pub fn by_episode(&self, metric: &str) -> Vec<f64> {
         let Some((_, trials)) = self.measures(metric) else { return Vec::new() };
         let mean = |at| Pool::Mean.over(trials.iter().map(|t: &Vec<_>| t[at]));
-        (0..self.contest().2).map(mean).collect()
+        (0..self.episode_set().2).map(mean).collect()
     }
 
     /// The first trial's record of the episode that the plots show.
-    pub fn showcased(&self) -> Option<&EpisodeRecord> {
-        self.trials[0].episodes.get(self.showcase.episode as usize)
+    pub fn example_record(&self) -> Option<&EpisodeRecord> {
+        self.trials[0].episodes.get(self.example.episode as usize)
     }
 
     fn is_whole(&self) -> bool {
         let fits = |record: &EpisodeRecord| {
             (record.metrics.len(), record.terms.len()) == (self.metrics.len(), self.terms.len())
         };
-        let whole = |t: &Trial| t.episodes.len() == self.contest().2 && t.episodes.iter().all(fits);
-        !self.trials.is_empty() && self.contest().2 > 0 && self.trials.iter().all(whole)
+        let whole =
+            |t: &Trial| t.episodes.len() == self.episode_set().2 && t.episodes.iter().all(fits);
+        !self.trials.is_empty() && self.episode_set().2 > 0 && self.trials.iter().all(whole)
     }
 }
 

@@ -20,17 +20,17 @@ use self::manifest::{Draft, Manifest, settings_file, trial_folder};
 pub use self::slurm::{Slurm, SlurmOptions, Submission};
 pub use self::space::Space;
 pub use self::status::{Run, State, SweepStatus};
+use crate::evaluation::{Evaluation, Role};
 use crate::files::{self, Format};
-use crate::lineup::{Lineup, Role};
 use crate::schedule::{self, Job};
 use crate::text::count;
 use crate::{Exam, Monitor, Results};
 
-const MOST_RUNS: usize = 20_000;
+const MAX_RUNS: usize = 20_000;
 /// How many of the best trials stand beside the baselines in the report.
 const FINALISTS: usize = 4;
 /// How many do if each has an env of its own, beside the baselines on that env.
-const MAX_ENVS: usize = 32;
+const MAX_ENV_VARIANTS: usize = 32;
 
 /// What a [`Sweep`] tries, and how it judges.
 #[derive(Clone, Debug)]
@@ -296,14 +296,16 @@ impl Sweep {
         )?;
 
         let episodes = Some(self.manifest.episodes);
-        let mut lineup =
-            Lineup::new(registry, Exam { split: Split::Validation, episodes, ..Exam::default() });
-        lineup.failures = failures;
+        let mut evaluation = Evaluation::new(
+            registry,
+            Exam { split: Split::Validation, episodes, ..Exam::default() },
+        );
+        evaluation.failures = failures;
         let mut envs = Vec::new();
         let env_varies =
             self.manifest.keys.iter().any(|key| key.starts_with("env.") || key == "env");
         let candidates =
-            ranking.standings.iter().take(if env_varies { MAX_ENVS } else { FINALISTS });
+            ranking.standings.iter().take(if env_varies { MAX_ENV_VARIANTS } else { FINALISTS });
         for (rank, standing) in candidates.enumerate() {
             let (trial, task) = (standing.trial, self.task(registry, standing.trial)?);
             let env = Identity::of_task(registry, &task)?.env_sha256(&task);
@@ -318,25 +320,25 @@ impl Sweep {
                     .into_iter()
                     .filter(|other| is_new_env && *other != name)
                 {
-                    lineup.add_baseline(
+                    evaluation.add_baseline(
                         Player::baseline(&task, other)?,
                         &Role::default(),
                         Some(&task),
                     )?;
                 }
-                lineup.add_baseline(Player::baseline(&task, name)?, &role, None)?;
+                evaluation.add_baseline(Player::baseline(&task, name)?, &role, None)?;
             } else {
                 if is_new_env || env_varies && !self.manifest.rewards_differ {
-                    lineup.add_baselines(&task)?;
+                    evaluation.add_baselines(&task)?;
                 }
                 let plan = self.plan(registry, RunId { trial, seed: standing.seeds[0] })?;
                 for &seed in &standing.seeds {
-                    lineup.add_run(&plan, &self.run_folder(RunId { trial, seed }), &role)?;
+                    evaluation.add_run(&plan, &self.run_folder(RunId { trial, seed }), &role)?;
                 }
             }
             envs.push(env);
         }
-        Ok(lineup.play(monitor)?.map(|mut results| {
+        Ok(evaluation.play(monitor)?.map(|mut results| {
             results.origins.clone_from(&self.manifest.origins);
             results.rankings.push(ranking);
             results

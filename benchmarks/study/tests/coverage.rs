@@ -4,7 +4,7 @@ use rand_distr::{Exp1, StandardNormal};
 use rlgrid_core::random::{RngExt, Stream, stream};
 use rlgrid_core::{Measure, Pool};
 use rlgrid_study::Estimate;
-use rlgrid_study::results::Entrant;
+use rlgrid_study::results::Candidate;
 use rlgrid_study::stats::{self, Aggregate, Difference, mean};
 use serde_json::json;
 
@@ -39,7 +39,7 @@ const REGIMES: [(&str, [f64; 3], Noise); 7] = [
     ("very skewed episodes", [0.1, 1.0, 0.3], log_normal),
 ];
 
-fn entrant(seeds: impl Iterator<Item = usize>, episodes: usize, pool: Pool) -> Entrant {
+fn candidate(seeds: impl Iterator<Item = usize>, episodes: usize, pool: Pool) -> Candidate {
     let record = |index| {
         json!({ "episode": { "split": "test", "index": index, "seed": 0 }, "terminated": true,
             "decisions": 1, "terms": [], "metrics": [Measure::of(0.0)] })
@@ -47,14 +47,14 @@ fn entrant(seeds: impl Iterator<Item = usize>, episodes: usize, pool: Pool) -> E
     let records: Vec<_> = (0..episodes).map(record).collect();
     let trials: Vec<_> =
         seeds.map(|seed| json!({ "episodes": records, "training": { "seed": seed } })).collect();
-    let entrant = json!({ "env": "e", "policy": "p", "baseline": false, "description": "",
+    let candidate = json!({ "env": "e", "policy": "p", "baseline": false, "description": "",
         "split": "test", "config": {}, "metrics": [{ "name": "m", "pool": pool }], "terms": [],
         "plots": [], "notes": [], "warnings": [], "trials": trials, "showcase": {} });
-    serde_json::from_value(entrant).unwrap()
+    serde_json::from_value(candidate).unwrap()
 }
 
-fn fill(entrant: &mut Entrant, mut measure: impl FnMut(usize, usize) -> Measure) {
-    for (seed, trial) in entrant.trials.iter_mut().enumerate() {
+fn fill(candidate: &mut Candidate, mut measure: impl FnMut(usize, usize) -> Measure) {
+    for (seed, trial) in candidate.trials.iter_mut().enumerate() {
         for (episode, record) in trial.episodes.iter_mut().enumerate() {
             record.metrics[0] = measure(seed, episode);
         }
@@ -67,14 +67,16 @@ fn draws(count: usize, scale: f64, shape: Noise, noise: &mut Stream) -> Vec<f64>
 
 /// Gives a policy its own effects on top of `common`, and returns those of the episodes.
 fn play(
-    entrant: &mut Entrant,
+    candidate: &mut Candidate,
     common: &[f64],
     ([seeds, episodes, both], shape): ([f64; 3], Noise),
     noise: &mut Stream,
 ) -> Vec<f64> {
-    let by_seed = draws(entrant.trials.len(), seeds, normal, noise);
+    let by_seed = draws(candidate.trials.len(), seeds, normal, noise);
     let by_episode = draws(EPISODES, episodes, shape, noise);
-    fill(entrant, |s, e| Measure::of(common[e] + by_seed[s] + by_episode[e] + both * shape(noise)));
+    fill(candidate, |s, e| {
+        Measure::of(common[e] + by_seed[s] + by_episode[e] + both * shape(noise))
+    });
     by_episode
 }
 
@@ -109,8 +111,8 @@ impl Tally {
 fn means_over_seeds_and_differences_from_a_baseline() {
     let mut tally = Tally::default();
     for seeds in SEEDS {
-        let mut learner = entrant(0..seeds, EPISODES, Pool::Mean);
-        let mut baseline = entrant(0..1, EPISODES, Pool::Mean);
+        let mut learner = candidate(0..seeds, EPISODES, Pool::Mean);
+        let mut baseline = candidate(0..1, EPISODES, Pool::Mean);
         for (regime, spreads, shape) in REGIMES {
             tally.covers(&format!("mean, {seeds} seeds, {regime}"), 97.0, |noise| {
                 let episodes = play(&mut learner, &[0.0; EPISODES], (spreads, shape), noise);
@@ -132,7 +134,7 @@ fn means_over_seeds_and_differences_from_a_baseline() {
 fn differences_between_learners() {
     let mut tally = Tally::default();
     for (ours, theirs) in [(0..3, 0..3), (0..5, 0..5), (0..3, 3..8), (0..30, 0..5)] {
-        let mut both = [&ours, &theirs].map(|seeds| entrant(seeds.clone(), EPISODES, Pool::Mean));
+        let mut both = [&ours, &theirs].map(|seeds| candidate(seeds.clone(), EPISODES, Pool::Mean));
         for (regime, spreads, shape) in [0, 2, 3].map(|at| REGIMES[at]) {
             tally.covers(&format!("seeds {ours:?} minus {theirs:?}, {regime}"), 97.0, |noise| {
                 for learner in &mut both {
@@ -155,7 +157,7 @@ fn means_over_the_episodes_of_a_single_policy() {
     ];
     for (name, shape, counts) in shapes {
         for &episodes in counts {
-            let mut policy = entrant(0..1, episodes, Pool::Mean);
+            let mut policy = candidate(0..1, episodes, Pool::Mean);
             tally.covers(&format!("{episodes} {name} episodes"), 97.0, |noise| {
                 fill(&mut policy, |_, _| Measure::of(shape(noise)));
                 (Estimate::of(&policy, "m").ci.unwrap(), 0.0)
@@ -180,14 +182,14 @@ fn ratios_sums_and_metrics_that_some_episodes_lack() {
     ];
     for (pool, measure, truth, scale) in pools {
         let sizes = |noise: &mut Stream| draws(EPISODES, 1.0, |n| n.random_range(1.0..3.0), noise);
-        let mut baseline = entrant(0..1, EPISODES, pool);
+        let mut baseline = candidate(0..1, EPISODES, pool);
         tally.covers(&format!("{pool:?} of a single policy"), 97.0, |noise| {
             let sizes = sizes(noise);
             fill(&mut baseline, |_, e| measure(sizes[e], 0.0));
             (Estimate::of(&baseline, "m").ci.unwrap(), truth * scale)
         });
         for seeds in SEEDS {
-            let mut learner = entrant(0..seeds, EPISODES, pool);
+            let mut learner = candidate(0..seeds, EPISODES, pool);
             tally.covers(&format!("{pool:?} difference, {seeds} seeds"), 97.0, |noise| {
                 let (sizes, by_seed) = (sizes(noise), draws(seeds, 0.2, normal, noise));
                 let by_episode = draws(EPISODES, 1.0, normal, noise);
@@ -237,7 +239,8 @@ fn aggregates_across_envs() {
 
 #[test]
 fn nothing_is_established_without_evidence() {
-    let (mut learner, mut baseline) = (entrant(0..3, 5, Pool::Mean), entrant(0..1, 5, Pool::Mean));
+    let (mut learner, mut baseline) =
+        (candidate(0..3, 5, Pool::Mean), candidate(0..1, 5, Pool::Mean));
     for policy in [&mut learner, &mut baseline] {
         fill(policy, |_, episode| Measure::of(0.1 * episode as f64 + 0.7));
     }
@@ -250,7 +253,7 @@ fn nothing_is_established_without_evidence() {
     assert_eq!(Estimate::of(&baseline, "m").ci, None);
     assert_eq!(Difference::of(&learner, &baseline, "m").unwrap().ci, None);
 
-    let once = entrant(0..1, 1, Pool::Mean);
+    let once = candidate(0..1, 1, Pool::Mean);
     assert_eq!(Difference::of(&once, &once, "m").unwrap().ci, None);
     baseline.config = json!({ "env": { "load": 2 } });
     assert_eq!(Difference::of(&learner, &baseline, "m"), None);

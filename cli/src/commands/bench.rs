@@ -9,7 +9,7 @@ use rlgrid_study::{Bench as Study, BenchManifest};
 
 use crate::interrupt;
 use crate::options::{self, Globals, Settings};
-use crate::study::{self, Bars, ExamFlags};
+use crate::study::{self, Bars, EvaluationFlags};
 
 const SEEDS: u64 = 3;
 
@@ -46,7 +46,7 @@ pub(crate) struct Bench {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    exam: ExamFlags,
+    exam: EvaluationFlags,
     #[command(flatten)]
     settings: Settings,
 }

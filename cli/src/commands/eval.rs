@@ -10,7 +10,7 @@ use rlgrid_core::{Error, Registry, Result, Review, Split, require};
 use rlgrid_harness::internal::RunFolder;
 use rlgrid_harness::{Player, Request};
 use rlgrid_report::Report;
-use rlgrid_study::lineup::{Lineup, Role};
+use rlgrid_study::evaluation::{Evaluation, Role};
 use rlgrid_study::sweep::{Search, Space};
 use rlgrid_study::{Exam, Results};
 use serde_json::json;
@@ -18,7 +18,7 @@ use serde_json::json;
 use self::subject::Subject;
 use crate::options::{self, Globals, Settings};
 use crate::output;
-use crate::study::{self, Bars, ExamFlags};
+use crate::study::{self, Bars, EvaluationFlags};
 
 /// How many combinations of shifted settings one evaluation plays.
 const MAX_SHIFTS: usize = 200;
@@ -55,7 +55,7 @@ pub(crate) struct Eval {
     #[arg(long)]
     no_review: bool,
     #[command(flatten)]
-    exam: ExamFlags,
+    exam: EvaluationFlags,
     #[command(flatten)]
     settings: Settings,
 }
@@ -107,9 +107,9 @@ impl Eval {
         if globals.json {
             output::json(&report.json())?;
         } else if subject.is_bench() || !self.vary.is_empty() {
-            output::line(report.headline(study::terminal()).trim_end())?;
+            output::line(report.headline(output::terminal()).trim_end())?;
         } else {
-            output::line(report.every_metric(study::terminal()).trim_end())?;
+            output::line(report.every_metric(output::terminal()).trim_end())?;
         }
         if let Some(out) = &self.out {
             report.save(out)?;
@@ -127,10 +127,10 @@ impl Eval {
         first: Player,
         exam: Exam,
     ) -> Result<Results> {
-        let mut lineup = Lineup::new(registry, exam);
+        let mut evaluation = Evaluation::new(registry, exam);
         if self.vary.is_empty() {
             subject.enter(
-                &mut lineup,
+                &mut evaluation,
                 registry,
                 request,
                 Some(first),
@@ -159,9 +159,9 @@ impl Eval {
                     shifted = shifted.set(&format!("{key}={value}"))?;
                     role.shift.insert(key.clone(), rlgrid_study::ranking::typed(value));
                 }
-                subject.enter(&mut lineup, registry, &shifted, None, &role, request)?;
+                subject.enter(&mut evaluation, registry, &shifted, None, &role, request)?;
             }
         }
-        lineup.play(&Bars(&AtomicBool::new(false)))?.ok_or_else(Error::interrupted)
+        evaluation.play(&Bars(&AtomicBool::new(false)))?.ok_or_else(Error::interrupted)
     }
 }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand};
 use rlgrid_core::{EnvEntry, ObserverEntry, Result, RewardEntry, require};
-use rlgrid_plugin_templates::{Language, Part, Project};
+use rlgrid_plugin_templates::{Kind, Language, Project};
 use serde_json::json;
 
 use crate::options::Globals;
@@ -40,37 +40,20 @@ struct New {
     kind: Kind,
     /// What it is written in
     #[arg(long, default_value = "rust")]
-    language: Source,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Kind {
-    Env,
-    Reward,
-    Observer,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Source {
-    Rust,
-    C,
+    language: Language,
 }
 
 impl Plugin {
     pub fn run(self, globals: &Globals) -> Result<()> {
         let Action::New(New { name, kind, language }) = self.action;
         let built_in = crate::registry()?;
-        let (part, taken) = match kind {
-            Kind::Env => (Part::Env, built_in.get::<EnvEntry>(&name).is_ok()),
-            Kind::Reward => (Part::Reward, built_in.get::<RewardEntry>(&name).is_ok()),
-            Kind::Observer => (Part::Observer, built_in.get::<ObserverEntry>(&name).is_ok()),
+        let taken = match kind {
+            Kind::Env => built_in.get::<EnvEntry>(&name).is_ok(),
+            Kind::Reward => built_in.get::<RewardEntry>(&name).is_ok(),
+            Kind::Observer => built_in.get::<ObserverEntry>(&name).is_ok(),
         };
         require!(!taken, "`{name}` is built in, so a plugin cannot use that name");
-        let language = match language {
-            Source::Rust => Language::Rust,
-            Source::C => Language::C,
-        };
-        let project = Project::new(&name, part, language)?;
+        let project = Project::new(&name, kind, language)?;
         project.write(Path::new(&name))?;
         let commands = project.commands();
         if globals.json {

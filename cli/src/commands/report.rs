@@ -8,11 +8,11 @@ use rlgrid_core::{Error, Result, require};
 use rlgrid_harness::internal::RunFolder;
 use rlgrid_harness::{Player, Request};
 use rlgrid_report::Selection;
-use rlgrid_study::lineup::Lineup;
+use rlgrid_study::evaluation::Evaluation;
 use rlgrid_study::{Exam, Results};
 
 use crate::options::Globals;
-use crate::study::{self, Bars, ExamFlags};
+use crate::study::{self, Bars, EvaluationFlags};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,7 +47,7 @@ pub(crate) struct Report {
     #[arg(long, value_name = "METRIC,METRIC", value_parser = two_metrics)]
     front: Option<[String; 2]>,
     #[command(flatten)]
-    exam: ExamFlags,
+    exam: EvaluationFlags,
 }
 
 fn two_metrics(text: &str) -> Result<[String; 2], &'static str> {
@@ -102,14 +102,14 @@ impl Report {
                 source.join("best.toml").display()
             ),
         };
-        for entrant in results.entrants.iter().filter(|entrant| entrant.review.is_none()) {
-            let (_, split, episodes, _) = entrant.contest();
+        for candidate in results.candidates.iter().filter(|candidate| candidate.review.is_none()) {
+            let (_, split, episodes, _) = candidate.episode_set();
             let mut asked = Exam::default();
             asked.split = split;
             let asked = self.exam.over(asked);
             require!(
-                entrant.baseline
-                    || asked.lookahead.is_none_or(|wanted| entrant.config["lookahead"] == wanted),
+                candidate.baseline
+                    || asked.lookahead.is_none_or(|wanted| candidate.config["lookahead"] == wanted),
                 "--lookahead cannot change the saved results in {place}; {advice}"
             );
             require!(
@@ -122,7 +122,7 @@ impl Report {
             );
         }
         if let Some(wanted) = self.exam.exam().baselines {
-            let played = || results.entrants.iter().filter(|e| e.baseline).map(|e| &e.policy);
+            let played = || results.candidates.iter().filter(|e| e.baseline).map(|e| &e.policy);
             require!(
                 played().all(|name| wanted.contains(name))
                     && wanted.iter().all(|name| played().any(|p| p == name)),
@@ -135,12 +135,14 @@ impl Report {
     fn play(&self, runs: &[&Path], globals: &Globals) -> Result<Results> {
         let registry = globals.registry(&Request::new())?;
 
-        let mut lineup = Lineup::new(&registry, self.exam.exam());
+        let mut evaluation = Evaluation::new(&registry, self.exam.exam());
         for run in runs {
             let player = Player::load(&registry, run, &Request::new())?;
-            lineup.add_baselines(player.blueprint())?;
-            lineup.add_learned(player, run)?;
+            evaluation.add_baselines(player.blueprint())?;
+            evaluation.add_learned(player, run)?;
         }
-        lineup.play(&Bars(&AtomicBool::new(false)))?.ok_or_else(|| Error::failure("it was stopped"))
+        evaluation
+            .play(&Bars(&AtomicBool::new(false)))?
+            .ok_or_else(|| Error::failure("it was stopped"))
     }
 }

@@ -98,7 +98,7 @@ impl Sweep {
             return match study.status() {
                 status if globals.json => output::json(&status.json()),
                 status => {
-                    output::line(rlgrid_report::status_text(&status, study::terminal()).trim_end())
+                    output::line(rlgrid_report::status_text(&status, output::terminal()).trim_end())
                 }
             };
         }

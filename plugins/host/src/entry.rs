@@ -16,7 +16,7 @@ use crate::settings::{self, Given};
 
 /// The most numbers that a plugin may describe for one buffer, so that a slip in its description is
 /// an error and not an allocation that kills the process.
-pub(crate) const LONGEST_BUFFER: usize = 1 << 24;
+pub(crate) const MAX_BUFFER_LEN: usize = 1 << 24;
 
 /// Copies a table that begins with its size. What an older plugin did not know becomes zero, and
 /// what a newer one added is left out.

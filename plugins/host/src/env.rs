@@ -10,7 +10,7 @@ use rlgrid_plugin_sdk::abi::{self, Status, This};
 use serde_json::Value;
 
 use crate::call::{Scope, Source, tick};
-use crate::entry::{Factory, Instance, LONGEST_BUFFER, required};
+use crate::entry::{Factory, Instance, MAX_BUFFER_LEN, required};
 use crate::reply;
 
 pub(crate) fn register(registry: &mut Registry, factory: Factory, table: abi::Env) -> Result<()> {
@@ -29,12 +29,12 @@ pub(crate) fn register(registry: &mut Registry, factory: Factory, table: abi::En
 
 fn check_lengths(spec: &EnvSpec) -> Result<()> {
     fn fits(mut lengths: impl Iterator<Item = usize>) -> bool {
-        lengths.try_fold(LONGEST_BUFFER, usize::checked_sub).is_some()
+        lengths.try_fold(MAX_BUFFER_LEN, usize::checked_sub).is_some()
     }
     require!(
         fits(spec.schema.signals().map(|(signal, _)| signal.width()))
             && fits(spec.actions.branches().iter().copied()),
-        "it describes more than {LONGEST_BUFFER} signal elements or action choices"
+        "it describes more than {MAX_BUFFER_LEN} signal elements or action choices"
     );
     Ok(())
 }

@@ -50,8 +50,7 @@ impl LibraryFile {
         );
         file.read_to_end(&mut bytes).map_err(unreadable)?;
         require!(!is_cut_short(&bytes), "the library is cut short; copy or build it again");
-        let sha256 = Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-        Ok(Self { path, sha256 })
+        Ok(Self { path, sha256: hex::encode(Sha256::digest(&bytes)) })
     }
 }
 

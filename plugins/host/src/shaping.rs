@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::call::Source;
-use crate::entry::{Factory, Instance, LONGEST_BUFFER, required};
+use crate::entry::{Factory, Instance, MAX_BUFFER_LEN, required};
 
 pub(crate) fn register_observer(
     registry: &mut Registry,
@@ -66,7 +66,7 @@ impl Shape {
         let fill =
             |bounds: Vec<Option<f32>>, null| bounds.iter().map(|b| b.unwrap_or(null)).collect();
         match self {
-            Self { len: Some(len @ ..=LONGEST_BUFFER), low: None, high: None, .. } => {
+            Self { len: Some(len @ ..=MAX_BUFFER_LEN), low: None, high: None, .. } => {
                 Ok(Space::unbounded(len))
             }
             Self { len: None, low: Some(low), high: Some(high), .. } => Ok(Space::Box {
@@ -74,7 +74,7 @@ impl Shape {
                 high: fill(high, f32::INFINITY),
             }),
             _ => Err(Error::input(format!(
-                "its description needs either a `len` up to {LONGEST_BUFFER}, or `low` and `high`"
+                "its description needs either a `len` up to {MAX_BUFFER_LEN}, or `low` and `high`"
             ))),
         }
     }

@@ -1,6 +1,6 @@
 //! A grid reward that prices the datacenters' emissions.
 
-use rlgrid_plugin_sdk::{Result, Reward, Signal, Signals, Tick, Wiring, require};
+use rlgrid_plugin_sdk::{Result, Reward, Signal, Signals, Tick, Wiring};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     /// The grid's carbon intensity in kg/kWh, period by period, repeating. The default is made up.
+    #[schemars(length(min = 1))]
     intensity: Vec<f64>,
     /// The length of a period, in seconds.
+    #[schemars(extend("exclusiveMinimum" = 0))]
     period: f64,
     /// Charged for each kg emitted.
     carbon: f64,
@@ -37,8 +39,6 @@ pub struct Carbon {
 
 impl Carbon {
     pub fn new(settings: Settings, wiring: &mut Wiring) -> Result<Self> {
-        require!(!settings.intensity.is_empty(), "`reward.intensity` needs at least one value");
-        require!(settings.period > 0.0, "`reward.period` must be above 0");
         Ok(Self {
             settings,
             site_kw: wiring.signal("site_kw")?,

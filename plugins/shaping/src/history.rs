@@ -1,19 +1,16 @@
 //! An observer for any env, which gives a policy a short memory.
 
-use rlgrid_plugin_sdk::{
-    Observer, Result, Signal, Signals, Snapshot, Space, Tick, Wiring, require,
-};
+use rlgrid_plugin_sdk::{Observer, Result, Signal, Signals, Snapshot, Space, Tick, Wiring};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-const MOST_FRAMES: usize = 256;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     /// The signals in a frame; all of the env's if empty.
     signals: Vec<String>,
-    /// How many frames to show, oldest first, from 1 to 256. A reset fills them with the first.
+    /// How many frames to show, oldest first. A reset fills them with the first.
+    #[schemars(range(min = 1, max = 256))]
     frames: usize,
 }
 
@@ -31,7 +28,6 @@ pub struct History {
 
 impl History {
     pub fn new(Settings { mut signals, frames }: Settings, wiring: &mut Wiring) -> Result<Self> {
-        require!((1..=MOST_FRAMES).contains(&frames), "`obs.frames` must be 1 to {MOST_FRAMES}");
         if signals.is_empty() {
             signals.extend(wiring.spec().schema.signals().map(|(_, info)| info.name.clone()));
         }

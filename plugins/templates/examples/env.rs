@@ -16,8 +16,10 @@ export_plugin!(register);
 #[serde(deny_unknown_fields)]
 struct Settings {
     /// The share of the tank that the pump fills in a step.
+    #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pump: f64,
     /// The steps in an episode.
+    #[schemars(range(min = 1))]
     steps: u32,
 }
 
@@ -54,8 +56,6 @@ struct Tank {
 
 impl Tank {
     fn new(settings: Settings) -> Result<Self> {
-        require!(settings.pump > 0.0 && settings.pump <= 1.0, "`env.pump` must be in (0, 1]");
-        require!(settings.steps > 0, "`env.steps` must be at least 1");
         // Signals with these two names reach the policy with no observer or reward of your own.
         let mut schema = Schema::new();
         let observation = schema.add(SignalInfo::scalar("observation").about("-1 empty, 1 full"));

@@ -14,7 +14,7 @@ use rlgrid_tables::__private as tables;
 
 /// What the templates call themselves.
 const PLACEHOLDER: &str = "my-plugin";
-const LONGEST_NAME: usize = 64;
+const MAX_NAME_LEN: usize = 64;
 /// Names that Cargo or the compiler would stumble over.
 const RESERVED: [&str; 11] = [
     "alloc",
@@ -34,10 +34,9 @@ const SDK_MANIFEST: &str = include_str!("../manifests/sdk.toml");
 const TABLES_MANIFEST: &str = include_str!("../manifests/tables.toml");
 
 /// What a new plugin adds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[doc(hidden)]
-pub enum Part {
+pub enum Kind {
     /// A simulator.
     Env,
     /// A reward.
@@ -47,8 +46,7 @@ pub enum Part {
 }
 
 /// What a new plugin is written in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[doc(hidden)]
 pub enum Language {
     /// A Cargo crate.
@@ -62,23 +60,23 @@ pub enum Language {
 #[doc(hidden)]
 pub struct Project {
     name: String,
-    part: Part,
+    kind: Kind,
     language: Language,
 }
 
 impl Project {
     /// A plugin whose package and only entry are both called `name`.
-    pub fn new(name: &str, part: Part, language: Language) -> Result<Self> {
+    pub fn new(name: &str, kind: Kind, language: Language) -> Result<Self> {
         require!(
-            name.len() <= LONGEST_NAME
+            name.len() <= MAX_NAME_LEN
                 && name.starts_with(|c: char| c.is_ascii_lowercase())
                 && name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_')),
             "`{name}` cannot name a plugin: use a small letter, then up to {} small letters, \
              digits, `-` or `_`",
-            LONGEST_NAME - 1
+            MAX_NAME_LEN - 1
         );
         require!(!RESERVED.contains(&name), "`{name}` cannot name a plugin: Rust has a use for it");
-        Ok(Self { name: name.to_owned(), part, language })
+        Ok(Self { name: name.to_owned(), kind, language })
     }
 
     /// The library that its build makes, relative to its folder.
@@ -93,10 +91,10 @@ impl Project {
     /// The commands, run in its folder, that build, check and train it.
     pub fn commands(&self) -> [String; 3] {
         let (name, library) = (&self.name, self.library());
-        let task = match self.part {
-            Part::Env => format!("--env {name}"),
-            Part::Reward => format!("--env cartpole --reward {name}"),
-            Part::Observer => format!("--env cartpole --obs {name}"),
+        let task = match self.kind {
+            Kind::Env => format!("--env {name}"),
+            Kind::Reward => format!("--env cartpole --reward {name}"),
+            Kind::Observer => format!("--env cartpole --obs {name}"),
         };
         let build = match self.language {
             Language::Rust => "cargo build --release".to_owned(),
@@ -123,10 +121,10 @@ impl Project {
     }
 
     fn files(&self) -> Vec<(PathBuf, Vec<u8>)> {
-        let (rust, c) = match self.part {
-            Part::Env => (include_str!("../examples/env.rs"), include_str!("../c/env.c")),
-            Part::Reward => (include_str!("../examples/reward.rs"), include_str!("../c/reward.c")),
-            Part::Observer => {
+        let (rust, c) = match self.kind {
+            Kind::Env => (include_str!("../examples/env.rs"), include_str!("../c/env.c")),
+            Kind::Reward => (include_str!("../examples/reward.rs"), include_str!("../c/reward.c")),
+            Kind::Observer => {
                 (include_str!("../examples/observer.rs"), include_str!("../c/observer.c"))
             }
         };

@@ -106,7 +106,7 @@ fn describe(settings: &Settings, schema: Schema) -> Result<EnvSpec> {
         Metric::new("battery_left", Better::Neither)
             .label("Battery left")
             .unit("steps")
-            .about("At the end")
+            .about("The steps that the battery would last at the end of the episode")
             .detail(),
     ];
     let script =

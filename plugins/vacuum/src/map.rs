@@ -11,7 +11,7 @@ use crate::grid::{Cell, DIRTY, Floor, REACH, SIDE};
 use crate::routes::Distances;
 
 const FILE_LIMIT_MIB: u64 = 1;
-const MOST_ROBOTS: usize = 4;
+const MAX_ROBOTS: usize = 4;
 /// The player starts further than this from every other robot.
 const START_CLEARANCE: i32 = 5;
 
@@ -111,18 +111,18 @@ pub fn may_start(cell: Cell, chargers: &[Cell], robots: &[Cell]) -> bool {
         && cell.clearance(robots.iter().copied()) > START_CLEARANCE
 }
 
-/// Scatters as many sites as it can, up to [`MOST_ROBOTS`]; a tight map takes several tries.
+/// Scatters as many sites as it can, up to [`MAX_ROBOTS`]; a tight map takes several tries.
 fn spread_robots(floor_cells: &[Cell]) -> Vec<Cell> {
     let mut stream = random::stream(floor_cells.len() as u64, "robot sites", 0);
     let mut best = Vec::new();
     for _ in 0..200 {
         let (mut free, mut sites) = (floor_cells.to_vec(), Vec::new());
-        while sites.len() < MOST_ROBOTS && !free.is_empty() {
+        while sites.len() < MAX_ROBOTS && !free.is_empty() {
             let site = free[stream.random_range(0..free.len())];
             free.retain(|cell| cell.distance(site) > 2 * REACH);
             sites.push(site);
         }
-        if sites.len() == MOST_ROBOTS {
+        if sites.len() == MAX_ROBOTS {
             return sites;
         }
         best = std::cmp::max_by_key(sites, best, Vec::len);

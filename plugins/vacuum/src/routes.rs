@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::grid::{Cell, DIRTY, Floor, Grid, SIDE};
 
-const MOST_CELLS: usize = (SIDE * SIDE) as usize;
+const MAX_CELLS: usize = (SIDE * SIDE) as usize;
 
 /// The number of moves from each cell to the nearest of some goals.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ impl Distances {
         let Self { moves, queue } = self;
         moves.fill(u16::MAX);
         queue.clear();
-        queue.reserve(MOST_CELLS);
+        queue.reserve(MAX_CELLS);
         queue.extend(goals);
         queue.iter().for_each(|&goal| moves[goal] = 0);
         let mut next = 0;
@@ -84,7 +84,7 @@ impl DirtSearch {
     pub fn nearest(&mut self, floor: &Floor, start: Cell) -> Lead {
         let Self { leads, queue } = self;
         queue.drain(..).for_each(|cell| leads[cell] = Lead::NONE);
-        queue.reserve(MOST_CELLS);
+        queue.reserve(MAX_CELLS);
         queue.push(start);
         leads[start].moves = 0;
         let (mut best, mut next) = (Lead::NONE, 0);

@@ -3,38 +3,46 @@
 use std::fmt::Debug;
 use std::path::Path;
 
-use rlgrid_plugin_sdk::{Error, FilePath, Result, require};
+use rlgrid_plugin_sdk::{Error, FilePath, Result, require, settings};
 use rlgrid_tables::Text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const FILE_LIMIT_MIB: u64 = 1;
-const MOST_MAPS: usize = 1000;
+const MAX_MAPS: usize = 1000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     /// A TOML file whose `[env_conf]` table gives any of the next six settings.
     pub conf: Option<FilePath>,
-    /// The generated maps to train on, from 1 to 10.
+    /// The numbers of the generated maps to train on.
+    #[schemars(length(min = 1, max = MAX_MAPS), inner(range(min = 1, max = 10)))]
     pub map: Vec<i64>,
-    /// Whether each training episode draws its map, rather than taking the next.
+    /// Whether each training episode draws its map at random, or takes the next in the list.
     pub map_random: bool,
-    /// How many other robots there are, from 1 to 4.
+    /// How many other robots there are.
+    #[schemars(range(min = 1, max = 4))]
     pub robot_count: i64,
-    /// How many chargers there are, from 1 to 4.
+    /// How many chargers there are.
+    #[schemars(range(min = 1, max = 4))]
     pub charger_count: i64,
-    /// The steps in an episode, from 1 to 2000.
+    /// How many steps an episode lasts.
+    #[schemars(range(min = 1, max = 2000))]
     pub max_step: i64,
-    /// The steps that a full battery lasts, from 100 to 999.
+    /// How many steps a full battery lasts.
+    #[schemars(range(min = 100, max = 999))]
     pub battery_max: i64,
     /// Whether to mask blocked moves. The competition's mask allows everything.
     pub true_mask: bool,
     /// Text maps to train on, in place of the generated ones.
+    #[schemars(length(max = MAX_MAPS))]
     pub map_files: Vec<FilePath>,
     /// Text maps to validate on; by default `map_files`, or else generated maps 16 to 20.
+    #[schemars(length(max = MAX_MAPS))]
     pub validation_map_files: Vec<FilePath>,
     /// Text maps to test on; by default `map_files`, or else generated maps 11 to 15.
+    #[schemars(length(max = MAX_MAPS))]
     pub test_map_files: Vec<FilePath>,
 }
 
@@ -74,9 +82,8 @@ struct EnvConf {
 }
 
 impl Settings {
-    /// The settings with those of `conf` filled in, and all of them checked.
+    /// The settings with those of `conf` filled in.
     pub fn resolved(mut self) -> Result<Self> {
-        self.check("env")?;
         if let Some(path) = self.conf.clone() {
             let text = Text::read_at_most(&path, FILE_LIMIT_MIB)?;
             self.adopt(text.as_str()).map_err(|error| error.context(Path::display(&path)))?;
@@ -93,30 +100,7 @@ impl Settings {
         take("charger_count", file.charger_count, &mut self.charger_count, default.charger_count)?;
         take("max_step", file.max_step, &mut self.max_step, default.max_step)?;
         take("battery_max", file.battery_max, &mut self.battery_max, default.battery_max)?;
-        self.check("env_conf")
-    }
-
-    fn check(&self, table: &str) -> Result<()> {
-        let scalars = [
-            ("robot_count", self.robot_count, 1, 4),
-            ("charger_count", self.charger_count, 1, 4),
-            ("max_step", self.max_step, 1, 2000),
-            ("battery_max", self.battery_max, 100, 999),
-        ];
-        let maps = self.map.iter().map(|&number| ("map", number, 1, 10));
-        for (key, value, low, high) in maps.chain(scalars) {
-            require!(
-                (low..=high).contains(&value),
-                "`{table}.{key}` must be from {low} to {high}, not {value}"
-            );
-        }
-        require!(!self.map.is_empty(), "`{table}.map` must list at least one map from 1 to 10");
-        let files = [&self.map_files, &self.validation_map_files, &self.test_map_files];
-        require!(
-            files.iter().all(|files| files.len() <= MOST_MAPS) && self.map.len() <= MOST_MAPS,
-            "a list of maps may hold at most {MOST_MAPS}"
-        );
-        Ok(())
+        settings::check("env_conf", self)
     }
 }
 

@@ -316,8 +316,8 @@ fn env_conf_is_read_and_checked() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("train.toml");
     for (line, complaint) in [
-        ("map = [1, 11]", "`env_conf.map` must be from 1 to 10, not 11"),
-        ("map = []", "`env_conf.map` must list"),
+        ("map = [1, 11]", "`env_conf.map[1]` must be from 1 to 10, not 11"),
+        ("map = []", "`env_conf.map` lists 0"),
         ("robot_count = 0", "`env_conf.robot_count` must be from 1 to 4, not 0"),
         ("charger_count = 5", "`env_conf.charger_count` must be from 1 to 4"),
         ("max_step = -1", "`env_conf.max_step` must be from 1 to 2000"),

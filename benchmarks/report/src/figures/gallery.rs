@@ -12,14 +12,14 @@ pub type Gallery = Vec<(&'static str, Vec<Figure>)>;
 
 pub fn of(comparison: &Comparison) -> Gallery {
     let mut plots: Vec<&Plot> = Vec::new();
-    for plot in comparison.contenders.iter().rev().flat_map(|c| &c.entrant.plots) {
+    for plot in comparison.rows.iter().rev().flat_map(|c| &c.candidate.plots) {
         if plots.iter().all(|known| known.name != plot.name) {
             plots.push(plot);
         }
     }
     let declares = |is: fn(&Kind) -> bool| plots.iter().any(|plot| is(&plot.figure));
     let mut fallbacks = Vec::new();
-    if !declares(|kind| matches!(kind, Kind::Bars(_))) && comparison.contenders.len() > 1 {
+    if !declares(|kind| matches!(kind, Kind::Bars(_))) && comparison.rows.len() > 1 {
         let headline = comparison.headline().map(|metric| metric.name.clone()).collect();
         fallbacks.push(Plot::new("metrics", "Headline metrics", Kind::Bars(headline)));
     }

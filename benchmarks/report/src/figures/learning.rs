@@ -7,7 +7,7 @@ use rlgrid_study::results::{Curve, VALIDATION};
 use rlgrid_study::stats::{mean, sorted};
 
 use super::{Figure, axis_label, declared_axes, series_label};
-use crate::comparison::{Comparison, Contender, RETURN};
+use crate::comparison::{Comparison, PolicyRow, RETURN};
 use crate::labels;
 
 const STEPS: &str = "training step";
@@ -39,7 +39,7 @@ pub fn curves(comparison: &Comparison, detailed: bool) -> Vec<Figure> {
     let overview = Figure::of_panels("learning", "Learning curves", &caption(comparison), panels);
 
     let terms = [Panel::new("sum over an episode", vec![Series::new("reward/*")])];
-    let has_terms = detailed && learners.iter().any(|learner| learner.entrant.terms.len() > 1);
+    let has_terms = detailed && learners.iter().any(|learner| learner.candidate.terms.len() > 1);
     let terms = has_terms
         .then(|| dashboard(comparison, ("learning-terms", "Reward terms in training"), &terms));
     overview.into_iter().chain(terms.flatten()).collect()
@@ -78,10 +78,10 @@ fn caption(comparison: &Comparison) -> String {
 }
 
 /// The columns of the log that a series stands for, with their names in the legend.
-fn columns(comparison: &Comparison, learner: &Contender, series: &Series) -> Vec<(String, String)> {
+fn columns(comparison: &Comparison, learner: &PolicyRow, series: &Series) -> Vec<(String, String)> {
     let column = match series.source.as_str() {
         "reward/*" => {
-            let terms = learner.entrant.terms.iter();
+            let terms = learner.candidate.terms.iter();
             return terms.map(|term| (format!("reward/{term}"), labels::words(term))).collect();
         }
         "reward/" => RETURN,
@@ -97,13 +97,13 @@ fn columns(comparison: &Comparison, learner: &Contender, series: &Series) -> Vec
 
 /// A band and a line, at the steps of the most detailed seed.
 fn over_seeds(
-    learner: &Contender,
+    learner: &PolicyRow,
     column: &str,
     label: &str,
     style: usize,
     cumulative: bool,
 ) -> Vec<Mark> {
-    let trainings = learner.entrant.trials.iter().filter_map(|trial| trial.training.as_ref());
+    let trainings = learner.candidate.trials.iter().filter_map(|trial| trial.training.as_ref());
     let mut curves: Vec<Curve> =
         trainings.filter_map(|t| t.curves.get(column)).filter(|c| !c.is_empty()).cloned().collect();
     if cumulative {

@@ -5,32 +5,32 @@ use rlgrid_core::Period;
 use rlgrid_core::plot::{Panel, Plot, Series};
 use rlgrid_study::results::extend_distinct;
 
-use super::behaviour::{showcase_caption, showcased};
+use super::behaviour::{example_caption, with_examples};
 use super::{Figure, View, declared_axes, series_label};
-use crate::comparison::{Comparison, Contender};
+use crate::comparison::{Comparison, PolicyRow};
 use crate::table::{Cell, Table};
 use crate::text::Digits;
 
 const SEEN: &str = "seen in training";
 
 /// The periods of one kind in the episode that the plots show.
-fn of<'a>(contender: &Contender<'a>, kind: &str) -> Vec<&'a Period> {
-    let periods = contender.entrant.showcased().into_iter().flat_map(|record| &record.periods);
+fn of<'a>(row: &PolicyRow<'a>, kind: &str) -> Vec<&'a Period> {
+    let periods = row.candidate.example_record().into_iter().flat_map(|record| &record.periods);
     periods.filter(|period| period.kind == kind).collect()
 }
 
 /// The kinds into which the episode is really divided, in the env's order.
-pub fn kinds<'a>(contender: &Contender<'a>) -> Vec<&'a str> {
-    let periods = contender.entrant.showcased().into_iter().flat_map(|record| &record.periods);
+pub fn kinds<'a>(row: &PolicyRow<'a>) -> Vec<&'a str> {
+    let periods = row.candidate.example_record().into_iter().flat_map(|record| &record.periods);
     let mut kinds = Vec::new();
     extend_distinct(&mut kinds, periods.map(|period| period.kind.as_str()));
-    kinds.retain(|kind| of(contender, kind).len() > 1);
+    kinds.retain(|kind| of(row, kind).len() > 1);
     kinds
 }
 
 /// The headline metrics that the periods have, with a row for each period.
-pub fn table(comparison: &Comparison, contender: &Contender, kind: &str) -> Table {
-    let periods = of(contender, kind);
+pub fn table(comparison: &Comparison, row: &PolicyRow, kind: &str) -> Table {
+    let periods = of(row, kind);
     let name = |period: &&Period| {
         let aside = if period.seen_in_training { "seen" } else { "" }.to_owned();
         vec![Cell { aside, ..Cell::text(&period.label) }]
@@ -51,8 +51,8 @@ pub fn table(comparison: &Comparison, contender: &Contender, kind: &str) -> Tabl
 }
 
 /// What `seen` means in the [`table`], if it is there.
-pub fn key(contender: &Contender, kind: &str) -> Option<String> {
-    let any = of(contender, kind).iter().any(|period| period.seen_in_training);
+pub fn key(row: &PolicyRow, kind: &str) -> Option<String> {
+    let any = of(row, kind).iter().any(|period| period.seen_in_training);
     any.then(|| "seen: some of its data is also used in training or validation".to_owned())
 }
 
@@ -62,9 +62,9 @@ pub fn figure(
     kind: &str,
     panels: &[Panel],
 ) -> Option<Figure> {
-    let divided = showcased(comparison).filter(|contender| of(contender, kind).len() > 1);
-    let charts = divided.map(|contender| {
-        let periods = of(contender, kind);
+    let divided = with_examples(comparison).filter(|row| of(row, kind).len() > 1);
+    let charts = divided.map(|row| {
+        let periods = of(row, kind);
         let line = |(style, series): (usize, &Series)| {
             let mut sum = 0.0;
             let points = periods.iter().enumerate().map(|(at, period)| {
@@ -88,10 +88,10 @@ pub fn figure(
                 .marks(seen.iter().map(|&span| Mark::span(if at == 0 { SEEN } else { "" }, span)))
                 .marks(panel.series.iter().enumerate().flat_map(line))
         });
-        let chart = Chart::new(format!("{}: {}", plot.title, contender.label))
-            .header([contender.label.clone()])
+        let chart = Chart::new(format!("{}: {}", plot.title, row.label))
+            .header([row.label.clone()])
             .panels(axes);
-        (contender.label.clone(), View::Chart(chart))
+        (row.label.clone(), View::Chart(chart))
     });
-    Figure::new(&plot.name, &plot.title, &showcase_caption(comparison), charts.collect())
+    Figure::new(&plot.name, &plot.title, &example_caption(comparison), charts.collect())
 }

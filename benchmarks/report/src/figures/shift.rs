@@ -2,12 +2,12 @@
 
 use rlgrid_chart::{Axes, Mark, Priority};
 use rlgrid_core::Metric;
-use rlgrid_study::config::show;
+use rlgrid_harness::internal::show;
 use rlgrid_study::results::extend_distinct;
 
 use super::sweep::spans_widely;
 use super::{Figure, axis_label};
-use crate::comparison::{Comparison, Contender, RETURN};
+use crate::comparison::{Comparison, PolicyRow, RETURN};
 use crate::labels;
 
 /// A figure for each env that was tested under shifts.
@@ -41,10 +41,10 @@ fn figure(mut tests: Vec<&Comparison>) -> Option<Figure> {
     let values = |test: &&Comparison| test.shift.values().map(show).collect::<Vec<_>>().join(", ");
 
     let all = || tests.iter().flat_map(|test| test.serious());
-    let mut policies: Vec<&Contender> = Vec::new();
-    for contender in all() {
-        if policies.iter().all(|known| known.label != contender.label) {
-            policies.push(contender);
+    let mut policies: Vec<&PolicyRow> = Vec::new();
+    for row in all() {
+        if policies.iter().all(|known| known.label != row.label) {
+            policies.push(row);
         }
     }
     let panel = |metric: &Metric| {
@@ -74,7 +74,7 @@ fn figure(mut tests: Vec<&Comparison>) -> Option<Figure> {
             false => axes.x_names(tests.iter().map(values).collect()),
         }
     };
-    let share_reward = all().all(|c| labels::share_reward(c.entrant, first.contenders[0].entrant));
+    let share_reward = all().all(|c| labels::share_reward(c.candidate, first.rows[0].candidate));
     let panels = first.headline().filter(|metric| share_reward || metric.name != RETURN).map(panel);
     let caption = "The same policies under changed settings. Bands are 95% intervals over seeds.";
     Figure::of_panels("shift", &format!("Results against {keys}"), caption, panels.collect())

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use rlgrid_core::{Error, Result, Split, require, settings};
 use rlgrid_harness::RunConfig;
-use rlgrid_harness::internal::{RunFolder, read_table, write_table};
+use rlgrid_harness::internal::{RunFolder, hash_text, read_table, write_table};
 use serde::{Deserialize, Serialize};
 
-use crate::config::sha256;
 use crate::text::file_stem;
 use crate::{Exam, Results};
 
@@ -53,7 +52,7 @@ impl Arm {
         let own = match &self.name {
             // Names that differ only in what a file's name cannot hold still get a folder each.
             Some(name) if file_stem(name) != name.to_lowercase() => {
-                format!("{}-{:.6}", file_stem(name), sha256(name))
+                format!("{}-{:.6}", file_stem(name), hash_text(name))
             }
             name => file_stem(name.as_deref().unwrap_or(self.settings.algo.name())),
         };
@@ -130,10 +129,12 @@ impl Manifest {
             }
         }
         let mut exam = Exam::default();
-        if let Ok(Results { entrants, .. }) = Results::read(&folder.join(Results::FILE))
-            && let Some((_, split, episodes, _)) = entrants.first().map(|first| first.contest())
+        if let Ok(Results { candidates, .. }) = Results::read(&folder.join(Results::FILE))
+            && let Some((_, split, episodes, _)) =
+                candidates.first().map(|first| first.episode_set())
         {
-            let is_uniform = entrants.iter().all(|entrant| entrant.contest().2 == episodes);
+            let is_uniform =
+                candidates.iter().all(|candidate| candidate.episode_set().2 == episodes);
             (exam.split, exam.episodes) = (split, is_uniform.then_some(episodes as u64));
         }
         Ok((!arms.is_empty()).then(|| Self::new(arms, seeds, &exam, Vec::new())))

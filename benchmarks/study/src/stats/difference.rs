@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::interval::{Variance, around, crossed_margin};
 use super::{mean, pseudovalues};
-use crate::results::Entrant;
+use crate::results::Candidate;
 
 /// A difference below this share of the scores is rounding.
 const ROUNDING: f64 = 1e-12;
@@ -24,21 +24,22 @@ pub struct Difference {
 
 impl Difference {
     /// `policy` minus `other`. It is `None` unless they played the same episodes and both have the metric.
-    pub fn of(policy: &Entrant, other: &Entrant, metric: &str) -> Option<Self> {
+    pub fn of(policy: &Candidate, other: &Candidate, metric: &str) -> Option<Self> {
         let ((declared, ours), (alike, theirs)) =
             (policy.measures(metric)?, other.measures(metric)?);
         if !policy.shares_env(other) || declared.pool != alike.pool {
             return None;
         }
-        let scored = |entrant: &Entrant, trials: Vec<Vec<Measure>>| {
-            let mut trials: Vec<_> = entrant.trials.iter().map(|t| t.seed()).zip(trials).collect();
+        let scored = |candidate: &Candidate, trials: Vec<Vec<Measure>>| {
+            let mut trials: Vec<_> =
+                candidate.trials.iter().map(|t| t.seed()).zip(trials).collect();
             trials.retain(|trial| declared.pool.over(trial.1.iter().copied()).is_finite());
             trials.sort_by_key(|trial| trial.0);
             trials.into_iter().unzip::<_, _, Vec<_>, Vec<_>>()
         };
         let ((our_seeds, ours), (their_seeds, theirs)) =
             (scored(policy, ours), scored(other, theirs));
-        let [a, b] = [policy, other].map(|entrant| mean(&entrant.scores(metric)));
+        let [a, b] = [policy, other].map(|candidate| mean(&candidate.scores(metric)));
         let center = if (a - b).abs() <= ROUNDING * a.abs() { 0.0 } else { a - b };
         if !center.is_finite() {
             return Some(Self::default());

@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use rlgrid_core::{Better, Error, Metric, Registry, Result, Split, require};
-use rlgrid_harness::internal::{FolderLock, Identity, Inputs, write_table};
+use rlgrid_harness::internal::{FolderLock, Identity, Inputs, hash_text, write_table};
 use rlgrid_harness::{Player, Request, RunConfig};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::space::Space;
-use super::{MOST_RUNS, Search};
-use crate::config::sha256;
+use super::{MAX_RUNS, Search};
 use crate::files::{self, Format};
 use crate::results::{Origin, extend_distinct};
 use crate::text::file_stem;
@@ -147,8 +146,8 @@ impl Manifest {
 
 fn check_size(trials: usize, seeds: u64) -> Result<()> {
     require!(
-        (1..=MOST_RUNS as u64).contains(&seeds.saturating_mul(trials as u64)),
-        "a sweep has from 1 to {MOST_RUNS} runs, not {trials} trials × {seeds} seeds"
+        (1..=MAX_RUNS as u64).contains(&seeds.saturating_mul(trials as u64)),
+        "a sweep has from 1 to {MAX_RUNS} runs, not {trials} trials × {seeds} seeds"
     );
     Ok(())
 }
@@ -223,7 +222,7 @@ impl Draft {
         let Manifest { env, policy, seeds, episodes, .. } = &self.0;
         let trials: Vec<String> = self.1.iter().map(|trial| trial.identity.sha256()).collect();
         let identity = json!([policy, trials, seeds[0], episodes]).to_string();
-        format!("sweep-{}-{:.8}", file_stem(env), sha256(&identity))
+        format!("sweep-{}-{:.8}", file_stem(env), hash_text(&identity))
     }
 
     /// If the folder holds a sweep, this one may only add trials and seeds to it.

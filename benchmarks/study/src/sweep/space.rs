@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use rlgrid_core::random::{self, RngExt};
 use rlgrid_core::{Error, Result, require};
 
-use super::{MOST_RUNS, Search};
+use super::{MAX_RUNS, Search};
 
 /// How many points of a grid may be looked through for those with the right sums.
-const MOST_SIFTED: usize = 10_000_000;
+const MAX_SIFTED: usize = 10_000_000;
 /// Random search gives up after this many draws for each trial wanted.
 const DRAWS_PER_SAMPLE: u64 = 1000;
 
@@ -57,8 +57,8 @@ impl Space {
             dimensions.push(new);
         }
         require!(
-            search.samples.is_none_or(|samples| (1..=MOST_RUNS as u64).contains(&samples)),
-            "the number of samples must be from 1 to {MOST_RUNS}"
+            search.samples.is_none_or(|samples| (1..=MAX_RUNS as u64).contains(&samples)),
+            "the number of samples must be from 1 to {MAX_RUNS}"
         );
         let sum =
             |text| Sum::parse(text, &dimensions).map_err(|e| e.context(format!("--sum {text}")));
@@ -82,11 +82,11 @@ impl Space {
         let lists: Vec<&[String]> = self.dimensions.iter().map(Dimension::listed).collect();
         let too_many = || {
             Error::input(format!(
-                "the grid is past the limit of {MOST_RUNS} runs; vary less, or draw from it with --samples"
+                "the grid is past the limit of {MAX_RUNS} runs; vary less, or draw from it with --samples"
             ))
         };
         let size = lists.iter().try_fold(1, |size: usize, list| size.checked_mul(list.len()));
-        let size = size.filter(|&size| size <= MOST_SIFTED).ok_or_else(too_many)?;
+        let size = size.filter(|&size| size <= MAX_SIFTED).ok_or_else(too_many)?;
         let (mut points, mut point) = (Vec::new(), vec![""; lists.len()]);
         for mut rest in 0..size {
             for (value, list) in point.iter_mut().zip(&lists).rev() {
@@ -95,7 +95,7 @@ impl Space {
             if self.sums.iter().all(|sum| sum.holds(&point)) {
                 points.push(point.iter().map(ToString::to_string).collect());
             }
-            if points.len() > MOST_RUNS {
+            if points.len() > MAX_RUNS {
                 return Err(too_many());
             }
         }
@@ -206,7 +206,7 @@ fn rounded(value: f64, fineness: f64) -> f64 {
 fn stepped(low: f64, high: f64, step: f64) -> Result<Vec<String>> {
     require!(low <= high && step > 0.0, "the range must rise, by a step above 0");
     let steps = ((high - low) / step + 1e-9).floor();
-    require!(steps < MOST_RUNS as f64, "it has more than {MOST_RUNS} values");
+    require!(steps < MAX_RUNS as f64, "it has more than {MAX_RUNS} values");
     let value = |at| rounded(low + f64::from(at) * step, step * 1e-6).to_string();
     Ok((0..=steps as u32).map(value).collect())
 }

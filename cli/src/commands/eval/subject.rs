@@ -5,7 +5,7 @@ use std::path::Path;
 use rlgrid_core::{Error, Registry, Result, require};
 use rlgrid_harness::internal::RunFolder;
 use rlgrid_harness::{Player, Request, SavedPolicy};
-use rlgrid_study::lineup::{Lineup, Role};
+use rlgrid_study::evaluation::{Evaluation, Role};
 use rlgrid_study::sweep::Sweep;
 use rlgrid_study::{BenchManifest, Exam};
 use serde_json::json;
@@ -65,7 +65,7 @@ impl<'a> Subject<'a> {
     /// The first player may be at hand already.
     pub fn enter(
         &self,
-        lineup: &mut Lineup,
+        evaluation: &mut Evaluation,
         registry: &Registry,
         changes: &Request,
         mut first: Option<Player>,
@@ -78,18 +78,18 @@ impl<'a> Subject<'a> {
                 let player = first.map_or_else(|| self.first(registry, changes), Ok)?;
                 let home =
                     if is_shifted { self.first(registry, unshifted)? } else { player.clone() };
-                lineup.add_baselines_once(player.blueprint(), role, Some(home.blueprint()))?;
+                evaluation.add_baselines_once(player.blueprint(), role, Some(home.blueprint()))?;
                 match player.source() {
-                    Some(_) => lineup.add_learned_as(player, Path::new(name), role),
-                    None => lineup.add_baseline(player, role, Some(home.blueprint())),
+                    Some(_) => evaluation.add_learned_as(player, Path::new(name), role),
+                    None => evaluation.add_baseline(player, role, Some(home.blueprint())),
                 }
             }
             Self::Bench(runs, _) => runs.iter().try_for_each(|(arm, run)| {
                 let player = first.take().map_or_else(|| load(registry, run, changes), Ok)?;
                 let home =
                     if is_shifted { load(registry, run, unshifted)? } else { player.clone() };
-                lineup.add_baselines_once(player.blueprint(), role, Some(home.blueprint()))?;
-                lineup.add_learned_as(
+                evaluation.add_baselines_once(player.blueprint(), role, Some(home.blueprint()))?;
+                evaluation.add_learned_as(
                     player,
                     run.path(),
                     &Role { arm: arm.clone(), ..role.clone() },

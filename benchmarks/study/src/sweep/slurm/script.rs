@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use rlgrid_core::{Error, Result, require};
 
 use super::{RunId, SlurmOptions, client, home};
-use crate::config::sha256;
 use crate::files;
 use crate::text::{file_stem, shell_word};
+use rlgrid_harness::internal::hash_text;
 
 /// An option's name for `sbatch`, and its value if it takes one.
 type Directive = (String, Option<String>);
@@ -37,7 +37,7 @@ impl Scripts {
         let folder = std::path::absolute(folder).map_err(|error| Error::reading(folder, error))?;
         let name = file_stem(&folder.file_name().unwrap_or_default().to_string_lossy());
         let folder = text(folder.as_os_str())?;
-        let job_name = format!("rlg-{name:.40}-{:.6}", sha256(folder));
+        let job_name = format!("rlg-{name:.40}-{:.6}", hash_text(folder));
         let logs = format!("{}/slurm/logs", folder.replace('%', "%%"));
 
         let own = [("job-name", &*job_name), ("ntasks", "1"), ("open-mode", "append")];

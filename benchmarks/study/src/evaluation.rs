@@ -1,29 +1,26 @@
 //! Plays policies on the same held-out episodes, and keeps what a report needs.
 
-mod candidate;
 mod curves;
+mod example;
+mod pending;
 mod repeats;
-mod showcase;
 
 use std::collections::HashMap;
 use std::path::Path;
 
 use rayon::prelude::*;
 use rlgrid_core::{Baseline, Blueprint, Error, ErrorKind, Registry, Result, Split, require};
-use rlgrid_harness::internal::{Identity, Played, RunFolder, overlap};
+use rlgrid_harness::internal::{Identity, Played, RunFolder, check_episodes, overlap, show};
 use rlgrid_harness::{Plan, Player, SavedPolicy};
 
-use self::candidate::Candidate;
-pub use self::candidate::Role;
-use crate::config::show;
-use crate::results::{Entrant, Tuning};
+use self::pending::Pending;
+pub use self::pending::Role;
+use crate::results::{Candidate, Tuning};
 use crate::stats::mean;
 use crate::text::count;
 use crate::{Failure, Monitor, Results, tuning};
 
-const MAX_EPISODES: u64 = 100_000;
-
-/// What the policies of a study are put through.
+/// How the policies of a study are evaluated.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 #[doc(alias = "evaluation settings")]
@@ -59,10 +56,7 @@ impl Exam {
     /// Refuses what would otherwise fail only after the training.
     #[doc(hidden)]
     pub fn check<'a>(&self, tasks: impl IntoIterator<Item = &'a Blueprint>) -> Result<()> {
-        require!(
-            self.episodes.is_none_or(|episodes| (1..=MAX_EPISODES).contains(&episodes)),
-            "the number of episodes must be from 1 to {MAX_EPISODES}"
-        );
+        self.episodes.into_iter().try_for_each(check_episodes)?;
         let mut known = Vec::new();
         for task in tasks {
             require!(
@@ -79,20 +73,19 @@ impl Exam {
     }
 }
 
-/// Policies that are about to take an [`Exam`].
-pub struct Lineup<'a> {
+/// Policies that are about to play the same episodes.
+pub struct Evaluation<'a> {
     registry: &'a Registry,
     exam: Exam,
-    candidates: Vec<Candidate>,
-    /// The candidates that may need tuning, by position, each with the task to tune it on.
+    queue: Vec<Pending>,
+    /// The baselines that may need tuning, by position, each with the task to tune it on.
     untuned: Vec<(usize, Blueprint)>,
     pub failures: Vec<Failure>,
 }
 
-impl<'a> Lineup<'a> {
-    /// A lineup with nobody in it.
+impl<'a> Evaluation<'a> {
     pub fn new(registry: &'a Registry, exam: Exam) -> Self {
-        Self { registry, exam, candidates: Vec::new(), untuned: Vec::new(), failures: Vec::new() }
+        Self { registry, exam, queue: Vec::new(), untuned: Vec::new(), failures: Vec::new() }
     }
 
     /// Adds the exam's baselines on this task.
@@ -109,8 +102,8 @@ impl<'a> Lineup<'a> {
         unshifted: Option<&Blueprint>,
     ) -> Result<()> {
         let env = Some(Identity::of_task(self.registry, task)?.env_sha256(task));
-        let plays_it = |e: &Entrant| e.baseline && e.env_sha256 == env && e.shift == role.shift;
-        if self.candidates.iter().any(|candidate| plays_it(&candidate.entrant)) {
+        let plays_it = |e: &Candidate| e.baseline && e.env_sha256 == env && e.shift == role.shift;
+        if self.queue.iter().any(|pending| plays_it(&pending.candidate)) {
             return Ok(());
         }
         self.add_exam_baselines(task, role, unshifted.unwrap_or(task))
@@ -138,15 +131,15 @@ impl<'a> Lineup<'a> {
         role: &Role,
         tune_on: Option<&Blueprint>,
     ) -> Result<()> {
-        let candidate = Candidate::baseline(self.registry, player, role, self.exam.split)?;
-        let new = &candidate.entrant;
-        let is_twin = |old: &Entrant| {
+        let pending = Pending::baseline(self.registry, player, role, self.exam.split)?;
+        let new = &pending.candidate;
+        let is_twin = |old: &Candidate| {
             let same = |section: &str| old.config[section] == new.config[section];
             old.role() == new.role() && old.shares_env(new) && same("env") && same("reward")
         };
-        if !self.candidates.iter().any(|old| is_twin(&old.entrant)) {
-            self.untuned.extend(tune_on.map(|task| (self.candidates.len(), task.clone())));
-            self.candidates.push(candidate);
+        if !self.queue.iter().any(|old| is_twin(&old.candidate)) {
+            self.untuned.extend(tune_on.map(|task| (self.queue.len(), task.clone())));
+            self.queue.push(pending);
         }
         Ok(())
     }
@@ -157,17 +150,16 @@ impl<'a> Lineup<'a> {
     }
 
     pub fn add_learned_as(&mut self, player: Player, source: &Path, role: &Role) -> Result<()> {
-        self.candidates.push(Candidate::learned(self.registry, player, source, role, &self.exam)?);
+        self.queue.push(Pending::learned(self.registry, player, source, role, &self.exam)?);
         Ok(())
     }
 
     pub(crate) fn add_run(&mut self, plan: &Plan, run: &RunFolder, role: &Role) -> Result<()> {
         let player = Player::learned(plan, SavedPolicy::load(run.path())?)?;
-        let mut candidate =
-            Candidate::learned(self.registry, player, run.path(), role, &self.exam)?;
+        let mut pending = Pending::learned(self.registry, player, run.path(), role, &self.exam)?;
         // The study has held the run to this identity, even if the run itself stores no hashes.
-        candidate.entrant.trained_sha256 = Some(plan.identity()?.sha256());
-        self.candidates.push(candidate);
+        pending.candidate.trained_sha256 = Some(plan.identity()?.sha256());
+        self.queue.push(pending);
         Ok(())
     }
 
@@ -182,15 +174,15 @@ impl<'a> Lineup<'a> {
     }
 
     fn results(mut self, monitor: &dyn Monitor) -> Result<Results> {
-        self.exam.check(self.candidates.iter().map(|candidate| candidate.player.blueprint()))?;
+        self.exam.check(self.queue.iter().map(|pending| pending.player.blueprint()))?;
         self.tune_baselines(monitor)?;
-        let episodes: Vec<u64> = self.candidates.iter().map(|c| self.episodes(c)).collect();
+        let episodes: Vec<u64> = self.queue.iter().map(|c| self.episodes(c)).collect();
         let split = self.exam.split;
         let counted = monitor.counting(&format!("{split} episodes"), episodes.iter().sum());
-        let play = |(candidate, &episodes): (&Candidate, &u64)| {
-            candidate.player.play(split, episodes, monitor.stop(), &counted)
+        let play = |(pending, &episodes): (&Pending, &u64)| {
+            pending.player.play(split, episodes, monitor.stop(), &counted)
         };
-        let outcomes: Vec<_> = self.candidates.par_iter().zip(&episodes).map(play).collect();
+        let outcomes: Vec<_> = self.queue.par_iter().zip(&episodes).map(play).collect();
         if monitor.stopped() {
             return Err(Error::interrupted());
         }
@@ -200,25 +192,25 @@ impl<'a> Lineup<'a> {
 
         let repeats = self.repeats(&outcomes);
         let mut results = Results::of_this_process();
-        // The candidate that each entrant starts with plays for its plots.
+        // Each candidate's first seed plays for its plots.
         let mut firsts = Vec::new();
-        for (candidate, outcome) in self.candidates.iter().zip(outcomes) {
-            match outcome.and_then(|played| without_repeats(candidate, played, &repeats)) {
-                Ok(entrant) => results.add(entrant),
-                Err(error) => self.failures.push(Failure::new(candidate.title(), &error)),
+        for (pending, outcome) in self.queue.iter().zip(outcomes) {
+            match outcome.and_then(|played| without_repeats(pending, played, &repeats)) {
+                Ok(candidate) => results.add(candidate),
+                Err(error) => self.failures.push(Failure::new(pending.title(), &error)),
             }
-            firsts.resize(results.entrants.len(), candidate);
+            firsts.resize(results.candidates.len(), pending);
         }
         results.failures = self.failures;
         if self.exam.plots {
             let shown: Vec<u64> =
-                results.entrants.iter().map(|e| most_telling(&results, e)).collect();
-            results.entrants.par_iter_mut().zip(firsts).zip(shown).for_each(
-                |((entrant, first), at)| {
-                    let episode = entrant.trials[0].episodes[at as usize].episode;
-                    match showcase::record(self.registry, &first.player, episode, monitor.stop()) {
-                        Ok(showcase) => {
-                            entrant.showcase = crate::results::Showcase { episode: at, ..showcase }
+                results.candidates.iter().map(|e| most_contrasting_episode(&results, e)).collect();
+            results.candidates.par_iter_mut().zip(firsts).zip(shown).for_each(
+                |((candidate, first), at)| {
+                    let episode = candidate.trials[0].episodes[at as usize].episode;
+                    match example::record(self.registry, &first.player, episode, monitor.stop()) {
+                        Ok(example) => {
+                            candidate.example = crate::results::Example { episode: at, ..example }
                         }
                         Err(error) if error.kind() == ErrorKind::Interrupted => {}
                         Err(error) => tracing::warn!("{} has no plots: {error}", first.title()),
@@ -231,25 +223,25 @@ impl<'a> Lineup<'a> {
 
     fn tune_baselines(&mut self, monitor: &dyn Monitor) -> Result<()> {
         let allows =
-            |c: &Candidate| c.player.source().is_some_and(|(plan, _)| plan.config().in_sample);
-        let allowed = self.exam.in_sample || self.candidates.iter().any(allows);
+            |c: &Pending| c.player.source().is_some_and(|(plan, _)| plan.config().in_sample);
+        let allowed = self.exam.in_sample || self.queue.iter().any(allows);
         let mut tunings: HashMap<String, Tuning> = HashMap::new();
         for (at, task) in std::mem::take(&mut self.untuned) {
-            let Candidate { player, entrant } = &mut self.candidates[at];
-            let (env, name) = (&task.spec().env, entrant.policy.clone());
+            let Pending { player, candidate } = &mut self.queue[at];
+            let (env, name) = (&task.spec().env, candidate.policy.clone());
             let Some(baseline) = env.baselines.iter().find(|baseline| baseline.name == name) else {
                 continue;
             };
             let Some(baseline) = tuning::wanted(self.registry, &task, baseline)? else { continue };
             let leak = if self.exam.split == Split::Test { overlap(env)? } else { None };
             if let Some(reason) = leak.as_deref().map(|reason| reason.trim_end_matches('.')) {
-                entrant.in_sample = allowed;
+                candidate.in_sample = allowed;
                 let verdict = if allowed {
                     "is in-sample"
                 } else {
                     "keeps its defaults, since tuning would see the test"
                 };
-                entrant.qualifiers.push(format!("{name} {verdict}: {reason}."));
+                candidate.qualifiers.push(format!("{name} {verdict}: {reason}."));
                 if !allowed {
                     continue;
                 }
@@ -271,17 +263,17 @@ impl<'a> Lineup<'a> {
                 tunings.insert(key.clone(), tuning);
             }
             let tuned = tuning::apply(self.registry, player.blueprint(), &tunings[&key].settings)?;
-            entrant.config = Identity::of_task(self.registry, &tuned)?.settings();
-            (*player, entrant.tuning) =
+            candidate.config = Identity::of_task(self.registry, &tuned)?.settings();
+            (*player, candidate.tuning) =
                 (Player::baseline(&tuned, &name)?, Some(tunings[&key].clone()));
         }
         Ok(())
     }
 
     /// The first policy on an env decides for all, so that they play the same episodes.
-    fn episodes(&self, candidate: &Candidate) -> u64 {
-        let first = self.candidates.iter().find(|c| c.entrant.env == candidate.entrant.env);
-        let env = &first.unwrap_or(candidate).player.blueprint().spec().env;
+    fn episodes(&self, pending: &Pending) -> u64 {
+        let first = self.queue.iter().find(|c| c.candidate.env == pending.candidate.env);
+        let env = &first.unwrap_or(pending).player.blueprint().spec().env;
         self.exam.episodes.unwrap_or(env.episodes(self.exam.split))
     }
 
@@ -289,11 +281,11 @@ impl<'a> Lineup<'a> {
     /// `random` may play a repeat differently.
     fn repeats(&self, outcomes: &[Result<Vec<Played>>]) -> Repeats {
         let mut all = Repeats::new();
-        for (Candidate { player, entrant }, outcome) in self.candidates.iter().zip(outcomes) {
-            let (Ok(played), false) = (outcome, is_random(entrant)) else { continue };
+        for (Pending { player, candidate }, outcome) in self.queue.iter().zip(outcomes) {
+            let (Ok(played), false) = (outcome, is_random(candidate)) else { continue };
             let portions = &player.blueprint().spec().env.portions;
             let found = repeats::find(played, portions.iter().any(|p| p.split == self.exam.split));
-            let shared = all.entry(entrant.env_sha256.clone()).or_insert_with(|| found.clone());
+            let shared = all.entry(candidate.env_sha256.clone()).or_insert_with(|| found.clone());
             shared.iter_mut().zip(found).for_each(|(shared, found)| *shared &= found);
         }
         all
@@ -302,33 +294,29 @@ impl<'a> Lineup<'a> {
 
 type Repeats = HashMap<Option<String>, Vec<bool>>;
 
-fn without_repeats(
-    candidate: &Candidate,
-    played: Vec<Played>,
-    repeats: &Repeats,
-) -> Result<Entrant> {
-    let (asked, repeats) = (played.len(), repeats.get(&candidate.entrant.env_sha256));
+fn without_repeats(pending: &Pending, played: Vec<Played>, repeats: &Repeats) -> Result<Candidate> {
+    let (asked, repeats) = (played.len(), repeats.get(&pending.candidate.env_sha256));
     let is_new = |at: usize| !repeats.is_some_and(|repeats| repeats[at]);
     let distinct = played.into_iter().enumerate().filter(|(at, _)| is_new(*at));
-    let mut entrant = candidate.entrant(distinct.map(|(_, played)| played.record).collect())?;
-    let kept = entrant.contest().2;
+    let mut candidate = pending.candidate(distinct.map(|(_, played)| played.record).collect())?;
+    let kept = candidate.episode_set().2;
     if kept < asked {
-        entrant.qualifiers.push(format!(
+        candidate.qualifiers.push(format!(
             "Of {asked} episodes, {} only repeated an earlier one. Repeats add no evidence, and are left out.",
             asked - kept
         ));
     }
-    Ok(entrant)
+    Ok(candidate)
 }
 
-fn is_random(entrant: &Entrant) -> bool {
-    entrant.baseline && entrant.policy == Baseline::RANDOM
+fn is_random(candidate: &Candidate) -> bool {
+    candidate.baseline && candidate.policy == Baseline::RANDOM
 }
 
-/// The episode in which the returns of an entrant and its rivals lie furthest apart.
-fn most_telling(results: &Results, entrant: &Entrant) -> u64 {
+/// The episode in which the returns of a candidate and its rivals lie furthest apart.
+fn most_contrasting_episode(results: &Results, candidate: &Candidate) -> u64 {
     let mut rivals: Vec<_> =
-        results.entrants.iter().filter(|e| e.contest() == entrant.contest()).collect();
+        results.candidates.iter().filter(|e| e.episode_set() == candidate.episode_set()).collect();
     if rivals.len() > 2 {
         rivals.retain(|rival| !is_random(rival));
     }
@@ -339,6 +327,8 @@ fn most_telling(results: &Results, entrant: &Entrant) -> u64 {
         values.iter().map(|value| (value - center).abs()).sum::<f64>()
     };
     // Of equals, `max_by` takes the last.
-    (0..entrant.contest().2).rev().max_by(|&a, &b| spread(a).total_cmp(&spread(b))).unwrap_or(0)
-        as u64
+    (0..candidate.episode_set().2)
+        .rev()
+        .max_by(|&a, &b| spread(a).total_cmp(&spread(b)))
+        .unwrap_or(0) as u64
 }

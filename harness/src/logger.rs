@@ -13,9 +13,9 @@ use crate::tensorboard::{EventFile, LastStep};
 const WINDOW: usize = 100;
 const STEP_COLUMN: &str = "time/total_timesteps";
 
-/// How far the journal had come at a checkpoint.
+/// How far the logger had come at a checkpoint.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Mark {
+pub(crate) struct LoggerState {
     extents: Option<Extents>,
     episodes: u64,
     recent: VecDeque<EpisodeRecord>,
@@ -29,14 +29,14 @@ struct Extents {
     events: Option<LastStep>,
 }
 
-impl Mark {
+impl LoggerState {
     /// For a branch, whose files start empty.
     pub fn forget_files(&mut self) {
         self.extents = None;
     }
 }
 
-pub(crate) struct Journal {
+pub(crate) struct Logger {
     folder: RunFolder,
     episode_log: CsvLog,
     progress_log: CsvLog,
@@ -48,11 +48,16 @@ pub(crate) struct Journal {
     recent: VecDeque<EpisodeRecord>,
 }
 
-impl Journal {
-    pub fn open(folder: &RunFolder, task: &TaskSpec, mark: Mark, steps: u64) -> Result<Self> {
+impl Logger {
+    pub fn open(
+        folder: &RunFolder,
+        task: &TaskSpec,
+        state: LoggerState,
+        steps: u64,
+    ) -> Result<Self> {
         let metrics = || task.metrics.iter().map(|metric| metric.name.clone());
         let terms = || task.terms.iter().map(|term| format!("reward/{term}"));
-        let mut extents = mark.extents.unwrap_or_else(|| {
+        let mut extents = state.extents.unwrap_or_else(|| {
             let leading = ["step", "episode", "scenario", "ending", "decisions"].map(str::to_owned);
             Extents {
                 episodes: Extent::empty(
@@ -88,8 +93,8 @@ impl Journal {
                 extents.events.unwrap_or(LastStep::after(steps)),
             )?,
             running: running.chain(terms().map(|name| (name, Pool::Mean))).collect(),
-            episodes: mark.episodes,
-            recent: mark.recent,
+            episodes: state.episodes,
+            recent: state.recent,
         })
     }
 
@@ -176,14 +181,18 @@ impl Journal {
     }
 
     /// Puts everything on disk, so that a checkpoint never accounts for rows that were lost.
-    pub fn mark(&mut self) -> Result<Mark> {
+    pub fn state(&mut self) -> Result<LoggerState> {
         let extents = Extents {
             episodes: self.episode_log.sync()?,
             progress: self.progress_log.sync()?,
             validation: self.validation_log.as_mut().map(CsvLog::sync).transpose()?,
             events: Some(self.events.sync()?),
         };
-        Ok(Mark { extents: Some(extents), episodes: self.episodes, recent: self.recent.clone() })
+        Ok(LoggerState {
+            extents: Some(extents),
+            episodes: self.episodes,
+            recent: self.recent.clone(),
+        })
     }
 }
 

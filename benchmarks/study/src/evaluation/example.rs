@@ -10,11 +10,11 @@ use rlgrid_core::{
 };
 use rlgrid_harness::Player;
 
-use crate::results::{Curve, Showcase, curve};
+use crate::results::{Curve, Example, curve};
 use crate::thin::thin;
 
 /// A vector with more elements than this is drawn as its least, mean and greatest.
-const MOST_LINES: usize = 24;
+const MAX_LINES: usize = 24;
 
 /// A plot that names something unknown is left out with a warning, so that no result is lost to it.
 pub fn record(
@@ -22,8 +22,8 @@ pub fn record(
     player: &Player,
     episode: Episode,
     stop: &AtomicBool,
-) -> Result<Showcase> {
-    let mut showcase = Showcase::default();
+) -> Result<Example> {
+    let mut example = Example::default();
     let player = player.clone().with_all_signals();
     let spec = player.blueprint().spec();
     let mut game = player.game(episode)?;
@@ -33,7 +33,7 @@ pub fn record(
         let prepared = match &plot.figure {
             Figure::Trace(trace) => Recorder::new(spec, trace).map(|r| traces.push((name, r))),
             Figure::RewardMap(map) => reward_map(registry, player.blueprint(), game.task(), map)
-                .map(|cells| drop(showcase.reward_maps.insert(name, cells))),
+                .map(|cells| drop(example.reward_maps.insert(name, cells))),
             Figure::Picture { tick } => {
                 pictures.push((name, *tick));
                 Ok(())
@@ -45,13 +45,13 @@ pub fn record(
         }
     }
     if traces.is_empty() && pictures.is_empty() {
-        return Ok(showcase);
+        return Ok(example);
     }
 
     let mut photograph = |task: &Task, now: Option<u64>| {
         for (name, _) in pictures.extract_if(.., |picture| now.is_none() || picture.1 == now) {
             match task.render() {
-                Ok(svg) => showcase.pictures.extend(svg.map(|svg| (name, svg))),
+                Ok(svg) => example.pictures.extend(svg.map(|svg| (name, svg))),
                 Err(error) => tracing::warn!("the plot `{name}` is left out: {error}"),
             }
         }
@@ -69,8 +69,8 @@ pub fn record(
         }
     }
     photograph(game.task(), None);
-    showcase.traces.extend(traces.into_iter().map(|(name, recorder)| (name, recorder.finish())));
-    Ok(showcase)
+    example.traces.extend(traces.into_iter().map(|(name, recorder)| (name, recorder.finish())));
+    Ok(example)
 }
 
 struct Recorder {
@@ -155,7 +155,7 @@ fn probes(spec: &TaskSpec, series: &Series) -> Result<Vec<Probe>> {
         probe(label, at..at + 1, Reduce::Sum)
     };
     Ok(match reduce {
-        Reduce::Each if elements.len() <= MOST_LINES => elements.enumerate().map(element).collect(),
+        Reduce::Each if elements.len() <= MAX_LINES => elements.enumerate().map(element).collect(),
         Reduce::Each => [(Reduce::Min, "least"), (Reduce::Mean, "mean"), (Reduce::Max, "greatest")]
             .map(|(reduce, word)| probe(format!("{name}, {word}"), elements.clone(), reduce))
             .into(),

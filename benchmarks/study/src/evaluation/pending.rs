@@ -4,13 +4,13 @@ use std::path::Path;
 
 use rlgrid_core::{EpisodeRecord, Registry, Result, Split, require};
 use rlgrid_harness::internal::{
-    Identity, RunFolder, RunState, differences, is_within, refuse_in_sample,
+    Identity, RunFolder, RunState, differences, is_within, normalised, refuse_in_sample,
 };
 use rlgrid_harness::{Player, SavedPolicy};
 use serde_json::{Map, Value};
 
 use super::{Exam, curves};
-use crate::results::{Entrant, Training, Trial};
+use crate::results::{Candidate, Training, Trial};
 
 /// What sets a policy apart within its study.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,13 +22,13 @@ pub struct Role {
     pub shift: Map<String, Value>,
 }
 
-pub(super) struct Candidate {
+pub(super) struct Pending {
     pub player: Player,
     /// Its one trial has no episodes yet.
-    pub entrant: Entrant,
+    pub candidate: Candidate,
 }
 
-impl Candidate {
+impl Pending {
     pub fn baseline(
         registry: &Registry,
         player: Player,
@@ -36,12 +36,12 @@ impl Candidate {
         split: Split,
     ) -> Result<Self> {
         let identity = Identity::of_task(registry, player.blueprint())?;
-        let mut candidate = Self::new(player, &identity, role, split, None);
-        let task = candidate.player.blueprint();
+        let mut pending = Self::new(player, &identity, role, split, None);
+        let task = pending.player.blueprint();
         let declared =
-            task.spec().env.baselines.iter().find(|b| b.name == candidate.entrant.policy);
-        candidate.entrant.description = declared.map(|b| b.description.clone()).unwrap_or_default();
-        Ok(candidate)
+            task.spec().env.baselines.iter().find(|b| b.name == pending.candidate.policy);
+        pending.candidate.description = declared.map(|b| b.description.clone()).unwrap_or_default();
+        Ok(pending)
     }
 
     /// The policy was loaded from the policy file, checkpoint or run at `source`.
@@ -114,18 +114,17 @@ impl Candidate {
             ));
         }
 
-        let mut candidate = Self::new(player.clone(), now, &role, exam.split, Some(training));
-        let entrant = &mut candidate.entrant;
-        entrant.qualifiers.extend(qualifiers);
-        (entrant.config, entrant.trained_sha256) =
-            (crate::config::normalised(&config), Some(then.sha256()));
-        (entrant.in_sample, entrant.limits) = (leak.is_some(), plan.limits());
+        let mut pending = Self::new(player.clone(), now, &role, exam.split, Some(training));
+        let candidate = &mut pending.candidate;
+        candidate.qualifiers.extend(qualifiers);
+        (candidate.config, candidate.trained_sha256) = (normalised(&config), Some(then.sha256()));
+        (candidate.in_sample, candidate.limits) = (leak.is_some(), plan.limits());
         let mut trained_on = then.hashes();
-        trained_on.retain(|name, hash| entrant.inputs.get(name) != Some(hash));
-        entrant.inputs.extend(
+        trained_on.retain(|name, hash| candidate.inputs.get(name) != Some(hash));
+        candidate.inputs.extend(
             trained_on.into_iter().map(|(name, hash)| (format!("{name}, in training"), hash)),
         );
-        Ok(candidate)
+        Ok(pending)
     }
 
     fn new(
@@ -140,7 +139,7 @@ impl Candidate {
             let handicaps = blueprint.handicaps().join(" and ");
             format!("Only learners face {handicaps}: the baselines read the simulator directly.")
         });
-        let entrant = Entrant {
+        let candidate = Candidate {
             env: blueprint.config().env.name().to_owned(),
             policy: player.name().to_owned(),
             baseline: training.is_none(),
@@ -164,30 +163,30 @@ impl Candidate {
             notes: task.env.notes.clone(),
             warnings: task.env.warnings.clone(),
             trials: vec![Trial { episodes: Vec::new(), training }],
-            showcase: Default::default(),
+            example: Default::default(),
         };
-        Self { player, entrant }
+        Self { player, candidate }
     }
 
     pub fn title(&self) -> String {
-        let Entrant { policy, arm, env, trials, .. } = &self.entrant;
+        let Candidate { policy, arm, env, trials, .. } = &self.candidate;
         let seed = trials[0].seed().map(|seed| format!(", seed {seed}"));
         format!("{} on {env}{}", arm.as_ref().unwrap_or(policy), seed.unwrap_or_default())
     }
 
     /// Its result, once it has played these episodes.
-    pub fn entrant(&self, episodes: Vec<EpisodeRecord>) -> Result<Entrant> {
+    pub fn candidate(&self, episodes: Vec<EpisodeRecord>) -> Result<Candidate> {
         require!(!episodes.is_empty(), "{} played no episode", self.title());
-        let mut entrant = self.entrant.clone();
+        let mut candidate = self.candidate.clone();
         if episodes.iter().any(|record| record.cut) {
-            entrant.qualifiers.push(format!(
+            candidate.qualifiers.push(format!(
                 "Episodes of {} had not ended after {} ticks, and were cut there (`max_episode_ticks`).",
-                entrant.arm.as_ref().unwrap_or(&entrant.policy),
+                candidate.arm.as_ref().unwrap_or(&candidate.policy),
                 self.player.blueprint().spec().env.max_episode_ticks
             ));
         }
-        entrant.trials[0].episodes = episodes;
-        Ok(entrant)
+        candidate.trials[0].episodes = episodes;
+        Ok(candidate)
     }
 }
 
