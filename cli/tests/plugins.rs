@@ -2,7 +2,6 @@
 
 mod common;
 
-use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::process::Command;
 
 use common::Sandbox;
@@ -12,14 +11,11 @@ const PPO: &str = "--algo ppo --set algo.n_envs=2 --set algo.n_steps=32 --set al
     --set algo.n_epochs=1 --set algo.hidden=[16] --threads 1";
 const FIXTURES: &str = "of plugin `rlgrid-plugin-fixtures`";
 
-/// A sandbox that holds these plugins of ours as `NAME.so`. Cargo builds them beside this test,
-/// because they are dev-dependencies.
+/// A sandbox that holds these plugins of ours as `NAME.so`.
 fn sandbox_with(plugins: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
     for name in plugins {
-        let library = format!("{DLL_PREFIX}rlgrid_plugin_{name}{DLL_SUFFIX}");
-        let built = std::env::current_exe().unwrap().with_file_name(library);
-        std::fs::copy(built, sandbox.path(format!("{name}.so"))).unwrap();
+        std::fs::copy(common::built_plugin(name), sandbox.path(format!("{name}.so"))).unwrap();
     }
     sandbox
 }

@@ -178,9 +178,7 @@ fn a_sweep_past_the_submission_limit_trains_each_run_once() {
 #[test]
 fn a_task_keeps_its_plugins_without_the_environment() {
     let site = Site::new();
-    let library = ["rlgrid_plugin_fixtures", std::env::consts::DLL_SUFFIX].concat();
-    let library = std::env::current_exe().unwrap().with_file_name(format!("lib{library}"));
-    std::os::unix::fs::symlink(library, site.0.path("own.so")).unwrap();
+    std::os::unix::fs::symlink(common::built_plugin("fixtures"), site.0.path("own.so")).unwrap();
     let sweep = SWEEP.replace("cartpole", "counter");
     site.json(&format!("LIMIT=2 RLG_PLUGIN_PATH=own.so {sweep} --slurm"));
     site.0.write("queue", "");

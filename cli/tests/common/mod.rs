@@ -2,20 +2,36 @@
 
 #![allow(dead_code, reason = "each test file uses its own part")]
 
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use serde_json::Value;
 
-pub struct Sandbox(tempfile::TempDir);
+/// The library of one of our plugins. Cargo builds them beside the tests, as dev-dependencies.
+pub fn built_plugin(name: &str) -> PathBuf {
+    let library = format!("{DLL_PREFIX}rlgrid_plugin_{name}{DLL_SUFFIX}");
+    std::env::current_exe().unwrap().with_file_name(library)
+}
+
+pub struct Sandbox {
+    folder: tempfile::TempDir,
+    memory_mib: Option<u64>,
+}
 
 impl Sandbox {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self { folder: tempfile::tempdir().unwrap(), memory_mib: None }
+    }
+
+    /// One whose commands have one thread and this much address space.
+    #[cfg(target_os = "linux")]
+    pub fn with_memory(mib: u64) -> Self {
+        Self { memory_mib: Some(mib), ..Self::new() }
     }
 
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
-        self.0.path().join(name)
+        self.folder.path().join(name)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
@@ -29,10 +45,15 @@ impl Sandbox {
 
     /// `rlg` with the blank-separated `args`, to be run in the folder.
     pub fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rlg"));
+        let rlg = env!("CARGO_BIN_EXE_rlg");
+        let mut command = Command::new(if self.memory_mib.is_some() { "sh" } else { rlg });
+        if let Some(mib) = self.memory_mib {
+            let script = format!(r#"ulimit -v {} && exec "$0" --threads 1 "$@""#, mib << 10);
+            command.args(["-c", &script, rlg]);
+        }
         command
             .args(args.split_whitespace())
-            .current_dir(self.0.path())
+            .current_dir(self.folder.path())
             .env_remove("RLG_PLUGIN_PATH")
             .env_remove("RUST_BACKTRACE");
         command
