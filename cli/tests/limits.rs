@@ -1,37 +1,30 @@
-//! Input past a limit, and places that cannot be written, are refused in little memory.
+//! Under a memory cap, input just inside a limit works, and input past it is refused.
+//! `.ci/extra/limits` runs the slow tests, whose names start with `at_the_limit`.
 
 #![cfg(target_os = "linux")]
 
 mod common;
 
 use std::fs::{self, File, Permissions};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
-use common::Sandbox;
+use common::{Sandbox, built_plugin};
 
 const MIB: u64 = 1 << 20;
 const TRAIN: &str = "train --env cartpole --steps 100 --out run";
 
-/// With 1 GiB of address space, a command must be refused with each of `words`.
-fn refuses(sandbox: &Sandbox, args: &str, words: &[&str]) {
-    let output = Command::new("sh")
-        .args(["-c", r#"ulimit -v 1048576 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_rlg")])
-        .args(args.split_whitespace())
-        .args(["--threads", "1"])
-        .current_dir(sandbox.path("."))
-        .output()
-        .unwrap();
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.code(), Some(2), "rlg {args}\n{stderr}");
-    assert!(words.iter().all(|word| stderr.contains(word)), "rlg {args}\n{words:?}: {stderr}");
-}
-
-/// A file that takes no room on the disk.
+/// Makes or lengthens a file, with zeros that take no room on the disk.
 fn sparse(sandbox: &Sandbox, name: &str, bytes: u64) {
-    File::create(sandbox.path(name)).unwrap().set_len(bytes).unwrap();
+    File::options()
+        .create(true)
+        .append(true)
+        .open(sandbox.path(name))
+        .unwrap()
+        .set_len(bytes)
+        .unwrap();
 }
 
 /// Commands that end in a file's name, with their limits.
@@ -49,40 +42,45 @@ const READERS: [(&str, u64, &str); 9] = [
 
 #[test]
 fn a_file_past_its_limit_is_not_read() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_memory(1024);
     for (command, mib, limit) in READERS {
         sparse(&sandbox, "huge", mib * MIB + 1);
-        refuses(&sandbox, &format!("{command}huge"), &["huge", limit]);
+        sandbox.refuses(&format!("{command}huge"), &["huge", limit]);
     }
     sparse(&sandbox, "huge.so", (4 << 10) * MIB + 1);
-    refuses(&sandbox, "list --plugin huge.so", &["huge.so", "4 GiB"]);
+    sandbox.refuses("list --plugin huge.so", &["huge.so", "4 GiB"]);
     sparse(&sandbox, "results.json", (8 << 10) * MIB + 1);
-    refuses(&sandbox, "report . --out report", &["results.json", "8 GiB"]);
+    sandbox.refuses("report . --out report", &["results.json", "8 GiB"]);
 }
 
 #[test]
 fn an_endless_stream_is_refused() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_memory(1024);
     for (command, ..) in READERS {
         let cause = match command {
             "powerflow " => "not a file",
             "eval " => "not an rlg policy",
             _ => "over the limit",
         };
-        refuses(&sandbox, &format!("{command}/dev/zero"), &["/dev/zero", cause]);
+        sandbox.refuses(&format!("{command}/dev/zero"), &["/dev/zero", cause]);
     }
 }
 
 #[test]
 fn a_file_within_its_limit_but_past_the_memory_is_refused() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_memory(1024);
     sparse(&sandbox, "jobs.txt", 1500 * MIB);
-    refuses(&sandbox, "check --env cluster --set env.jobs=jobs.txt", &["jobs.txt", "memory"]);
+    sandbox.refuses("check --env cluster --set env.jobs=jobs.txt", &["jobs.txt", "memory"]);
+    sparse(&sandbox, "results.json", (8 << 10) * MIB);
+    sandbox.refuses("report . --out report", &["results.json", "memory"]);
+    sandbox.write("policy", b"\x02\0\0\0\0\0\0\0{}");
+    sparse(&sandbox, "policy", (64 << 10) * MIB);
+    sandbox.refuses("eval policy", &["policy", "memory"]);
 }
 
 #[test]
 fn a_grid2op_folder_is_held_to_its_limits() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_memory(1024);
     sandbox.ok("chronics --env topology-case5 --count 1 --set env.generator.days=1 --out env");
     let check = "check --env topology --set env.data=env";
     let chronic = fs::read_dir(sandbox.path("env/chronics")).unwrap().next().unwrap().unwrap();
@@ -94,59 +92,206 @@ fn a_grid2op_folder_is_held_to_its_limits() {
     packer.read_to_end(&mut packed).unwrap();
     let _ = fs::remove_file(sandbox.path(&loads));
     sandbox.write(&format!("{loads}.bz2"), packed.repeat(1000));
-    refuses(&sandbox, check, &["load_p.csv.bz2", "128 MiB"]);
+    sandbox.refuses(check, &["load_p.csv.bz2", "128 MiB"]);
 
     for (file, mib) in [(&loads[..], 128), ("env/grid.json", 32), ("env/config.py", 4)] {
         let original = fs::read(sandbox.path(file)).unwrap_or_default();
         sparse(&sandbox, file, mib * MIB + 1);
-        refuses(&sandbox, check, &[file, &format!("{mib} MiB")]);
+        sandbox.refuses(check, &[file, &format!("{mib} MiB")]);
         sandbox.write(file, original);
     }
 }
 
 #[test]
 fn deep_nesting_is_refused() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_memory(1024);
     let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     sandbox.write("deep.toml", format!("seed = {}", nested(100_000)));
-    refuses(&sandbox, "train --config deep.toml", &["deep.toml"]);
+    sandbox.refuses("train --config deep.toml", &["deep.toml"]);
     sandbox.write("deep.toml", format!("{}b = 1", "a.".repeat(100_000)));
-    refuses(&sandbox, "train --config deep.toml", &["deep.toml"]);
-    refuses(
-        &sandbox,
+    sandbox.refuses("train --config deep.toml", &["deep.toml"]);
+    sandbox.refuses(
         &format!("{TRAIN} --algo ppo --set algo.hidden={}", nested(30_000)),
         &["algo.hidden"],
     );
-    refuses(
-        &sandbox,
-        &format!("{TRAIN} --algo ppo --set algo.{}b=1", "a.".repeat(30_000)),
-        &["algo.a"],
-    );
+    sandbox
+        .refuses(&format!("{TRAIN} --algo ppo --set algo.{}b=1", "a.".repeat(30_000)), &["algo.a"]);
     sandbox.write("deep.json", nested(100_000));
-    refuses(&sandbox, "check --env cluster --set env.prices=deep.json", &["deep.json"]);
-    refuses(&sandbox, "rollout --env cartpole --actions deep.json", &["deep.json"]);
+    sandbox.refuses("check --env cluster --set env.prices=deep.json", &["deep.json"]);
+    sandbox.refuses("rollout --env cartpole --actions deep.json", &["deep.json"]);
     for depth in 0..40 {
         sandbox.write(&format!("{depth}.dss"), format!("redirect {}.dss", depth + 1));
     }
-    refuses(&sandbox, "powerflow 0.dss", &["32"]);
+    sandbox.refuses("powerflow 0.dss", &["32"]);
 }
 
 #[test]
 fn networks_and_buffers_are_refused_before_they_are_made() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::with_memory(1024);
     for (algo, settings, key) in [
         ("ppo", "algo.hidden=[100000]", "algo.hidden"),
         ("ppo", "algo.hidden=[4096,4096,4096,4096,4096]", "algo.hidden"),
-        ("ppo", "algo.n_envs=1000000", "algo.n_envs"),
         ("ppo", "algo.n_envs=64 --set algo.n_steps=1000000", "algo.n_steps"),
         ("dqn", "algo.buffer_size=100000000000", "algo.buffer_size"),
         // These are within the limits, but not within the memory.
         ("sac-discrete", "algo.buffer_size=200000000", "algo.buffer_size"),
         ("ppo", "algo.n_envs=32 --set algo.n_steps=1000000", "algo.n_steps"),
     ] {
-        refuses(&sandbox, &format!("{TRAIN} --algo {algo} --set {settings}"), &[key]);
+        sandbox.refuses(&format!("{TRAIN} --algo {algo} --set {settings}"), &[key]);
         assert!(!sandbox.path("run").exists(), "{settings}");
     }
+}
+
+/// Commands with `{}` for a number, its limit, and a word of the refusal past it.
+const COUNTS: [(&str, u64, &str); 11] = [
+    ("eval --env probe-value --policy random --episodes {} --out out", 100_000, "episodes"),
+    ("check --env cartpole --steps {}", 100_000, "steps"),
+    ("bench --env probe-value TINY --episodes 2 --seeds {} --out out", 1000, "seeds"),
+    (
+        "sweep --env cartpole TINY --vary algo.gamma=0.9 --seeds {} --slurm --dry-run",
+        20_000,
+        "runs",
+    ),
+    ("eval --env probe-value --policy random --vary max_episode_ticks=1..{}:1", 200, "--vary"),
+    (
+        "bench --env topology-case5 TINY --seeds 1 --episodes 1 --lookahead {}",
+        10_000,
+        "--lookahead",
+    ),
+    ("train --env cartpole TINY --set algo.n_envs={}", 16_384, "algo.n_envs"),
+    ("train --env cartpole TINY --set algo.hidden=[{}]", 4096, "algo.hidden"),
+    ("train --env cartpole TINY --set wrappers.stack.frames={}", (1 << 20) / 4, "frames"),
+    ("train --env cartpole TINY --set wrappers.delay.steps={}", (1 << 20) / 4, "steps"),
+    ("train --env cartpole TINY --set wrappers.repeat.steps={}", 1_000_000, "steps"),
+];
+
+/// One update of a small network.
+const TINY: &str = "--algo ppo --steps 4 --set algo.n_envs=1 --set algo.n_steps=4 \
+    --set algo.batch_size=4 --set algo.n_epochs=1 --set algo.hidden=[4]";
+
+fn with_count(command: &str, count: u64) -> String {
+    command.replace("TINY", TINY).replace("{}", &count.to_string())
+}
+
+#[test]
+fn a_count_past_its_limit_is_refused() {
+    for (command, limit, word) in COUNTS {
+        let sandbox = Sandbox::with_memory(1024);
+        sandbox.refuses(&with_count(command, limit + 1), &[word, &limit.to_string()]);
+        assert_eq!(fs::read_dir(sandbox.path(".")).unwrap().count(), 0, "{command}");
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn at_the_limit_of_each_count() {
+    for (command, limit, _) in COUNTS {
+        Sandbox::with_memory(1024).ok(&with_count(command, limit));
+    }
+}
+
+#[test]
+fn a_network_has_at_most_16_layers() {
+    let sandbox = Sandbox::with_memory(1024);
+    let train = |n| format!("train --env cartpole {TINY} --set algo.hidden=[{}]", "8,".repeat(n));
+    sandbox.ok(&train(16));
+    sandbox.refuses(&train(17), &["17 layers", "16"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn at_the_limit_of_a_network_s_weights() {
+    let sandbox = Sandbox::with_memory(8192);
+    let train = format!("train --env cartpole {TINY} --set algo.hidden=[4096,4096,4096,{{}}]");
+    sandbox.ok(&with_count(&train, 4005));
+    sandbox.refuses(&with_count(&train, 4006), &["parameters", "50000000"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn at_the_limit_of_a_rollout() {
+    let sandbox = Sandbox::with_memory(4096);
+    // Each step keeps two observations of 16 KiB.
+    let train = format!(
+        "train --env cartpole {TINY} --set wrappers.stack.frames=1024 --set algo.batch_size=256 \
+         --set algo.n_steps={{}}"
+    );
+    sandbox.ok(&with_count(&train, 65_280));
+    sandbox.refuses(&with_count(&train, 65_536), &["algo.n_steps", "2 GiB"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn at_the_limit_of_a_configuration_file() {
+    let sandbox = Sandbox::with_memory(4096);
+    let start = "env = 'cartpole'\nalgo = 'dqn'\nsteps = 10\n";
+    sandbox.write("run.toml", start.to_owned() + &"#".repeat(16 * MIB as usize - start.len()));
+    sandbox.ok("train --config run.toml");
+    // Short values take the most memory for their bytes.
+    let values = "0,".repeat(8 * MIB as usize - start.len());
+    sandbox.write("run.toml", format!("{start}unknown = [{values}]"));
+    sandbox.refuses("train --config run.toml", &["unknown"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn at_the_limit_of_a_file_of_actions_and_of_a_pipe() {
+    let (sandbox, actions) = (Sandbox::with_memory(1024), "1\n".repeat(128 * MIB as usize));
+    sandbox.write("actions", &actions);
+    let steps = sandbox.lines("rollout --env cartpole --actions actions");
+    assert_eq!(steps.last().unwrap()["terminated"], true);
+
+    let mut rollout = sandbox.command("rollout --env cartpole --actions /dev/stdin");
+    let mut child = rollout.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let padded = format!("{:127}\n", "1").repeat(2 * MIB as usize);
+    child.stdin.take().unwrap().write_all(padded.as_bytes()).unwrap();
+    let printed = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
+    assert_eq!(printed.lines().count(), steps.len());
+}
+
+#[test]
+#[ignore = "slow"]
+fn at_the_limit_of_a_plugin_library() {
+    let sandbox = Sandbox::with_memory(1024);
+    fs::copy(built_plugin("vacuum"), sandbox.path("large.so")).unwrap();
+    sparse(&sandbox, "large.so", (4 << 10) * MIB);
+    assert!(sandbox.ok("list --plugin large.so").contains("vacuum"));
+}
+
+/// A sandbox with the vacuum's plugin, and a command that plays a step of it.
+fn vacuum() -> (Sandbox, &'static str) {
+    let sandbox = Sandbox::with_memory(1024);
+    fs::copy(built_plugin("vacuum"), sandbox.path("vacuum.so")).unwrap();
+    (sandbox, "rollout --plugin vacuum.so --env vacuum --policy random --steps 1 --set")
+}
+
+/// An empty room with four chargers.
+fn room(side: usize) -> String {
+    let chargers = format!("{:.<side$}\n", "..C....C....C....C");
+    (0..side).map(|row| if row == 2 { chargers.clone() } else { ".".repeat(side) + "\n" }).collect()
+}
+
+#[test]
+fn the_vacuum_s_files_are_held_to_their_limits() {
+    let (sandbox, play) = vacuum();
+    let padded = |text: &str, len: u64| text.to_owned() + &" ".repeat(len as usize - text.len());
+    for (setting, text) in [("map_files=['file']", &room(128)[..]), ("conf=file", "[env_conf]\n")] {
+        sandbox.write("file", padded(text, MIB));
+        sandbox.ok(&format!("{play} env.{setting}"));
+        sandbox.write("file", padded(text, MIB + 1));
+        sandbox.refuses(&format!("{play} env.{setting}"), &["file", "1 MiB"]);
+    }
+    sandbox.write("file", room(129));
+    sandbox.refuses(&format!("{play} env.map_files=['file']"), &["128x128"]);
+    sandbox.refuses(&format!("{play} env.map_files=[{}]", "'file',".repeat(1001)), &["1000"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn at_the_limit_of_the_vacuum_s_maps() {
+    let (sandbox, play) = vacuum();
+    sandbox.write("file", room(128));
+    sandbox.ok(&format!("{play} env.map_files=[{}]", "'file',".repeat(1000)));
 }
 
 #[test]

@@ -9,7 +9,7 @@ use rlgrid_core::{EpisodeRecord, Error, Measure, Metric, Pool, Result, Split};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::files::{self, Format};
+use crate::files::Format;
 use crate::ranking::Ranking;
 use crate::text::shell_word;
 
@@ -205,7 +205,7 @@ impl Results {
 
     #[doc(hidden)]
     pub fn write(&self, path: &Path) -> Result<()> {
-        files::write(path, Self::FORMAT.encode(self).to_string())
+        Self::FORMAT.write(path, self)
     }
 
     /// Adds other results. Seeds of one configuration join, and whatever is in both counts once.

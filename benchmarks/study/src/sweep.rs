@@ -21,7 +21,7 @@ pub use self::slurm::{Slurm, SlurmOptions, Submission};
 pub use self::space::Space;
 pub use self::status::{Run, State, SweepStatus};
 use crate::evaluation::{Evaluation, Role};
-use crate::files::{self, Format};
+use crate::files::Format;
 use crate::schedule::{self, Job};
 use crate::text::count;
 use crate::{Exam, Monitor, Results};
@@ -405,7 +405,7 @@ impl Sweep {
     }
 
     fn write_score(&self, run: RunId, score: &Score) -> Result<()> {
-        files::write(&self.score_file(run), format!("{:#}\n", Score::FORMAT.encode(score)))
+        Score::FORMAT.write(&self.score_file(run), score)
     }
 
     fn is_finished(&self, run: RunId) -> bool {

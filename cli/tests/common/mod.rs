@@ -45,7 +45,9 @@ impl Sandbox {
 
     /// `rlg` with the blank-separated `args`, to be run in the folder.
     pub fn command(&self, args: &str) -> Command {
-        let rlg = env!("CARGO_BIN_EXE_rlg");
+        // Tests that are slow without optimisation can be given a release build.
+        let rlg = std::env::var("RLG_TEST_BINARY");
+        let rlg = rlg.as_deref().unwrap_or(env!("CARGO_BIN_EXE_rlg"));
         let mut command = Command::new(if self.memory_mib.is_some() { "sh" } else { rlg });
         if let Some(mib) = self.memory_mib {
             let script = format!(r#"ulimit -v {} && exec "$0" --threads 1 "$@""#, mib << 10);

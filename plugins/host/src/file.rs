@@ -2,7 +2,7 @@
 
 use std::env::consts::DLL_EXTENSION;
 use std::fs;
-use std::io::Read;
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use rlgrid_core::{Error, Result, require};
@@ -39,18 +39,22 @@ impl LibraryFile {
     pub fn inspect(path: &Path) -> Result<Self> {
         let path = path.canonicalize().map_err(unreadable)?;
         require!(path.is_file(), "it is not a regular file");
-        let mut file = fs::File::open(&path).map_err(unreadable)?;
+        let file = fs::File::open(&path).map_err(unreadable)?;
         let size = file.metadata().map_err(unreadable)?.len();
         require!(size <= LIMIT_GIB << 30, "it is over the limit of {LIMIT_GIB} GiB");
-        let mut bytes = Vec::new();
-        file.by_ref().take(4).read_to_end(&mut bytes).map_err(unreadable)?;
+        let (mut file, mut hasher) = (BufReader::with_capacity(1 << 16, file), Sha256::new());
+        let start = file.fill_buf().map_err(unreadable)?;
         require!(
-            cfg!(not(target_os = "linux")) || bytes == ELF,
+            cfg!(not(target_os = "linux")) || start.starts_with(ELF),
             "it is not a shared library; name the .{DLL_EXTENSION} file that the plugin's build makes"
         );
-        file.read_to_end(&mut bytes).map_err(unreadable)?;
-        require!(!is_cut_short(&bytes), "the library is cut short; copy or build it again");
-        Ok(Self { path, sha256: hex::encode(Sha256::digest(&bytes)) })
+        require!(!is_cut_short(start, size), "the library is cut short; copy or build it again");
+        while let bytes @ [_, ..] = file.fill_buf().map_err(unreadable)? {
+            hasher.update(bytes);
+            let read = bytes.len();
+            file.consume(read);
+        }
+        Ok(Self { path, sha256: hex::encode(hasher.finalize()) })
     }
 }
 
@@ -59,14 +63,14 @@ const ELF: &[u8] = b"\x7fELF";
 
 /// Whether a 64-bit little-endian ELF file ends before its section table, which linkers put last.
 /// The system would map it all the same, and the process would die on touching the missing part.
-fn is_cut_short(bytes: &[u8]) -> bool {
+fn is_cut_short(start: &[u8], size: u64) -> bool {
     let field = |at: usize, len: usize| {
-        let digits = bytes.get(at..at + len)?.iter().rev();
+        let digits = start.get(at..at + len)?.iter().rev();
         Some(digits.fold(0, |number, &digit| number << 8 | u128::from(digit)))
     };
     let end = || Some(field(0x28, 8)? + field(0x3a, 2)? * field(0x3c, 2)?);
-    bytes.strip_prefix(ELF).is_some_and(|rest| rest.starts_with(&[2, 1]))
-        && end().is_none_or(|end| end > bytes.len() as u128)
+    start.strip_prefix(ELF).is_some_and(|rest| rest.starts_with(&[2, 1]))
+        && end().is_none_or(|end| end > size.into())
 }
 
 fn unreadable(cause: std::io::Error) -> Error {

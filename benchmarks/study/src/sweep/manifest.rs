@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::space::Space;
 use super::{MAX_RUNS, Search};
-use crate::files::{self, Format};
+use crate::files::Format;
 use crate::results::{Origin, extend_distinct};
 use crate::text::file_stem;
 use crate::{Exam, Monitor};
@@ -260,8 +260,7 @@ impl Draft {
             write_table(&settings_file(folder, manifest.trials.len() + 1), trial.settings.clone())?;
             manifest.add(trial);
         }
-        let text = format!("{:#}\n", Manifest::FORMAT.encode(&manifest));
-        files::write(&folder.join(Manifest::FILE), text)?;
+        Manifest::FORMAT.write(&folder.join(Manifest::FILE), &manifest)?;
         Ok((manifest, lock))
     }
 }

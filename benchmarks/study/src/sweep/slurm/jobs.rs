@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::client::Job;
 use super::{RunId, SlurmOptions, home};
-use crate::files::{self, Format};
+use crate::files::Format;
 
 /// `slurm/jobs.json`.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -71,7 +71,7 @@ impl JobList {
     }
 
     pub fn write(&self, sweep: &Path) -> Result<()> {
-        files::write(&Self::file(sweep), format!("{}\n", Self::FORMAT.encode(self)))
+        Self::FORMAT.write(&Self::file(sweep), self)
     }
 
     /// How many arrays it holds.
