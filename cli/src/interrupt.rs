@@ -13,6 +13,10 @@ pub(crate) fn listen() -> Result<&'static AtomicBool> {
     for signal in [SIGINT, SIGTERM] {
         flag::register(signal, Arc::clone(&stop::FLAG)).map_err(Error::failure)?;
     }
+    // Windows sends no SIGTERM. There, a parent process asks for a stop with Ctrl-Break.
+    #[cfg(windows)]
+    flag::register(signal_hook::consts::SIGBREAK, Arc::clone(&stop::FLAG))
+        .map_err(Error::failure)?;
     // Past a file size limit, a write should fail as on a full disk, not kill the process.
     #[cfg(unix)]
     flag::register(signal_hook::consts::SIGXFSZ, Arc::default()).map_err(Error::failure)?;

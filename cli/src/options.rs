@@ -14,7 +14,7 @@ pub(crate) struct Globals {
     /// Print one JSON document on standard output
     #[arg(long, global = true)]
     pub json: bool,
-    /// Load a plugin library; RLG_PLUGIN_PATH names more
+    /// Load a plugin library, or all in a folder; RLG_PLUGIN_PATH names more
     #[arg(long = "plugin", value_name = "LIBRARY", global = true)]
     pub plugins: Vec<PathBuf>,
     /// How many threads to use; results do not depend on it [default: one per core]

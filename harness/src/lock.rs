@@ -4,6 +4,9 @@
 //! ends. Some shared file systems keep such locks to each node (Lustre's `localflock`, NFS's
 //! `local_lock`) or have none, so the holder also keeps a lease in that file: a line that names it,
 //! and then a byte every few seconds to show that it is alive.
+//!
+//! Windows needs no lease, since its file servers enforce locks for all their clients. Nor could it
+//! keep one: there a lock also bars reading the file through another handle.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, Write};
@@ -23,7 +26,7 @@ const POLL: Duration = Duration::from_millis(10);
 #[derive(Debug)]
 pub struct FolderLock {
     // In this order, so that the lease ends before the system's lock does.
-    _lease: Lease,
+    _lease: Option<Lease>,
     _file: File,
 }
 
@@ -51,8 +54,11 @@ impl FolderLock {
         if matches!(locked, Err(TryLockError::WouldBlock)) {
             return Err(busy(""));
         }
+        if cfg!(windows) && locked.is_ok() {
+            return Ok(Self { _lease: None, _file: file });
+        }
         match Lease::take(&path, &this_node(), locked.is_ok(), LEASE).map_err(unwritable)? {
-            Ok(lease) => Ok(Self { _lease: lease, _file: file }),
+            Ok(lease) => Ok(Self { _lease: Some(lease), _file: file }),
             Err(_) if stop::requested() => Err(Error::interrupted()),
             Err(holder) => Err(busy(&holder.map(|h| format!(" ({h})")).unwrap_or_default())),
         }
@@ -222,6 +228,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(unix)]
     fn a_holder_on_another_node_is_seen_and_named() {
         let folder = tempfile::tempdir().unwrap();
         let other = take_on("node-7", folder.path(), Duration::from_millis(300)).unwrap();

@@ -47,7 +47,8 @@ pub(crate) fn follow(table: &mut Value, file: &Path) {
 
 fn moved(path: &Path, then: &Path, now: &Path) -> Option<PathBuf> {
     let (levels, project) = then.ancestors().enumerate().find(|(_, up)| path.starts_with(up))?;
-    let within = path.strip_prefix(project).ok().filter(|_| path.is_absolute())?;
+    // A path that was stored on Unix has a root on Windows too, but is not absolute there.
+    let within = path.strip_prefix(project).ok().filter(|_| path.has_root())?;
     let same_place = now.ancestors().nth(levels);
     // The run may also have moved within the project.
     let elsewhere = now.ancestors().filter(|_| !path.exists());

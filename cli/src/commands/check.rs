@@ -11,8 +11,8 @@ use crate::output;
 const EXAMPLES: &str = "\
 Examples:
   rlg check --env cartpole
-  rlg check --plugin target/release/libmy_env.so --env my-env
-  rlg check --plugin target/release/libmy_reward.so --env grid-ieee13 --reward my-reward";
+  rlg check --plugin target/release --env my-env
+  rlg check --plugin target/release --env grid-ieee13 --reward my-reward";
 
 /// Check that an env, with its observer and reward, keeps the contract
 #[derive(Args)]

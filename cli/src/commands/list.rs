@@ -15,7 +15,7 @@ use crate::output;
 const EXAMPLES: &str = "\
 Examples:
   rlg list
-  rlg list --plugin target/release/libmy_env.so --json";
+  rlg list --plugin target/release --json";
 
 /// List the envs, algorithms, rewards, observers and wrappers
 #[derive(Args)]
