@@ -46,7 +46,7 @@ def solve(commands: Iterable[str], steps: int = 1) -> list[Voltages]:
 
 def with_controls(script: Path, controls: str) -> list[str]:
     """The commands that read `script`, and set OpenDSS's control mode."""
-    return [f'Redirect "{script}"', f"Set ControlMode={controls} MaxControlIter=100"]
+    return [f'Redirect "{script}"', f"Set ControlMode={controls} MaxControlIter=1000"]
 
 
 def write_rows(name: str, rows: Mapping[str, object]) -> None:

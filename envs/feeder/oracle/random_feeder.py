@@ -40,6 +40,7 @@ class Feeder:
         self.weight = weight
         self.lines: list[str] = []
         self.count = 0
+        self.wye_inverters: list[str] = []
         self.earth_model = self.pick("", "Deri", "Carson", "FullCarson")
 
     def name(self, prefix: str) -> str:
@@ -236,7 +237,7 @@ class Feeder:
             model = self.pick("", "model=2", "vminpu=1.1 vmaxpu=1.2", "model=4", "model=5")
             self.new(kind, where, f"kw={size:.4g} {reactive}", model)
         else:
-            self.new(
+            name = self.new(
                 kind,
                 f"{where} pmpp={size:.4g} kva={size * self.between(0.8, 1.2):.4g}",
                 self.pick("", "pf=.9", "pf=-.95", f"kvar={size / 3:.4g}"),
@@ -244,6 +245,8 @@ class Feeder:
                 self.maybe("effcurve=eff p-tcurve=heat temperature=55"),
                 self.pick("", "", "wattpriority=yes", "pfpriority=yes"),
             )
+            if "delta" not in where:
+                self.wye_inverters.append(name)
 
     def source(self) -> None:
         strength = self.pick(
@@ -288,6 +291,26 @@ class Feeder:
                 self.pick("", "pf=.95", "kvar=40", "%idlingkw=3 %effcharge=80", "effcurve=eff"),
             )
 
+    def inverter_controls(self) -> None:
+        """Puts the wye PV systems on curves, with tolerances that take OpenDSS all the way there."""
+        self.lines += [
+            "New XYCurve.vars npts=6 xarray=[.5 .94 .99 1.01 1.06 1.5] yarray=[1 1 0 0 -1 -1]",
+            "New XYCurve.watts npts=4 xarray=[.5 1 1.08 1.5] yarray=[1 1 .2 .2]",
+        ]
+        for name in self.wye_inverters:
+            var_base = self.pick("varaval", "varmax")
+            watt_base = self.pick("pmpppu", "pavailablepu")
+            self.new(
+                "InvControl",
+                f"derlist=[PVSystem.{name}]",
+                self.pick(
+                    f"mode=voltvar vvc_curve1=vars refreactivepower={var_base}",
+                    f"mode=voltwatt voltwatt_curve=watts voltwattyaxis={watt_base}",
+                ),
+                "deltaq_factor=.5 deltap_factor=.5 varchangetolerance=1e-6",
+                "voltagechangetolerance=1e-7 activepchangetolerance=1e-6",
+            )
+
     def grow(self, size: int) -> list[Bus]:
         buses = [Bus("b0", [1, 2, 3])]
         reach = max(4, size // 20)
@@ -321,6 +344,7 @@ def random_feeder(seed: int, size: int = 12, *, daily: bool = False) -> str:
     buses = feeder.grow(size)
     if daily:
         feeder.schedule(buses)
+        feeder.inverter_controls()
     feeder.lines += [
         feeder.maybe(f"Set LoadMult={feeder.between(0.5, 1.3)} GenMult=0.8"),
         feeder.maybe("BatchEdit Load.l1.* kw=(30 size /)".replace("size", str(size))),

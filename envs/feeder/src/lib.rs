@@ -20,6 +20,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod band;
 mod builtin;
 mod circuit;
 mod elements;
@@ -27,10 +28,13 @@ mod error;
 mod flow;
 mod limits;
 mod matrix;
+mod monitoring;
 mod script;
 mod simulation;
 
-pub use circuit::{AddedLoad, Bus, Circuit, LoadId, Node};
+pub use band::{Violation, envelope};
+pub use circuit::{AddedLoad, Bus, Circuit, LoadId, LoadShape, Node};
 pub use error::{Error, Result};
 pub use flow::{Diverged, Network, Solver};
+pub use monitoring::{BusName, Monitoring};
 pub use simulation::{ControlReport, ControlState, Device, DeviceKind, Settling, Simulation};

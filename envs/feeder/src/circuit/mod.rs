@@ -4,6 +4,7 @@ mod added_load;
 mod bases;
 mod islands;
 mod part;
+mod shapes;
 mod wiring;
 
 use std::collections::HashMap;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 pub use added_load::{AddedLoad, LoadId};
 pub(crate) use islands::Components;
 pub(crate) use part::Part;
+pub use shapes::LoadShape;
 pub(crate) use wiring::split_bus;
 
 use crate::elements::{Element, Mode, Object, Source, Study, Transformer};
@@ -141,7 +143,15 @@ impl Circuit {
     /// # Errors
     /// For any other name.
     pub fn builtin(name: &str) -> Result<Self> {
-        script::parse(name, &builtin::script(name)?)
+        Self::builtin_with(name, "")
+    }
+
+    /// A [`builtin`](Self::builtin) feeder, after the further OpenDSS commands in `edits`.
+    ///
+    /// # Errors
+    /// As [`builtin`](Self::builtin) and [`parse`](Self::parse).
+    pub fn builtin_with(name: &str, edits: &str) -> Result<Self> {
+        script::parse(name, &(builtin::script(name)? + edits))
     }
 
     /// Every file that the feeder was read from, once each and in the order of reading, as
@@ -190,6 +200,12 @@ impl Circuit {
     pub fn node_name(&self, node: usize) -> String {
         let Node { bus, phase, .. } = self.nodes[node];
         format!("{}.{phase}", self.buses[bus].name)
+    }
+
+    /// The bus of the circuit's own source, as an index into [`buses`](Self::buses).
+    pub fn source_bus(&self) -> Option<usize> {
+        let (index, _) = self.find::<Source>("source", "source").ok()?;
+        self.parts[index].nodes.iter().flatten().next().map(|&node| self.nodes[node].bus)
     }
 
     /// Sets the voltage of the circuit's own source. The bases do not change.

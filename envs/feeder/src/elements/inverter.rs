@@ -41,7 +41,7 @@ pub struct Inverter {
     vars_need_power: bool,
     /// What to keep at its rating. By default, the reactive power.
     keeps_watts: bool,
-    keeps_power_factor: bool,
+    pub keeps_power_factor: bool,
     is_impedance: bool,
     vmin: f64,
     vmax: f64,
@@ -154,7 +154,7 @@ impl Inverter {
         }
 
         let output = Complex::new(kw, kvar);
-        if output.norm() <= self.kva {
+        if output.norm_sqr() <= self.kva * self.kva {
             output
         } else if keeps_power_factor {
             output * self.kva / output.norm()

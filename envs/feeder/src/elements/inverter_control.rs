@@ -58,6 +58,12 @@ pub struct InverterControl {
 }
 
 impl InverterControl {
+    /// Its inverters, if it sets their vars. Those lose their `pfpriority`, as in OpenDSS, even
+    /// while controls are off.
+    pub fn volt_var_inverters(&self) -> &[usize] {
+        if self.mode.as_deref() == Some("voltvar") { &self.inverters } else { &[] }
+    }
+
     pub fn rule(&self) -> Result<Rule<'_>> {
         if let Some(setting) = &self.unsupported {
             bail!("`{setting}` is not supported; solve with controls off");

@@ -75,7 +75,8 @@ impl Switching {
 /// A copy of a curve or a shape, which can catch up with later edits to the original.
 #[derive(Clone, Debug)]
 pub struct Link<T> {
-    id: Option<usize>,
+    /// That of the original, if the script declared it.
+    pub id: Option<usize>,
     copy: Arc<T>,
 }
 

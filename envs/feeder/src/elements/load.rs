@@ -31,7 +31,7 @@ enum Given {
 pub struct Load {
     connection: Connection,
     given: Given,
-    kw: f64,
+    pub kw: f64,
     kvar: f64,
     kvar_is_stale: bool,
     kva: f64,
@@ -91,6 +91,11 @@ impl Load {
         let applies =
             self.status == "variable" || (self.status == "exempt" && study.mode == Mode::Yearly);
         if applies { study.load_multiplier } else { 1.0 }
+    }
+
+    /// Whether it ignores shapes and multipliers.
+    pub fn is_fixed(&self) -> bool {
+        self.status == "fixed"
     }
 
     fn set_shape(&mut self, property: &str, name: Value, edit: &Edit) -> Result<()> {
@@ -225,7 +230,7 @@ impl Element for Load {
 
     fn demand_kva(&self, study: &Study) -> Result<Complex> {
         let declared = Complex::new(self.kw, self.kvar) * self.multiplier(study);
-        let reading = if self.status == "fixed" { None } else { self.shapes.at(study)? };
+        let reading = if self.is_fixed() { None } else { self.shapes.at(study)? };
         let mut kva = match reading.map(|reading| (reading.value, reading.is_actual)) {
             None => declared,
             Some((factor, false)) => Complex::new(declared.re * factor.re, declared.im * factor.im),

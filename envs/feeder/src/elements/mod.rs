@@ -48,7 +48,7 @@ pub use protection::Protection;
 pub use pv::PvSystem;
 pub use reactor::Reactor;
 pub use regulator::{Regulator, Sensed};
-pub use shape::Shapes;
+pub use shape::{Shape, Shapes};
 pub use source::Source;
 pub use storage::Storage;
 pub use study::{ControlMode, Mode, Study};

@@ -54,7 +54,7 @@ impl PvSystem {
         let temperature = self.temperatures.at_repeating(study)?;
         let temperature = temperature.map_or(self.temperature, |reading| reading.value.re);
         let derating = self.temperature_curve.as_ref().map_or(Ok(1.0), |c| c.at(temperature))?;
-        Ok(self.irradiance * sun * self.peak_kw * derating)
+        Ok(self.irradiance * study.sunlight * sun * self.peak_kw * derating)
     }
 }
 

@@ -1,5 +1,6 @@
 //! `LoadShape` and `TShape`: values over time, and the shapes that an element follows.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::library::Link;
@@ -21,6 +22,8 @@ pub const TEMPERATURE_CLASS: Class = Class::data(
     "npts interval temp hour mean stddev csvfile sngfile dblfile sinterval minterval action like",
     |_| Box::new(Shape { is_temperature: true, ..Shape::default() }),
 );
+
+const SAME_HOUR: f64 = 1e-5;
 
 /// The hourly shape that OpenDSS calls `default`.
 const DEFAULT_DAY: [f64; 24] = [
@@ -108,6 +111,27 @@ impl Shape {
         Complex::new(active, self.reactive.get(index).copied().unwrap_or(by_default))
     }
 
+    pub fn period_hours(&self) -> f64 {
+        match self.count {
+            0 | 1 => 0.0,
+            count if self.interval > 0.0 => count as f64 * self.interval,
+            count => self.hours.get(count - 1).copied().unwrap_or(0.0),
+        }
+    }
+
+    /// Those after the start of `hours`, and up to their end. An unreadable shape has none.
+    pub fn points(&self, hours: Range<f64>) -> impl Iterator<Item = Complex> {
+        let count = if self.check().is_ok() { self.count } else { 0 };
+        let passed = |hour: f64| {
+            if self.interval > 0.0 {
+                (((hour + SAME_HOUR) / self.interval) as usize).min(count)
+            } else {
+                self.hours[..count].partition_point(|&own| own <= hour + SAME_HOUR)
+            }
+        };
+        (passed(hours.start)..passed(hours.end)).map(|index| self.point(index))
+    }
+
     fn at(&self, hour: f64) -> Result<Reading> {
         self.check()?;
         let value = if self.count == 1 {
@@ -123,7 +147,6 @@ impl Shape {
     }
 
     fn between_points(&self, hour: f64) -> Complex {
-        const SAME_HOUR: f64 = 1e-5;
         let hours = &self.hours[..self.count];
         let period = hours[self.count - 1];
         let hour = if hour > period { hour - (hour / period).trunc() * period } else { hour };
@@ -219,8 +242,6 @@ impl Element for Shape {
 pub struct Shapes {
     pub daily: Option<Link<Shape>>,
     pub yearly: Option<Link<Shape>>,
-    /// A multiplier that a program has put in their place.
-    pub held: Option<f64>,
 }
 
 impl Shapes {
@@ -266,10 +287,6 @@ impl Shapes {
     }
 
     fn read(&self, study: &Study, yearly: Option<&Link<Shape>>) -> Result<Option<Reading>> {
-        if let Some(multiplier) = self.held {
-            let value = Complex::new(multiplier, multiplier);
-            return Ok(Some(Reading { value, is_actual: false }));
-        }
         let shape = match study.mode {
             Mode::Daily => self.daily.as_ref(),
             Mode::Yearly => yearly,

@@ -32,6 +32,8 @@ pub struct Storage {
     pub rated_kw: f64,
     pub rated_kwh: f64,
     pub kwh: f64,
+    /// Whether the script says how much it holds.
+    pub has_own_kwh: bool,
     has_own_kva: bool,
     reserve_kwh: f64,
     percent_reserve: f64,
@@ -57,6 +59,7 @@ impl Default for Storage {
             rated_kw: 25.0,
             rated_kwh: 50.0,
             kwh: 50.0,
+            has_own_kwh: false,
             has_own_kva: false,
             // As in OpenDSS, the reserve holds once `kwhrated` or `%reserve` is stated.
             reserve_kwh: 0.0,
@@ -132,9 +135,19 @@ impl Storage {
 
     /// Changes its energy after `hours` with `terminal_kw` flowing in or out.
     pub fn store(&mut self, terminal_kw: f64, hours: f64) -> Result<()> {
+        (self.kwh, self.state) = self.after(terminal_kw, hours)?;
+        Ok(())
+    }
+
+    /// The energy that [`store`](Self::store) would leave.
+    pub fn kwh_after(&self, terminal_kw: f64, hours: f64) -> Result<f64> {
+        Ok(self.after(terminal_kw, hours)?.0)
+    }
+
+    fn after(&self, terminal_kw: f64, hours: f64) -> Result<(f64, State)> {
         const REFINEMENTS: usize = 50;
         if self.state == State::Idling {
-            return Ok(());
+            return Ok((self.kwh, self.state));
         }
         let is_charging = self.state == State::Charging;
         // The inverter's efficiency depends on the power that is sought.
@@ -155,9 +168,7 @@ impl Storage {
         };
         ensure!(kwh.is_finite(), "its efficiency is zero or out of range");
         let is_past_limit = if gain_kw >= 0.0 { kwh > limit } else { kwh < limit };
-        (self.kwh, self.state) =
-            if is_past_limit { (limit, State::Idling) } else { (kwh, self.state) };
-        Ok(())
+        Ok(if is_past_limit { (limit, State::Idling) } else { (kwh, self.state) })
     }
 }
 
@@ -194,6 +205,7 @@ impl Element for Storage {
         }
         match property {
             "kva" => self.has_own_kva = true,
+            "kwhstored" | "%stored" => self.has_own_kwh = true,
             "kwrated" if !self.has_own_kva => self.inverter.kva = self.rated_kw,
             "kwhrated" | "%reserve" => {
                 self.reserve_kwh = self.rated_kwh * self.percent_reserve * 0.01;

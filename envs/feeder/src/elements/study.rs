@@ -46,6 +46,8 @@ pub struct Study {
     pub frequency: f64,
     pub load_multiplier: f64,
     pub generation_multiplier: f64,
+    /// Scales the irradiance of every PV system.
+    pub sunlight: f64,
     pub earth_model: EarthModel,
     /// Of the last line whose constants came from its conductors.
     pub last_earth_model: EarthModel,
@@ -71,6 +73,7 @@ impl Study {
             frequency,
             load_multiplier: 1.0,
             generation_multiplier: 1.0,
+            sunlight: 1.0,
             earth_model: EarthModel::Deri,
             last_earth_model: EarthModel::Deri,
             is_positive_sequence: false,

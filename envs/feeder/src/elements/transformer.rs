@@ -52,7 +52,7 @@ pub struct Winding {
     pub tap: f64,
     pub min_tap: f64,
     pub max_tap: f64,
-    tap_count: f64,
+    pub tap_count: f64,
 }
 
 impl Winding {

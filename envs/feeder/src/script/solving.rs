@@ -1,8 +1,10 @@
 //! `Solve` and `Reset`: the commands through which controls and batteries get a history.
 
+use std::collections::HashSet;
+
 use super::Interpreter;
 use crate::circuit::Circuit;
-use crate::elements::{CLASSES, ControlMode, Mode, Object, Reactor, Storage};
+use crate::elements::{CLASSES, ControlMode, InverterControl, Mode, Object, Reactor, Storage};
 use crate::error::{Result, bail, ensure};
 use crate::limits;
 use crate::simulation::Simulation;
@@ -17,6 +19,15 @@ impl Interpreter {
                 if study.mode == Mode::Snapshot { element.dispatch(study) } else { Ok(()) }
             });
             outcome.map_err(|error| library.objects[id].blame(error))?;
+        }
+        let in_service = library.objects.iter().filter(|object| object.is_enabled);
+        let controls = in_service.filter_map(|object| object.element.as_a::<InverterControl>());
+        let governed: HashSet<_> =
+            controls.flat_map(InverterControl::volt_var_inverters).copied().collect();
+        for id in governed {
+            if let Some(inverter) = library.objects[id].element.inverter_mut() {
+                inverter.keeps_power_factor = false;
+            }
         }
         Ok(())
     }

@@ -2,14 +2,16 @@
 
 mod controls;
 mod devices;
+mod losses;
 
 use std::sync::Arc;
 
 pub use controls::{ControlReport, ControlState, Settling};
 pub use devices::{Device, DeviceKind};
 
-use crate::circuit::{Circuit, Part};
-use crate::elements::{Capacitor, Element, Mode, Regulator, Storage, Switching};
+use self::losses::Losses;
+use crate::circuit::{Circuit, LoadShape, Part};
+use crate::elements::{Capacitor, Element, Load, Mode, Regulator, Storage, Switching};
 use crate::error::{Result, ensure};
 use crate::flow::Tunable;
 use crate::matrix::Complex;
@@ -43,11 +45,15 @@ pub struct Simulation {
     circuit: Circuit,
     flow: Tunable,
     roles: Arc<Roles>,
+    losses: Arc<Losses>,
+    /// By part: what it draws at rated voltage by its own shape, and the scale on that.
+    demands: Vec<(Complex, f64)>,
     controls_on: bool,
     tolerance_pu: f64,
     /// What the matrix needs before the next flow.
     pending: Pending,
     work: usize,
+    rebuilds: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
@@ -66,8 +72,9 @@ struct Roles {
     /// Loads and generators with a shape, and inverters.
     varying: Vec<usize>,
     batteries: Vec<usize>,
-    /// Lines, transformers, and series capacitors and reactors.
-    lossy: Vec<usize>,
+    /// Each load, and whether it can be scaled.
+    loads: Vec<(usize, bool)>,
+    sources: Vec<usize>,
 }
 
 impl Roles {
@@ -86,11 +93,15 @@ impl Roles {
                 element.shapes().is_some_and(|s| s.daily.is_some() || s.yearly.is_some());
             has_shape || element.inverter().is_some()
         });
+        let load = |(index, part): (usize, &Arc<Part>)| {
+            Some((index, !part.object.element.as_a::<Load>()?.is_fixed()))
+        };
         Self {
             tuned,
             varying,
             batteries: those(&|part| part.object.element.as_a::<Storage>().is_some()),
-            lossy: those(&|part| part.model.series.order() > 0 && part.model.injection.is_empty()),
+            loads: circuit.parts.iter().enumerate().filter_map(load).collect(),
+            sources: those(&|part| !part.model.injection.is_empty()),
         }
     }
 }
@@ -103,12 +114,24 @@ impl Simulation {
     /// # Errors
     /// Unless `step_seconds` is positive and finite, and for what a time series does not support.
     pub fn daily(circuit: &Circuit, step_seconds: f64) -> Result<Self> {
+        Self::time_series(circuit, Mode::Daily, step_seconds)
+    }
+
+    /// As [`daily`](Self::daily), in OpenDSS's yearly mode, where `yearly` shapes come first.
+    ///
+    /// # Errors
+    /// As [`daily`](Self::daily).
+    pub fn yearly(circuit: &Circuit, step_seconds: f64) -> Result<Self> {
+        Self::time_series(circuit, Mode::Yearly, step_seconds)
+    }
+
+    fn time_series(circuit: &Circuit, mode: Mode, step_seconds: f64) -> Result<Self> {
         ensure!(
             step_seconds > 0.0 && step_seconds.is_finite(),
             "a step cannot last {step_seconds} s"
         );
         let mut circuit = circuit.clone();
-        circuit.study.set_mode(Mode::Daily);
+        circuit.study.set_mode(mode);
         circuit.study.step_seconds = step_seconds;
         // Each element has the chance to refuse this mode. The matrix keeps the declared powers.
         for Part { object, .. } in circuit.parts.iter().map(Arc::as_ref) {
@@ -121,9 +144,7 @@ impl Simulation {
             simulation.switch(switching)?;
         }
         simulation.update_matrix()?;
-        for &index in &simulation.roles.clone().varying {
-            simulation.update_demand(index)?;
-        }
+        (0..simulation.demands.len()).try_for_each(|index| simulation.update_demand(index))?;
         Ok(simulation)
     }
 
@@ -137,11 +158,14 @@ impl Simulation {
         let roles = Roles::of(&circuit);
         Ok(Self {
             flow: Tunable::new(&circuit, &roles.tuned)?,
+            losses: Arc::new(Losses::of(&circuit, &roles.tuned)),
             roles: Arc::new(roles),
+            demands: vec![(Complex::ZERO, 1.0); circuit.parts.len()],
             controls_on: circuit.has_controls_on(),
             tolerance_pu: TOLERANCE_PU,
             pending: Pending::Nothing,
             work: WORK_PER_PART * circuit.parts.len(),
+            rebuilds: 0,
             circuit,
         })
     }
@@ -169,6 +193,11 @@ impl Simulation {
         &self.circuit
     }
 
+    /// The shapes that its loads, generators and PV systems follow, each once.
+    pub fn shapes(&self) -> Vec<LoadShape<'_>> {
+        self.circuit.shapes()
+    }
+
     /// The time since the start.
     pub fn seconds(&self) -> f64 {
         self.circuit.study.seconds
@@ -193,8 +222,36 @@ impl Simulation {
     /// # Errors
     /// If a shape or a curve is unreadable.
     pub fn advance(&mut self) -> Result<()> {
-        self.circuit.study.seconds += self.circuit.study.step_seconds;
+        self.set_seconds(self.seconds() + self.circuit.study.step_seconds)
+    }
+
+    /// As [`advance`](Self::advance), but to any time since the start.
+    ///
+    /// # Errors
+    /// As [`advance`](Self::advance).
+    pub fn set_seconds(&mut self, seconds: f64) -> Result<()> {
+        self.circuit.study.seconds = seconds;
         (0..self.roles.varying.len()).try_for_each(|k| self.dispatch(self.roles.varying[k]))
+    }
+
+    /// Scales the irradiance of every PV system, from the next change of the time.
+    pub fn set_sunlight(&mut self, scale: f64) {
+        self.circuit.study.sunlight = scale;
+    }
+
+    /// Scales the kW and kvar of each load from now on, in the order of [`devices`](Self::devices).
+    /// A load with `status=fixed` stays as it is. Returns the kW of them all, at rated voltage.
+    pub fn scale_loads(&mut self, scales: impl IntoIterator<Item = f64>) -> f64 {
+        let mut total_kw = 0.0;
+        for (&(index, is_scalable), new_scale) in self.roles.loads.iter().zip(scales) {
+            let (kva, scale) = &mut self.demands[index];
+            if is_scalable {
+                *scale = new_scale;
+                self.flow.set_demand(index, &self.circuit.parts[index], *kva * new_scale);
+            }
+            total_kw += kva.re * *scale;
+        }
+        total_kw
     }
 
     /// Solves once, with every device as it is. Returns whether the power flow converged; if not,
@@ -217,7 +274,7 @@ impl Simulation {
     pub fn store_energy(&mut self) -> Result<()> {
         let hours = self.circuit.study.step_seconds / 3600.0;
         for &index in &self.roles.batteries {
-            let kw = self.absorbed_kva(index, &mut Default::default()).re;
+            let kw = self.absorbed_kw(index);
             let object = &mut Arc::make_mut(&mut self.circuit.parts[index]).object;
             let stored =
                 object.element.as_a_mut::<Storage>().map_or(Ok(()), |s| s.store(kw, hours));
@@ -233,24 +290,44 @@ impl Simulation {
 
     /// In lines, transformers and other series elements.
     pub fn losses_kw(&self) -> f64 {
-        self.total_kw(self.roles.lossy.iter().copied())
+        let watts = self.losses.watts(&self.circuit, |node| self.flow.solver.phasor(node));
+        watts / 1e3 * self.circuit.study.power_scale()
     }
 
     /// What the voltage and current sources deliver.
     pub fn source_kw(&self) -> f64 {
-        let parts = &self.circuit.parts;
-        -self.total_kw((0..parts.len()).filter(|&index| !parts[index].model.injection.is_empty()))
-    }
-
-    fn total_kw(&self, parts: impl Iterator<Item = usize>) -> f64 {
         let mut phasors = Default::default();
-        let kw: f64 = parts.map(|index| self.absorbed_kva(index, &mut phasors).re).sum();
-        kw * self.circuit.study.power_scale()
+        let absorbed = self.roles.sources.iter().map(|&index| {
+            self.flow.measure(index, &self.circuit.parts[index], &mut phasors);
+            phasors[0].iter().zip(&phasors[1]).map(|(v, i)| (v * i.conj()).re).sum::<f64>()
+        });
+        -absorbed.sum::<f64>() / 1e3 * self.circuit.study.power_scale()
     }
 
-    fn absorbed_kva(&self, index: usize, phasors: &mut [Vec<Complex>; 2]) -> Complex {
-        self.flow.measure(index, &self.circuit.parts[index], phasors);
-        phasors[0].iter().zip(&phasors[1]).map(|(v, i)| v * i.conj()).sum::<Complex>() / 1e3
+    /// What a load or an inverter takes at the present voltages.
+    fn absorbed_kw(&self, index: usize) -> f64 {
+        let (model, (kva, scale)) = (&self.circuit.parts[index].model, self.demands[index]);
+        if kva.re == 0.0 {
+            return 0.0;
+        }
+        let shares = self.branch_voltages_pu(index).zip(&model.branches);
+        let share: f64 = shares.map(|(pu, branch)| branch.law.factors(pu)[0] * pu * pu).sum();
+        kva.re * scale * share / model.phases as f64
+    }
+
+    /// The voltage across each branch of a load or an inverter, over its rating.
+    fn branch_voltages_pu(&self, index: usize) -> impl Iterator<Item = f64> {
+        let part = &self.circuit.parts[index];
+        part.model.branches.iter().map(move |branch| {
+            let [from, to] = branch.ends.map(|end| self.flow.solver.phasor(part.nodes[end]));
+            (from - to).norm_sqr().sqrt() / branch.rated_volts
+        })
+    }
+
+    /// How often the matrix has been built anew. Only switching needs that: a tap or a shunt bank
+    /// refactorises it in place.
+    pub fn rebuilds(&self) -> usize {
+        self.rebuilds
     }
 
     /// The work done since it was last asked.
@@ -274,7 +351,9 @@ impl Simulation {
     fn update_demand(&mut self, index: usize) -> Result<()> {
         let part = &*self.circuit.parts[index];
         let kva = part.object.element.demand_kva(&self.circuit.study);
-        self.flow.set_demand(index, part, kva.map_err(|error| part.object.blame(error))?);
+        let (demand, scale) = &mut self.demands[index];
+        *demand = kva.map_err(|error| part.object.blame(error))?;
+        self.flow.set_demand(index, part, *demand * *scale);
         Ok(())
     }
 
@@ -315,6 +394,8 @@ impl Simulation {
             self.work += WORK_PER_PART * self.circuit.parts.len();
             self.circuit.follow_switching()?;
             self.flow = Tunable::new(&self.circuit, &self.roles.tuned)?;
+            self.losses = Arc::new(Losses::of(&self.circuit, &self.roles.tuned));
+            self.rebuilds += 1;
             (0..self.circuit.parts.len()).try_for_each(|index| self.update_demand(index))?;
         }
         self.pending = Pending::Nothing;

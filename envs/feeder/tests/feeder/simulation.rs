@@ -33,17 +33,26 @@ fn taps_moved_in_place_give_the_voltages_of_a_new_network() {
             assert!(day.solve().unwrap());
             assert_close(day.voltages_pu(), solve(&circuit).voltages_pu());
         }
+        for bank in day.devices(DeviceKind::Capacitor) {
+            for steps in [0.0, 1.0] {
+                day.set(bank, steps).unwrap();
+                assert!(day.solve().unwrap());
+            }
+        }
+        assert_close(day.voltages_pu(), solve(&circuit).voltages_pu());
+        assert_eq!(day.rebuilds(), 0);
     }
 }
 
 #[test]
 fn settings_give_the_voltages_of_a_script_that_declares_them() {
     let mut day = Simulation::daily(&Circuit::parse(DAY).unwrap(), 900.0).unwrap();
-    let kinds = [DeviceKind::Load, DeviceKind::Capacitor, DeviceKind::Pv, DeviceKind::Battery];
-    let [load, bank, pv, battery] = kinds.map(|kind| day.devices(kind)[0]);
-    day.advance().unwrap();
-    day.set_multiplier(load, 0.5).unwrap();
-    day.set_multiplier(pv, 0.75).unwrap();
+    let kinds = [DeviceKind::Capacitor, DeviceKind::Pv, DeviceKind::Battery];
+    let [bank, pv, battery] = kinds.map(|kind| day.devices(kind)[0]);
+    day.set_sunlight(0.75);
+    // The default shape is 1 at this hour.
+    day.set_seconds(17.0 * 3600.0).unwrap();
+    assert_eq!(day.scale_loads([0.5]), 500.0);
     for (device, setting) in [(bank, 1.0), (pv, -150.0), (battery, 40.0)] {
         day.set(device, setting).unwrap();
         assert!((day.setting(device) - setting).abs() < 1e-9);

@@ -10,7 +10,7 @@ mod regulator;
 
 use std::sync::Arc;
 
-use super::Simulation;
+use super::{DeviceKind, Simulation};
 use crate::circuit::{Circuit, Part, split_bus};
 use crate::elements::{
     Capacitor, CapacitorControl, ControlMode, InverterControl, Mode, Object, Protection, Regulator,
@@ -165,6 +165,27 @@ impl Simulation {
         };
         let controls = self.circuit.controls.iter().zip(verdicts).filter_map(report).collect();
         Ok(Settling { rounds, controls })
+    }
+
+    /// Solves with only switch controls and the controls of these `kinds` of device acting, whatever
+    /// the script's `ControlMode`. One that hunts stops where it is. Returns whether the power flow
+    /// converged.
+    ///
+    /// # Errors
+    /// For such a control that is not supported, or that names what the circuit lacks.
+    pub fn settle_only(&mut self, kinds: &[DeviceKind]) -> Result<bool> {
+        let acts = |Object { element, .. }: &&Object| {
+            element.as_a::<SwitchControl>().is_some()
+                || (kinds.contains(&DeviceKind::Regulator) && element.as_a::<Regulator>().is_some())
+                || (kinds.contains(&DeviceKind::Capacitor)
+                    && element.as_a::<CapacitorControl>().is_some())
+        };
+        let acting = Arc::new(self.circuit.controls.iter().filter(acts).cloned().collect());
+        let controls = std::mem::replace(&mut self.circuit.controls, acting);
+        let mode = std::mem::replace(&mut self.circuit.study.control_mode, ControlMode::Static);
+        let rest = self.come_to_rest();
+        (self.circuit.controls, self.circuit.study.control_mode) = (controls, mode);
+        Ok(rest?.has_converged)
     }
 
     /// Solves, with the controls at rest if they are on. Returns whether the flow converged.
