@@ -145,7 +145,11 @@ impl RunConfig {
                 "`{key}` must be a count of steps, not a time, so that the run can be reproduced"
             );
         }
-        rlgrid_core::settings::check("", self)
+        let ranged = serde_json::json!({
+            "validation_episodes": self.validation_episodes,
+            "max_episode_ticks": self.max_episode_ticks,
+        });
+        Self::catalog().resolve("", &normalised(&ranged)).map(drop)
     }
 }
 
