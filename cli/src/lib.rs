@@ -58,6 +58,7 @@ use rlgrid_grid as _;
 #[cfg(any(feature = "flex", feature = "ndarray", feature = "wgpu"))]
 use rlgrid_smaac as _;
 use rlgrid_topology as _;
+use rlgrid_voltvar as _;
 
 /// Every built-in entry, and all that the program's other crates register.
 pub fn registry() -> Result<Registry> {

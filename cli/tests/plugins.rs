@@ -280,7 +280,7 @@ fn every_built_in_passes_the_check() {
     let list = sandbox.json("list");
     // These two have nothing to play until they are given the user's files.
     let envs = list["envs"].as_array().unwrap().iter().map(|name| name.as_str().unwrap());
-    for env in envs.filter(|name| !["grid", "topology"].contains(name)) {
+    for env in envs.filter(|name| !["grid", "topology", "voltvar"].contains(name)) {
         sandbox.ok(&format!("check --env {env} --steps 20"));
     }
 }

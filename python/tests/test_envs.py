@@ -9,7 +9,7 @@ from gymnasium.vector import AutoresetMode
 import rlgrid
 
 # These two have no world until they are given the user's files.
-SELF_CONTAINED = sorted(set(rlgrid.list_envs()) - {"grid", "topology"})
+SELF_CONTAINED = sorted(set(rlgrid.list_envs()) - {"grid", "topology", "voltvar"})
 unbounded_observations_are_meant = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
