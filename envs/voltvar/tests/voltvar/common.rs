@@ -47,7 +47,7 @@ pub fn blueprint(config: &TaskConfig) -> Result<Blueprint> {
 
 /// A task at the start of its first test episode.
 pub fn start(config: &TaskConfig) -> Task {
-    let mut task = blueprint(config).unwrap().task().unwrap();
+    let mut task = blueprint(config).unwrap().with_all_signals().task().unwrap();
     task.reset(Episode::held_out(Split::Test, 0)).unwrap();
     task
 }

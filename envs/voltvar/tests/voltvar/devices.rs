@@ -94,7 +94,7 @@ fn a_divergence_ends_the_day_and_is_charged_for_the_rest_of_it() {
 
 #[test]
 fn a_restored_day_goes_on_bit_for_bit() {
-    let blueprint = blueprint(&TaskConfig::new("voltvar-ieee34")).unwrap();
+    let blueprint = blueprint(&TaskConfig::new("voltvar-ieee34")).unwrap().with_all_signals();
     let [mut first, mut second] = [(); 2].map(|()| blueprint.task().unwrap());
     first.reset(Episode::training(3, 1)).unwrap();
     for _ in 0..40 {
