@@ -35,6 +35,6 @@ mod simulation;
 pub use band::{Violation, envelope};
 pub use circuit::{AddedLoad, Bus, Circuit, LoadId, LoadShape, Node};
 pub use error::{Error, Result};
-pub use flow::{Diverged, Network, Solver};
+pub use flow::{Diverged, Network, ReducedNetwork, ReducedSolver, Solver};
 pub use monitoring::{BusName, Monitoring};
 pub use simulation::{ControlReport, ControlState, Device, DeviceKind, Settling, Simulation};

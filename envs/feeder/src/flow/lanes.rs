@@ -1,50 +1,53 @@
-//! Four numbers handled as one, which the compiler turns into vector instructions.
+//! Several numbers handled as one, which the compiler turns into vector instructions.
 //!
 //! Nothing here fuses a multiplication with an addition, so every processor gives the same bits.
 
+use std::hint::select_unpredictable;
 use std::ops::{Add, Div, Mul, Sub};
 
 use crate::matrix::Complex;
 
 pub const LANES: usize = 4;
+pub const SINGLES: usize = 8;
 
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(align(32))]
-pub struct Lanes(pub [f64; LANES]);
+macro_rules! lanes {
+    ($name:ident, $number:ty, $count:expr, [$($lane:literal),*]) => {
+        #[derive(Clone, Copy, Debug, Default)]
+        #[repr(align(32))]
+        pub struct $name(pub [$number; $count]);
 
-impl Lanes {
-    #[inline(always)]
-    pub fn splat(value: f64) -> Self {
-        Self([value; LANES])
-    }
+        impl $name {
+            #[inline(always)]
+            pub fn splat(value: $number) -> Self {
+                Self([value; $count])
+            }
 
-    #[inline(always)]
-    pub fn from_fn(lane: impl Fn(usize) -> f64) -> Self {
-        Self([lane(0), lane(1), lane(2), lane(3)])
-    }
+            #[inline(always)]
+            pub fn from_fn(lane: impl Fn(usize) -> $number) -> Self {
+                Self([$(lane($lane)),*])
+            }
 
-    #[inline(always)]
-    pub fn sqrt(self) -> Self {
-        Self::from_fn(|k| self.0[k].sqrt())
-    }
+            #[inline(always)]
+            pub fn sqrt(self) -> Self {
+                Self::from_fn(|k| self.0[k].sqrt())
+            }
 
-    /// `then` where `self` is above `limit`, and elsewhere `otherwise`.
-    #[inline(always)]
-    pub fn above(self, limit: Self, then: Self, otherwise: Self) -> Self {
-        Self::from_fn(|k| {
-            std::hint::select_unpredictable(self.0[k] > limit.0[k], then.0[k], otherwise.0[k])
-        })
-    }
+            /// `then` where `self` is above `limit`, and elsewhere `otherwise`.
+            #[inline(always)]
+            pub fn above(self, limit: Self, then: Self, otherwise: Self) -> Self {
+                Self::from_fn(|k| {
+                    select_unpredictable(self.0[k] > limit.0[k], then.0[k], otherwise.0[k])
+                })
+            }
+        }
 
-    #[inline(always)]
-    pub fn max(self, other: Self) -> Self {
-        self.above(other, self, other)
-    }
+        lanewise!($name: Add add, Sub sub, Mul mul, Div div);
+    };
 }
 
 macro_rules! lanewise {
-    ($($operator:ident $method:ident),*) => {$(
-        impl $operator for Lanes {
+    ($name:ident: $($operator:ident $method:ident),*) => {$(
+        impl $operator for $name {
             type Output = Self;
 
             #[inline(always)]
@@ -55,7 +58,22 @@ macro_rules! lanewise {
     )*};
 }
 
-lanewise!(Add add, Sub sub, Mul mul, Div div);
+lanes!(Lanes, f64, LANES, [0, 1, 2, 3]);
+lanes!(Singles, f32, SINGLES, [0, 1, 2, 3, 4, 5, 6, 7]);
+
+impl Lanes {
+    #[inline(always)]
+    pub fn max(self, other: Self) -> Self {
+        self.above(other, self, other)
+    }
+}
+
+impl Singles {
+    #[inline(always)]
+    pub fn abs(self) -> Self {
+        Self::from_fn(|k| self.0[k].abs())
+    }
+}
 
 /// Four complex numbers.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,5 +1,7 @@
 //! The currents of all voltage-dependent branches, four at a time.
 
+use std::sync::Arc;
+
 use super::lanes::{LANES, Lanes, Phasors, Slot};
 use super::law::Law;
 use crate::matrix::Complex;
@@ -44,6 +46,7 @@ struct Batch {
 /// Every branch, laid out for vector instructions.
 #[derive(Clone, Debug)]
 pub struct Loads {
+    pub branches: Arc<[Branch]>,
     ends: Vec<[Slot; 2]>,
     batches: Vec<Batch>,
     /// The branches that need a logarithm or an exponential.
@@ -78,6 +81,7 @@ impl Loads {
         };
         let irregular = branches.iter().enumerate().filter(|(_, b)| !b.law.is_polynomial());
         Self {
+            branches: branches.into(),
             ends: branches.iter().map(|branch| branch.ends).collect(),
             batches: branches.chunks(LANES).map(batch).collect(),
             irregular: irregular.map(|(index, branch)| (Slot::nth(index), branch.law)).collect(),

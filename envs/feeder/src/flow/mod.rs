@@ -10,11 +10,15 @@ mod law;
 mod layout;
 mod loads;
 mod network;
+mod reduced;
+mod reduction;
 mod solver;
 mod tunable;
 
 pub(crate) use law::{Curve, Law};
 pub(crate) use layout::unloaded_voltages;
 pub use network::Network;
+pub use reduced::ReducedSolver;
+pub use reduction::ReducedNetwork;
 pub use solver::{Diverged, Solver};
 pub(crate) use tunable::Tunable;
