@@ -4,16 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rlgrid_core::{
-    Action, Env, EnvSpec, Episode, Frame, Preset, Result, Snapshot, Split, Summary, Tick,
+    Action, Env, EnvSpec, Episode, Frame, Preset, Result, Signal, Snapshot, Split, Summary, Tick,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::avoidable::Avoidable;
 use crate::baselines::{self, Controller};
 use crate::episodes::Sources;
-use crate::metrics::{self, Tally};
+use crate::flow::SavedFlow;
+use crate::metrics::{self, Counts, Tally};
 use crate::settings::GridSettings;
-use crate::signals::Layout;
+use crate::signals::{self, Published, Signals};
 use crate::simulator::{Simulator, State};
 use crate::system::System;
 use crate::timeline::Timeline;
@@ -23,7 +24,7 @@ use crate::{actions, observer, plots, reward};
 /// What copies of the env share, besides the system.
 struct Shared {
     spec: EnvSpec,
-    layout: Layout,
+    signals: Signals,
     sources: Sources,
     branches: Vec<Range<usize>>,
     avoidable: Option<Avoidable>,
@@ -31,7 +32,9 @@ struct Shared {
 
 pub(crate) struct Grid {
     shared: Arc<Shared>,
-    simulator: Simulator,
+    /// Those of the shared signals that someone reads.
+    signals: Signals,
+    now: Published,
     progress: Progress,
     /// Room for the levels that a teacher wants.
     wanted: Vec<usize>,
@@ -58,6 +61,8 @@ struct Progress {
 struct Saved {
     state: State,
     solver: Vec<f64>,
+    #[serde(default)]
+    reduced: Option<Vec<f32>>,
     progress: Progress,
 }
 
@@ -66,9 +71,9 @@ impl Grid {
         let simulator = Simulator::new(Arc::new(System::new(settings)?));
         let system = &*simulator.system;
         let sources = Sources::open(&simulator.system)?;
-        let (layout, schema) = Layout::new(system);
+        let signals = signals::declare(system);
 
-        let mut spec = EnvSpec::new(actions::space(system), schema);
+        let mut spec = EnvSpec::new(actions::space(system), signals.schema().clone());
         spec.observer = observer::DEFAULT.to_owned();
         spec.reward = reward::NAME.to_owned();
         spec.metrics = metrics::declarations();
@@ -94,14 +99,20 @@ impl Grid {
         let avoidable =
             (system.settings.training.avoidable_factor > 0.0).then(|| Avoidable::new(&simulator));
         let shared =
-            Shared { spec, layout, sources, branches: actions::branches(system), avoidable };
+            Shared { spec, signals, sources, branches: actions::branches(system), avoidable };
         Ok(Self::unstarted(Arc::new(shared), simulator))
     }
 
     fn unstarted(shared: Arc<Shared>, simulator: Simulator) -> Self {
         Self {
+            signals: shared.signals.clone(),
             shared,
-            simulator,
+            now: Published {
+                simulator,
+                ofo: [0.0; 2],
+                charged: [0.0; 2],
+                counts: Counts::default(),
+            },
             progress: Progress::default(),
             wanted: Vec::new(),
             voltages: Vec::new(),
@@ -109,10 +120,10 @@ impl Grid {
     }
 
     fn finish_tick(&mut self, frame: &mut Frame) -> Tick {
-        self.progress.tally.add(&self.simulator, self.progress.end);
+        self.progress.tally.add(&self.now.simulator, self.progress.end);
+        self.now.counts = self.progress.tally.take_counts();
         self.publish(frame);
-        self.shared.layout.publish_counts(self.progress.tally.take_counts(), frame);
-        match &self.simulator.state {
+        match &self.now.simulator.state {
             state if state.diverged => Tick::Terminated,
             state if state.second + 1 >= self.progress.end => Tick::Truncated,
             _ => Tick::Decide,
@@ -122,26 +133,26 @@ impl Grid {
     fn publish(&mut self, frame: &mut Frame) {
         let record = self.progress.record;
         let record = record.and_then(|(split, at)| self.shared.sources.records(split).get(at));
-        let ofo = record.map_or([0.0; 2], |at| at.ofo.violation_at(self.simulator.state.second));
-        self.shared.layout.publish(&self.simulator, ofo, frame);
-        let Simulator { system, state, .. } = &self.simulator;
+        let Simulator { system, state, .. } = &self.now.simulator;
+        self.now.ofo = record.map_or([0.0; 2], |at| at.ofo.violation_at(state.second));
         let charged = match &self.shared.avoidable {
             Some(avoidable) if self.progress.is_training => avoidable
-                .estimate(&self.simulator, &mut self.voltages)
+                .estimate(&self.now.simulator, &mut self.voltages)
                 .map(|sum| system.settings.training.avoidable_factor * sum),
             _ => [state.violation.sum, state.violation.squared_sum],
         };
         // A blackout is charged for all the time left, so that ending the episode earns nothing.
         let left = self.progress.end.saturating_sub(state.second).max(1);
         let seconds = if state.diverged { f64::from(left) } else { 1.0 };
-        self.shared.layout.publish_charged(charged.map(|sum| seconds * sum), frame);
+        self.now.charged = charged.map(|sum| seconds * sum);
+        self.signals.publish(&self.now, frame);
     }
 }
 
 /// Warns of a feeder so far outside the band that no batch size is likely to matter.
 fn mostly_outside(simulator: &Simulator) -> Option<String> {
     let system = &*simulator.system;
-    let typical = system.monitored.iter().map(|at| simulator.solver.voltages_pu()[at.node]);
+    let typical = system.monitored.iter().map(|at| simulator.flow.solver.voltages_pu()[at.node]);
     let Violation { fraction, .. } = Violation::of(typical, system.settings.voltage_limits);
     (fraction > 0.5).then(|| {
         format!(
@@ -158,22 +169,23 @@ impl Env for Grid {
     }
 
     fn reset(&mut self, episode: &Episode, frame: &mut Frame) -> Result<()> {
-        let plan = self.shared.sources.plan(&self.simulator.system, episode);
+        let plan = self.shared.sources.plan(&self.now.simulator.system, episode);
         let [start, end] = plan.window;
-        self.simulator.start(plan.scenario, plan.noise_seed, start)?;
-        let mut tally = Tally::new(end - start, self.simulator.system.models.len());
+        self.now.simulator.start(plan.scenario, plan.noise_seed, start)?;
+        let mut tally = Tally::new(end - start, self.now.simulator.system.models.len());
         tally.repeats = plan.repeats;
-        tally.add(&self.simulator, end);
+        tally.add(&self.now.simulator, end);
         let is_training = episode.split == Split::Train;
         let record = plan.record.map(|at| (episode.split, at));
         self.progress =
             Progress { record, end, tally, controller: None, teacher: None, is_training };
+        self.now.counts = Counts::default();
         self.publish(frame);
         Ok(())
     }
 
     fn step(&mut self, action: Action, frame: &mut Frame) -> Result<Tick> {
-        let Self { shared, simulator, .. } = self;
+        let Self { shared, now: Published { simulator, .. }, .. } = self;
         simulator.advance(|Simulator { system, .. }, levels| {
             actions::apply(system, &shared.branches, action, levels);
         });
@@ -183,14 +195,14 @@ impl Env for Grid {
     fn play(&mut self, baseline: &str, frame: &mut Frame) -> Result<Tick> {
         let controller = match &mut self.progress.controller {
             Some(controller) => controller,
-            none => none.insert(Controller::named(baseline, &self.simulator)?),
+            none => none.insert(Controller::named(baseline, &self.now.simulator)?),
         };
-        self.simulator.advance(|simulator, levels| controller.decide(simulator, levels));
+        self.now.simulator.advance(|simulator, levels| controller.decide(simulator, levels));
         Ok(self.finish_tick(frame))
     }
 
     fn suggest(&mut self, baseline: &str, action: &mut [f64]) -> Result<()> {
-        let Self { shared, simulator, progress, wanted, .. } = self;
+        let Self { shared, now: Published { simulator, .. }, progress, wanted, .. } = self;
         progress.teacher.take_if(|(name, _)| name != baseline);
         let (_, teacher) = match &mut progress.teacher {
             Some(teacher) => teacher,
@@ -204,28 +216,33 @@ impl Env for Grid {
     }
 
     fn summarize(&mut self, summary: &mut Summary) -> Result<()> {
-        let State { scenario, diverged, .. } = &self.simulator.state;
+        let State { scenario, diverged, .. } = &self.now.simulator.state;
         self.progress.tally.summarize(summary);
         summary.scenario = Some(format!("seed {}", scenario.seed));
         summary.cause = diverged.then(|| "diverged".to_owned());
         Ok(())
     }
 
+    fn request(&mut self, wanted: &[Signal]) {
+        self.signals.request(wanted);
+    }
+
     fn fork(&self) -> Option<Box<dyn Env>> {
-        let simulator = Simulator::new(Arc::clone(&self.simulator.system));
+        let simulator = Simulator::new(Arc::clone(&self.now.simulator.system));
         Some(Box::new(Self::unstarted(Arc::clone(&self.shared), simulator)))
     }
 
     fn save(&self) -> Result<Option<Snapshot>> {
-        let Simulator { state, solver, .. } = &self.simulator;
+        let Simulator { state, flow, .. } = &self.now.simulator;
         let (state, progress) = (state.clone(), self.progress.clone());
-        Snapshot::of(&Saved { state, solver: solver.state(), progress }).map(Some)
+        let SavedFlow { solver, reduced } = flow.save();
+        Snapshot::of(&Saved { state, solver, reduced, progress }).map(Some)
     }
 
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let Saved { state, solver, progress } = snapshot.read()?;
+        let Saved { state, solver, reduced, progress } = snapshot.read()?;
         if progress.end > 0 {
-            self.simulator.restore(state, &solver)?;
+            self.now.simulator.restore(state, &SavedFlow { solver, reduced })?;
         }
         self.progress = progress;
         Ok(())

@@ -14,6 +14,7 @@ mod curves;
 mod datacenter;
 mod env;
 mod episodes;
+mod flow;
 mod library;
 mod metrics;
 mod monitoring;

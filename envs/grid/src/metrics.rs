@@ -4,7 +4,7 @@ use rlgrid_core::{Better, Metric, Pool, Summary};
 use serde::{Deserialize, Serialize};
 
 use crate::simulator::Simulator;
-use crate::violation::{Violation, envelope};
+use crate::violation::Violation;
 
 /// The signals whose totals make up the metrics, with their units and what they count.
 pub(crate) const COUNTS: [(&str, &str, &str); 12] = [
@@ -141,11 +141,11 @@ impl Tally {
         self.overvoltage_seconds += over;
         self.worst.under = self.worst.under.max(now.under);
         self.worst.over = self.worst.over.max(now.over);
-        let [least, greatest] = envelope(state.voltages.iter().copied());
+        let [least, greatest] = state.envelope;
         self.envelope = [self.envelope[0].min(least), self.envelope[1].max(greatest)];
 
-        let (throughput, kw): (f64, f64) =
-            (simulator.throughputs().sum(), state.site_kw.iter().sum());
+        let throughput: f64 = (0..state.levels.len()).map(|at| simulator.throughput(at)).sum();
+        let kw: f64 = state.site_kw.iter().sum();
         self.tokens += throughput;
         self.peak_throughput = self.peak_throughput.max(throughput);
         self.kw_seconds += kw;

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use rlgrid_core::{Error, Result, require};
-use rlgrid_feeder::{AddedLoad, Circuit, ControlState, LoadId, Network};
+use rlgrid_feeder::{
+    AddedLoad, Circuit, ControlState, LoadId, Network, ReducedNetwork, ReducedSolver,
+};
 
 use crate::settings::{BusName, Connection, GridSettings, ProfileSettings, within};
 
@@ -109,19 +111,31 @@ pub(crate) fn settle_controls(circuit: &mut Circuit, settings: &GridSettings) ->
     Ok(!free.is_empty())
 }
 
-/// The factored network for each setting of the taps, with the second from which it holds.
+/// The network at one setting of the taps.
+pub(crate) struct Stage {
+    /// The second from which it holds.
+    pub from: u32,
+    pub network: Network,
+    pub reduced: Option<ReducedNetwork>,
+}
+
+/// A stage for `env.taps`, and one for each change in the schedule.
 pub(crate) fn tap_stages(
-    mut circuit: Circuit,
+    circuit: &mut Circuit,
     settings: &GridSettings,
-) -> Result<Vec<(u32, Network)>> {
-    let mut stage = |key: &str, at: u32, taps: &BTreeMap<String, i32>| {
+    watched: &[usize],
+) -> Result<Vec<Stage>> {
+    let reduces = settings.tolerance_pu >= ReducedSolver::MIN_TOLERANCE_PU;
+    let mut stage = |key: &str, from: u32, taps: &BTreeMap<String, i32>| {
         for (transformer, &step) in taps {
             let key = format!("{key}.{transformer}");
             within(&key, step, -MOST_TAP_STEPS, MOST_TAP_STEPS)?;
             let ratio = 1.0 + RATIO_PER_TAP_STEP * f64::from(step);
             circuit.set_tap(transformer, ratio).map_err(in_setting(&key))?;
         }
-        Ok((at, Network::new(&circuit).map_err(Error::input)?))
+        let network = Network::new(circuit).map_err(Error::input)?;
+        let reduced = reduces.then(|| ReducedNetwork::new(&network, watched)).flatten();
+        Result::Ok(Stage { from, network, reduced })
     };
     let mut stages = vec![stage("env.taps", 0, &settings.taps)?];
     for (at, change) in settings.tap_schedule.iter().enumerate() {

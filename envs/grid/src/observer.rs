@@ -164,6 +164,17 @@ fn groups(labels: &[String]) -> Vec<Nodes> {
     groups
 }
 
+/// The part of an observation that is still to be written.
+struct Cursor<'a>(&'a mut [f32]);
+
+impl Cursor<'_> {
+    fn write<const N: usize>(&mut self, values: [f64; N]) {
+        let (slots, rest) = std::mem::take(&mut self.0).split_at_mut(N);
+        slots.copy_from_slice(&values.map(|value| value as f32));
+        self.0 = rest;
+    }
+}
+
 impl Observer for GridObserver {
     fn space(&self) -> Space {
         let voltages = self.nodes.len() + 2 * self.buses.len() + 3 * self.summaries.len();
@@ -173,28 +184,29 @@ impl Observer for GridObserver {
     fn observe(&mut self, signals: Signals, _: Tick, observation: &mut [f32]) -> Result<()> {
         let voltages = &signals[self.voltage];
         let (shown, rest) = observation.split_at_mut(self.nodes.len());
-        shown.iter_mut().zip(&self.nodes).for_each(|(slot, &at)| *slot = voltages[at] as f32);
+        if shown.len() == voltages.len() {
+            shown.iter_mut().zip(voltages).for_each(|(slot, &voltage)| *slot = voltage as f32);
+        } else {
+            shown.iter_mut().zip(&self.nodes).for_each(|(slot, &at)| *slot = voltages[at] as f32);
+        }
 
-        let mut rest = rest.iter_mut();
-        let mut write = |values: &[f64]| {
-            values.iter().zip(&mut rest).for_each(|(&value, slot)| *slot = value as f32);
-        };
+        let mut rest = Cursor(rest);
         for nodes in &self.buses {
-            write(&envelope(nodes.iter().map(|&at| voltages[at])));
+            rest.write(envelope(nodes.iter().map(|&at| voltages[at])));
         }
         for nodes in &self.summaries {
             if nodes.len() == voltages.len() {
-                write(&self.feeder_summary.map(|signal| signals.get(signal)));
+                rest.write(self.feeder_summary.map(|signal| signals.get(signal)));
                 continue;
             }
             let violation = Violation::of(nodes.iter().map(|&at| voltages[at]), self.limits);
-            write(&[violation.under, violation.over, violation.fraction]);
+            rest.write([violation.under, violation.over, violation.fraction]);
         }
         let megawatts =
             self.sites.iter().map(|&at| signals[self.site_kw][at]).sum::<f64>() / 1000.0;
         let [least, greatest] = self.log2_range;
         for &SeenModel { at, deadline, initial_replicas } in &self.models {
-            write(&[
+            rest.write([
                 (signals[self.batch_log2][at] - least) / (greatest - least),
                 (signals[self.latency][at] / deadline).min(3.0),
                 signals[self.replicas][at] / initial_replicas,

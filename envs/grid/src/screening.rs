@@ -17,7 +17,7 @@ use crate::settings::{GridSettings, OfoSettings, ScenarioSettings, range_within,
 use crate::simulator::Simulator;
 use crate::system::System;
 use crate::timeline::Timeline;
-use crate::violation::{Violation, envelope};
+use crate::violation::Violation;
 
 const MOST_CANDIDATES: u64 = 20_000;
 /// The supplement's candidates start this far after the others, or after their last if later.
@@ -268,7 +268,7 @@ impl Screener {
             let batches = self.system.model_labels().into_iter().map(|name| (name, Vec::new()));
             let mut replay = Replay { batches: batches.collect(), ..Replay::default() };
             self.play(&record.scenario, ofo, |Simulator { system, state, .. }| {
-                let [lowest, highest] = envelope(state.voltages.iter().copied());
+                let [lowest, highest] = state.envelope;
                 replay.lowest.push(lowest);
                 replay.highest.push(highest);
                 for ((_, sizes), &level) in replay.batches.iter_mut().zip(&state.levels) {

@@ -1,174 +1,160 @@
-//! What the env publishes.
+//! What the env publishes. Checkpoints hold the signals in order, so a new one goes last.
 
-use rlgrid_core::{Frame, Schema, Signal, SignalInfo};
+use rlgrid_core::{Publisher, SignalInfo};
 
 use crate::metrics::{COUNTS, Counts};
 use crate::settings::ProfileSettings;
-use crate::simulator::Simulator;
+use crate::simulator::{Simulator, State};
 use crate::system::{Model, System};
 
-/// Where each signal lies.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
-    second: Signal,
-    voltage_pu: Signal,
-    batch: Signal,
-    batch_log2: Signal,
-    batch_change: Signal,
-    latency: Signal,
-    replicas: Signal,
-    throughput: Signal,
-    throughput_share: Signal,
-    site_kw: Signal,
-    pv_kw: Signal,
-    load_kw: Signal,
-    undervoltage: Signal,
-    overvoltage: Signal,
-    violating_fraction: Signal,
-    violation: Signal,
-    squared_violation: Signal,
-    ofo_violation: Signal,
-    ofo_squared_violation: Signal,
-    diverged: Signal,
-    counts: [Signal; COUNTS.len()],
-    charged_violation: Signal,
-    charged_squared_violation: Signal,
+/// The simulator, and what the env has made of its last tick.
+pub(crate) struct Published {
+    pub simulator: Simulator,
+    /// OFO's sum of distances from the band, and of their squares, in a library's scenario.
+    pub ofo: [f64; 2],
+    /// The same sums as the reward counts them.
+    pub charged: [f64; 2],
+    pub counts: Counts,
 }
 
-impl Layout {
-    pub fn new(system: &System) -> (Self, Schema) {
-        let System { settings, monitored, sites, models, .. } = system;
-        let zone_name = |zone: Option<usize>| zone.map_or("", |at| &settings.zones[at].name);
-        let labels = system.model_labels();
-        let scalar = |name, unit, about| SignalInfo::scalar(name).unit(unit).about(about);
-        let vector = |name, len, unit, about| SignalInfo::vector(name, len).unit(unit).about(about);
-        let per_model = |name, unit, about| {
-            vector(name, models.len(), unit, about)
-                .labels("name", &labels)
-                .labels("model", models.iter().map(|model| &model.name))
-                .labels("site", models.iter().map(|model| &sites[model.site].name))
-        };
-        let per_plant = |name, list: &[ProfileSettings], about| {
-            vector(name, list.len(), "kW", about).labels("name", list.iter().map(|p| &p.bus.0))
-        };
-        let voltages = vector("voltage_pu", monitored.len(), "pu", "The monitored voltages")
-            .labels("name", monitored.iter().map(|node| format!("{}.{}", node.bus, node.phase)))
-            .labels("bus", monitored.iter().map(|node| &node.bus))
-            .labels("phase", monitored.iter().map(|node| node.phase))
-            .labels("zone", monitored.iter().map(|node| zone_name(node.zone)));
-        let site_kw = vector("site_kw", sites.len(), "kW", "Each site's power over all its phases")
-            .labels("name", sites.iter().map(|site| &site.name))
-            .labels("zone", sites.iter().map(|site| zone_name(site.zone)));
-
-        let mut schema = Schema::new();
-        let mut add = |info| schema.add(info);
-        let layout = Self {
-            second: add(scalar("second", "s", "The time within the scenario")),
-            voltage_pu: add(voltages),
-            batch: add(per_model("batch", "", "Each model's batch size")),
-            batch_log2: add(per_model("batch_log2", "", "Its logarithm to base 2")),
-            batch_change: add(per_model("batch_change", "", "How far that moved in this tick")),
-            latency: add(per_model("latency", "s", "Inter-token latency; 0 with no replica")),
-            replicas: add(per_model("replicas", "", "The replicas that are running")),
-            throughput: add(per_model("throughput", "tokens/s", "Batch × replicas / mean latency")),
-            throughput_share: add(per_model(
-                "throughput_share",
-                "",
-                "Fitted throughput over that at the largest batch",
-            )),
-            site_kw: add(site_kw),
-            pv_kw: add(per_plant("pv_kw", &settings.pv, "Each solar plant's power per phase")),
-            load_kw: add(per_plant(
-                "load_kw",
-                &settings.loads,
-                "Each extra load's power per phase",
-            )),
-            undervoltage: add(scalar("undervoltage", "pu", "The deepest dip below the band")),
-            overvoltage: add(scalar("overvoltage", "pu", "The highest rise above the band")),
-            violating_fraction: add(scalar("violating_fraction", "", "The share of nodes outside")),
-            violation: add(scalar("violation", "pu", "The sum of distances from the band")),
-            squared_violation: add(scalar("squared_violation", "pu²", "The sum of their squares")),
-            ofo_violation: add(scalar(
-                "ofo_violation",
-                "pu",
-                "OFO's `violation` at this second of a library's scenario, else 0",
-            )),
-            ofo_squared_violation: add(scalar(
-                "ofo_squared_violation",
-                "pu²",
-                "Likewise, of squares",
-            )),
-            diverged: add(scalar(
-                "diverged",
-                "",
-                "1 if the power flow failed; voltages are then 0",
-            )),
-            counts: COUNTS.map(|(name, unit, what)| {
-                let about = format!("What this step adds to the episode's {what}");
-                add(SignalInfo::scalar(name).unit(unit).about(about))
-            }),
-            charged_violation: add(scalar(
-                "charged_violation",
-                "pu",
-                "`violation` as the reward counts it: a blackout for all the time left, and in \
-                 training as `env.training.avoidable_factor` says",
-            )),
-            charged_squared_violation: add(scalar(
-                "charged_squared_violation",
-                "pu²",
-                "Likewise, of squares",
-            )),
-        };
-        add_constants(&mut schema, system);
-        (layout, schema)
+impl Published {
+    fn state(&self) -> &State {
+        &self.simulator.state
     }
 
-    pub fn publish(&self, simulator: &Simulator, ofo_sums: [f64; 2], frame: &mut Frame) {
-        let (system, state) = (&*simulator.system, &simulator.state);
-        let levels = || state.levels.iter().copied();
-        let log2 = &system.log2_batches;
-        frame[self.voltage_pu].copy_from_slice(&state.voltages);
-        frame.fill(self.batch, levels().map(|level| system.settings.batch_levels[level].into()));
-        frame.fill(self.batch_log2, levels().map(|level| log2[level]));
-        let moves = levels().zip(&state.previous_levels);
-        frame.fill(self.batch_change, moves.map(|(now, &before)| log2[now] - log2[before]));
-        frame[self.latency].copy_from_slice(&state.latencies);
-        frame.fill(self.replicas, state.placements.iter().map(|placed| placed.replicas.into()));
-        frame.fill(self.throughput, simulator.throughputs());
-        let shares =
-            system.models.iter().zip(levels()).map(|(m, level)| m.throughput_shares[level]);
-        frame.fill(self.throughput_share, shares);
-        frame[self.site_kw].copy_from_slice(&state.site_kw);
-        frame[self.pv_kw].copy_from_slice(&state.pv_kw);
-        frame[self.load_kw].copy_from_slice(&state.load_kw);
-        frame.set(self.second, state.second.into());
-        frame.set(self.undervoltage, state.violation.under);
-        frame.set(self.overvoltage, state.violation.over);
-        frame.set(self.violating_fraction, state.violation.fraction);
-        frame.set(self.violation, state.violation.sum);
-        frame.set(self.squared_violation, state.violation.squared_sum);
-        frame.set(self.ofo_violation, ofo_sums[0]);
-        frame.set(self.ofo_squared_violation, ofo_sums[1]);
-        frame.set(self.diverged, state.diverged.into());
+    fn system(&self) -> &System {
+        &self.simulator.system
     }
 
-    pub fn publish_charged(&self, [sum, squared_sum]: [f64; 2], frame: &mut Frame) {
-        frame.set(self.charged_violation, sum);
-        frame.set(self.charged_squared_violation, squared_sum);
-    }
-
-    pub fn publish_counts(&self, counts: Counts, frame: &mut Frame) {
-        self.counts.into_iter().zip(counts).for_each(|(signal, count)| frame.set(signal, count));
+    fn log2_batch(&self, levels: &[usize], model: usize) -> f64 {
+        self.system().log2_batches[levels[model]]
     }
 }
 
-fn add_constants(schema: &mut Schema, system: &System) {
+pub(crate) type Signals = Publisher<Published>;
+
+pub(crate) fn declare(system: &System) -> Signals {
+    let mut signals = Signals::new();
+    let second = scalar("second", "s", "The time within the scenario");
+    signals.scalar(second, |now| now.state().second.into());
+    add_voltages(&mut signals, system);
+    add_models(&mut signals, system);
+    add_powers(&mut signals, system);
+    add_violation(&mut signals);
+    add_constants(&mut signals, system);
+    signals
+}
+
+fn scalar(name: &str, unit: &str, about: &str) -> SignalInfo {
+    SignalInfo::scalar(name).unit(unit).about(about)
+}
+
+fn vector(name: &str, len: usize, unit: &str, about: &str) -> SignalInfo {
+    SignalInfo::vector(name, len).unit(unit).about(about)
+}
+
+fn zone_name(system: &System, zone: Option<usize>) -> &str {
+    zone.map_or("", |at| &system.settings.zones[at].name)
+}
+
+fn add_voltages(signals: &mut Signals, system: &System) {
+    let nodes = || system.monitored.iter();
+    let info = vector("voltage_pu", nodes().len(), "pu", "The monitored voltages")
+        .labels("name", nodes().map(|node| format!("{}.{}", node.bus, node.phase)))
+        .labels("bus", nodes().map(|node| &node.bus))
+        .labels("phase", nodes().map(|node| node.phase))
+        .labels("zone", nodes().map(|node| zone_name(system, node.zone)));
+    signals.whole(info, |now, values| values.copy_from_slice(&now.state().voltages));
+}
+
+fn per_model(system: &System, name: &str, unit: &str, about: &str) -> SignalInfo {
+    let System { models, sites, .. } = system;
+    vector(name, models.len(), unit, about)
+        .labels("name", system.model_labels())
+        .labels("model", models.iter().map(|model| &model.name))
+        .labels("site", models.iter().map(|model| &sites[model.site].name))
+}
+
+fn add_models(signals: &mut Signals, system: &System) {
+    let info = |name, unit, about| per_model(system, name, unit, about);
+    signals.vector(info("batch", "", "Each model's batch size"), |now, at| {
+        now.system().settings.batch_levels[now.state().levels[at]].into()
+    });
+    signals.vector(info("batch_log2", "", "Its logarithm to base 2"), |now, at| {
+        now.log2_batch(&now.state().levels, at)
+    });
+    signals.vector(info("batch_change", "", "How far that moved in this tick"), |now, at| {
+        now.log2_batch(&now.state().levels, at) - now.log2_batch(&now.state().previous_levels, at)
+    });
+    signals.vector(info("latency", "s", "Inter-token latency; 0 with no replica"), |now, at| {
+        now.state().latencies[at]
+    });
+    signals.vector(info("replicas", "", "The replicas that are running"), |now, at| {
+        now.state().placements[at].replicas.into()
+    });
+    signals
+        .vector(info("throughput", "tokens/s", "Batch × replicas / mean latency"), |now, at| {
+            now.simulator.throughput(at)
+        });
+    let share = info("throughput_share", "", "Fitted throughput over that at the largest batch");
+    signals
+        .vector(share, |now, at| now.system().models[at].throughput_shares[now.state().levels[at]]);
+}
+
+fn add_powers(signals: &mut Signals, system: &System) {
+    let System { settings, sites, .. } = system;
+    let site_kw = vector("site_kw", sites.len(), "kW", "Each site's power over all its phases")
+        .labels("name", sites.iter().map(|site| &site.name))
+        .labels("zone", sites.iter().map(|site| zone_name(system, site.zone)));
+    signals.vector(site_kw, |now, at| now.state().site_kw[at]);
+    let per_plant = |name, list: &[ProfileSettings], about| {
+        vector(name, list.len(), "kW", about).labels("name", list.iter().map(|p| &p.bus.0))
+    };
+    let pv_kw = per_plant("pv_kw", &settings.pv, "Each solar plant's power per phase");
+    signals.vector(pv_kw, |now, at| now.state().pv_kw[at]);
+    let load_kw = per_plant("load_kw", &settings.loads, "Each extra load's power per phase");
+    signals.vector(load_kw, |now, at| now.state().load_kw[at]);
+}
+
+fn add_violation(signals: &mut Signals) {
+    signals.scalar(scalar("undervoltage", "pu", "The deepest dip below the band"), |now| {
+        now.state().violation.under
+    });
+    signals.scalar(scalar("overvoltage", "pu", "The highest rise above the band"), |now| {
+        now.state().violation.over
+    });
+    signals.scalar(scalar("violating_fraction", "", "The share of nodes outside"), |now| {
+        now.state().violation.fraction
+    });
+    signals.scalar(scalar("violation", "pu", "The sum of distances from the band"), |now| {
+        now.state().violation.sum
+    });
+    signals.scalar(scalar("squared_violation", "pu²", "The sum of their squares"), |now| {
+        now.state().violation.squared_sum
+    });
+    let about = "OFO's `violation` at this second of a library's scenario, else 0";
+    signals.scalar(scalar("ofo_violation", "pu", about), |now| now.ofo[0]);
+    let of_squares = "Likewise, of squares";
+    signals.scalar(scalar("ofo_squared_violation", "pu²", of_squares), |now| now.ofo[1]);
+    let about = "1 if the power flow failed; voltages are then 0";
+    signals.scalar(scalar("diverged", "", about), |now| now.state().diverged.into());
+    for (at, (name, unit, what)) in COUNTS.into_iter().enumerate() {
+        let about = format!("What this step adds to the episode's {what}");
+        signals.scalar(scalar(name, unit, &about), move |now| now.counts[at]);
+    }
+    let about = "`violation` as the reward counts it: a blackout for all the time left, and in \
+                 training as `env.training.avoidable_factor` says";
+    signals.scalar(scalar("charged_violation", "pu", about), |now| now.charged[0]);
+    signals.scalar(scalar("charged_squared_violation", "pu²", of_squares), |now| now.charged[1]);
+}
+
+fn add_constants(signals: &mut Signals, system: &System) {
     let System { settings, models, controlled, .. } = system;
-    schema.add_constant("voltage_limits", settings.voltage_limits);
-    schema.add_constant("batch_levels", settings.batch_levels.iter().map(|&batch| batch.into()));
-    schema.add_constant("deadline", models.iter().map(|model| model.deadline));
-    schema.add_constant("initial_replicas", models.iter().map(|model| model.replicas.into()));
-    schema.add_constant("top_throughput", models.iter().map(Model::most_tokens));
-    schema.add_constant("controlled", (0..models.len()).map(|at| controlled.contains(&at).into()));
-    schema.add_constant("has_library", [settings.library.is_some().into()]);
+    signals.constant("voltage_limits", settings.voltage_limits);
+    signals.constant("batch_levels", settings.batch_levels.iter().map(|&batch| batch.into()));
+    signals.constant("deadline", models.iter().map(|model| model.deadline));
+    signals.constant("initial_replicas", models.iter().map(|model| model.replicas.into()));
+    signals.constant("top_throughput", models.iter().map(Model::most_tokens));
+    signals.constant("controlled", (0..models.len()).map(|at| controlled.contains(&at).into()));
+    signals.constant("has_library", [settings.library.is_some().into()]);
 }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use rand_distr::StandardNormal;
 use rlgrid_core::random::{self, RngExt, Stream};
-use rlgrid_core::{Error, Result, require};
-use rlgrid_feeder::Solver;
+use rlgrid_core::{Result, require};
 use serde::{Deserialize, Serialize};
 
 use crate::datacenter::{Placement, Racks, replicas_at};
+use crate::flow::{PowerFlow, SavedFlow};
 use crate::scenario::Scenario;
+use crate::settings::Range;
 use crate::system::{System, level_of};
-use crate::violation::Violation;
+use crate::violation::{Violation, envelope};
 
 /// What the last tick left. Vectors run over the system's models unless they say otherwise.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,6 +35,9 @@ pub(crate) struct State {
     pub load_kw: Vec<f64>,
     /// For each monitored node.
     pub voltages: Vec<f64>,
+    /// The least and the greatest of those.
+    #[serde(default)]
+    pub envelope: Range,
     pub violation: Violation,
     /// The power flow found no solution, which counts as a blackout: every voltage is 0.
     pub diverged: bool,
@@ -43,14 +47,13 @@ pub(crate) struct State {
 pub(crate) struct Simulator {
     pub system: Arc<System>,
     pub state: State,
-    pub solver: Solver,
+    pub flow: PowerFlow,
     racks: Vec<Racks>,
 }
 
 impl Simulator {
     pub fn new(system: Arc<System>) -> Self {
-        let solver = Solver::new(&system.stages[0].1);
-        Self { system, state: State::default(), solver, racks: Vec::new() }
+        Self { flow: PowerFlow::new(&system), system, state: State::default(), racks: Vec::new() }
     }
 
     /// Runs the tick at `second` of a scenario. No earlier tick need run: the plant has no memory.
@@ -75,8 +78,7 @@ impl Simulator {
             voltages: vec![0.0; system.monitored.len()],
             ..State::default()
         };
-        self.solver.switch_to(&system.stages[0].1);
-        self.solver.reset();
+        self.flow.reset(system);
         self.build_racks();
         self.run_tick();
         Ok(())
@@ -97,8 +99,7 @@ impl Simulator {
         }
     }
 
-    /// Continues from a state and what [`Solver::state`] gave with it.
-    pub fn restore(&mut self, state: State, solver: &[f64]) -> Result<()> {
+    pub fn restore(&mut self, state: State, flow: &SavedFlow) -> Result<()> {
         let system = &*self.system;
         state.scenario.check(system)?;
         require!(
@@ -107,8 +108,7 @@ impl Simulator {
                 && state.levels.iter().all(|&level| level <= system.top_level()),
             "the saved state is of another system"
         );
-        self.solver.switch_to(&system.stages[state.tap_stage].1);
-        self.solver.restore(solver).map_err(Error::input)?;
+        self.flow.restore(&system.stages[state.tap_stage], flow)?;
         self.state = state;
         self.build_racks();
         Ok(())
@@ -169,7 +169,7 @@ impl Simulator {
         for (&branch, (mean, variance)) in site.branches.iter().zip(moments) {
             let deviate: f64 = noise.sample(StandardNormal);
             let kw = steady_kw + (mean + deviate * f64::sqrt(variance)).max(0.0);
-            self.solver.set_kw(branch, kw);
+            self.flow.solver.set_kw(branch, kw);
             state.site_kw[at] += kw;
         }
     }
@@ -182,34 +182,34 @@ impl Simulator {
         ] {
             for (plant, kw) in plants.iter().zip(powers) {
                 *kw = plant.profile.kw(variation, scenario.profile_start, *second);
-                plant.branches.iter().for_each(|&branch| self.solver.set_kw(branch, sign * *kw));
+                for &branch in &plant.branches {
+                    self.flow.solver.set_kw(branch, sign * *kw);
+                }
             }
         }
     }
 
     fn solve(&mut self) {
         let (system, state) = (&*self.system, &mut self.state);
-        let stage = system.stages.partition_point(|(from, _)| *from <= state.second) - 1;
+        let stage = system.stages.partition_point(|stage| stage.from <= state.second) - 1;
         if std::mem::replace(&mut state.tap_stage, stage) != stage {
-            self.solver.switch_to(&system.stages[stage].1);
+            self.flow.switch_to(&system.stages[stage]);
         }
-        state.diverged = self.solver.solve(system.settings.tolerance_pu).is_err();
-        let solved = self.solver.voltages_pu();
-        for (voltage, monitored) in state.voltages.iter_mut().zip(&system.monitored) {
-            *voltage = solved[monitored.node];
-        }
+        state.diverged = !self.flow.solve(system, &mut state.voltages);
         if state.diverged {
             state.voltages.fill(0.0);
         }
-        state.violation =
-            Violation::of(state.voltages.iter().copied(), system.settings.voltage_limits);
+        let limits @ [low, high] = system.settings.voltage_limits;
+        state.envelope = envelope(state.voltages.iter().copied());
+        state.violation = match state.envelope {
+            [least, greatest] if low <= least && greatest <= high => Violation::default(),
+            _ => Violation::of(state.voltages.iter().copied(), limits),
+        };
     }
 
-    /// Each model's tokens per second in the last tick.
-    pub fn throughputs(&self) -> impl Iterator<Item = f64> {
+    /// A model's tokens per second in the last tick.
+    pub fn throughput(&self, model: usize) -> f64 {
         let State { levels, placements, .. } = &self.state;
-        let models = self.system.models.iter().zip(levels).zip(placements);
-        models
-            .map(|((model, &level), at)| model.points[level].throughput() * f64::from(at.replicas))
+        self.system.models[model].throughputs[levels[model]] * f64::from(placements[model].replicas)
     }
 }

@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use rlgrid_core::{Error, Result, require};
-use rlgrid_feeder::{LoadId, Network};
+use rlgrid_feeder::LoadId;
 
 use crate::curves::{self, Curves, Fits, Point};
 use crate::datacenter::{GPUS_PER_SERVER, replicas_at};
 use crate::monitoring::{self, Monitored};
-use crate::network::{self, Attachment};
+use crate::network::{self, Attachment, Stage};
 use crate::profile::{self, Profile};
 use crate::settings::{Connection, GridSettings, MOST_GPUS, ProfileSettings, Ramp, SiteSettings};
 use crate::shape;
@@ -19,9 +19,10 @@ const USUAL_INITIAL_BATCH: u32 = 128;
 
 pub(crate) struct System {
     pub settings: GridSettings,
-    /// The network for each setting of the taps, with the second from which it holds.
-    pub stages: Vec<(u32, Network)>,
+    pub stages: Vec<Stage>,
     pub monitored: Vec<Monitored>,
+    /// The nodes whose voltages each tick needs. The monitored ones come first.
+    pub watched: Vec<usize>,
     pub sites: Vec<Site>,
     /// The models of all sites, in order.
     pub models: Vec<Model>,
@@ -66,6 +67,8 @@ pub(crate) struct Model {
     pub fits: Fits,
     /// The measurements at each batch level.
     pub points: Vec<Point>,
+    /// Tokens per second from one replica at each level.
+    pub throughputs: Vec<f64>,
     /// Fitted throughput at each level, as a share of that at the highest.
     pub throughput_shares: Vec<f64>,
 }
@@ -149,9 +152,12 @@ impl System {
         let drawn = settings.scenarios.initial_batches.iter().filter(|_| draws);
         let initial_levels = drawn.map(|&batch| level_of(&settings, batch)).collect::<Result<_>>();
         let own_site = sites.iter().find(|site| Some(&site.name) == settings.site.as_ref());
+        let monitored = monitoring::monitored(&circuit, &settings, &zones)?;
+        let watched: Vec<usize> = monitored.iter().map(|at| at.node).collect();
         Ok(Self {
-            monitored: monitoring::monitored(&circuit, &settings, &zones)?,
-            stages: network::tap_stages(circuit, &settings)?,
+            stages: network::tap_stages(&mut circuit, &settings, &watched)?,
+            monitored,
+            watched,
             controlled: own_site.map_or(0..models.len(), |site| site.models.clone()),
             log2_batches: settings.batch_levels.iter().map(|&b| f64::from(b).log2()).collect(),
             initial_levels: initial_levels
@@ -237,6 +243,7 @@ fn served_models(settings: &GridSettings, site: usize, catalog: &[Curves]) -> Re
                 .map_or(Ok(0), |b| level_of(settings, b))?,
             starts_fixed: served.initial_batch.is_some(),
             fits: curves.fits,
+            throughputs: points.iter().map(Point::throughput).collect(),
             points,
             throughput_shares: levels.iter().map(|&batch| fitted(batch) / top).collect(),
         });

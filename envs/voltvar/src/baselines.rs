@@ -14,7 +14,8 @@ pub(crate) fn declarations(settings: &VoltVarSettings) -> Vec<Baseline> {
     let tuned = "The same search, with an objective that is tuned on validation days";
     let mut search = tunable(Baseline::new("search", search), "search", settings.search);
     search.tuned = true;
-    let tuned = tunable(Baseline::new("search-tuned", tuned), "search_tuned", settings.search_tuned);
+    let tuned =
+        tunable(Baseline::new("search-tuned", tuned), "search_tuned", settings.search_tuned);
     [Baseline::new("hold", hold), Baseline::new("local", local), search, tuned]
         .map(Baseline::teaching)
         .into()

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rlgrid_core::{
-    Action, Env, EnvSpec, Episode, Error, Frame, Preset, Publisher, Result, Signal, Snapshot, Split,
-    Summary, Tick, require,
+    Action, Env, EnvSpec, Episode, Error, Frame, Preset, Publisher, Result, Signal, Snapshot,
+    Split, Summary, Tick, require,
 };
 use serde::{Deserialize, Serialize};
 

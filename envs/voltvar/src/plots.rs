@@ -11,7 +11,10 @@ const MAX_LINES: usize = 8;
 pub(crate) fn declarations(system: &System) -> Vec<Plot> {
     let line = |source, label| Series::new(source).label(label);
     let envelope = |source| {
-        vec![line(source, "lowest").reduce(Reduce::Min), line(source, "highest").reduce(Reduce::Max)]
+        vec![
+            line(source, "lowest").reduce(Reduce::Min),
+            line(source, "highest").reduce(Reduce::Max),
+        ]
     };
     let voltages = vec![
         Panel::new("voltage (pu)", envelope("voltage_pu")).guides(system.settings.voltage_limits),

@@ -75,7 +75,8 @@ impl PowerGym {
     fn new(own: Weights, wiring: &mut Wiring) -> Result<Self> {
         let defaults = Defaults::try_from(wiring.constant("powergym_weights")?);
         let [losses, discharge, soc_discharge, soc] = defaults.map_err(Error::input)?;
-        let [discharge, soc] = if own.soc_variant { [soc_discharge, soc] } else { [discharge, 0.0] };
+        let [discharge, soc] =
+            if own.soc_variant { [soc_discharge, soc] } else { [discharge, 0.0] };
         let buses = wiring.labels("voltage_pu", "bus")?.chunk_by(|a, b| a == b);
         let buses = buses.scan(0, |end, bus| Some(std::mem::replace(end, *end + bus.len())..*end));
         Ok(Self {
@@ -114,7 +115,8 @@ impl PowerGym {
         let mut amounts = [
             self.buses.iter().map(outside).sum(),
             // The size of the source's power, since PowerGym's own term vanishes in an export.
-            (signals.get(self.losses_kw) / signals.get(self.source_kw).abs().max(1e-9)).clamp(0.0, 1.0),
+            (signals.get(self.losses_kw) / signals.get(self.source_kw).abs().max(1e-9))
+                .clamp(0.0, 1.0),
             signals.get(self.capacitor_switches),
             signals.get(self.tap_switches),
             discharge.map(|(kw, rated_kw)| kw.max(0.0) / rated_kw).sum(),

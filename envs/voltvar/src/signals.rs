@@ -45,9 +45,13 @@ fn devices(signals: &mut Signals, system: &System) {
     let tap: Read = |s, k, regulator| s.setpoints[k] - regulator.position_of(1.0);
     add(Regulator, "taps", "steps", "Each regulator's tap, from the ratio 1", tap);
     add(Capacitor, "capacitors", "steps", "How many of each bank's steps are closed", setpoint);
-    add(Battery, "soc", "", "Each battery's energy, as a share of its capacity", |s, _, battery| {
-        share(s.feeder.stored_kwh(battery.device))
-    });
+    add(
+        Battery,
+        "soc",
+        "",
+        "Each battery's energy, as a share of its capacity",
+        |s, _, battery| share(s.feeder.stored_kwh(battery.device)),
+    );
     add(Battery, "battery_kw", "kW", "What each battery gave; negative if it charged", output);
     add(Pv, "inverter_kvar", "kvar", "What each inverter gave; negative if it absorbed", output);
     add(Pv, "inverter_setpoint", "", "What was asked of each inverter, from -1 to 1", setpoint);

@@ -39,7 +39,8 @@ impl Costs {
     ) -> Result<Self> {
         let seconds = f64::from(system.settings.step_seconds);
         let voltages = system.monitored.iter().map(|&node| feeder.voltages_pu()[node]);
-        let moved = |kind| system.branches_of(kind).fold(0.0, |n, (k, _)| n + (to[k] - from[k]).abs());
+        let moved =
+            |kind| system.branches_of(kind).fold(0.0, |n, (k, _)| n + (to[k] - from[k]).abs());
         let losses_kw = feeder.losses_kw();
         let mut costs = Self {
             violation: Violation::of(voltages, band).sum * seconds,

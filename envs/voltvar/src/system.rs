@@ -110,7 +110,9 @@ fn simulation(settings: &VoltVarSettings, builtin: Option<&Builtin>) -> Result<S
         (Some(file), None) => Circuit::read_as_declared(&**file),
         (None, Some(system)) => Circuit::builtin_with(system.feeder, system.edits),
         (Some(_), Some(_)) => {
-            return Err(Error::input("`env.feeder`: for a feeder of your own, use `--env voltvar`"));
+            return Err(Error::input(
+                "`env.feeder`: for a feeder of your own, use `--env voltvar`",
+            ));
         }
         (None, None) => {
             return Err(Error::input(

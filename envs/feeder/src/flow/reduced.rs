@@ -5,7 +5,9 @@
 //! and the solve ends when all of them together could not move any voltage by the tolerance.
 
 use super::lanes::{SINGLES, Singles, Slot};
-use super::reduction::{BLOCK, Batch, Column, MAX_BRANCHES, MAX_ROWS, Pairs, ReducedNetwork, Reduction};
+use super::reduction::{
+    BLOCK, Batch, Column, MAX_BRANCHES, MAX_ROWS, Pairs, ReducedNetwork, Reduction,
+};
 use super::solver::Solver;
 use crate::error::{Result, ensure};
 
@@ -43,7 +45,7 @@ pub struct ReducedSolver {
 
 impl ReducedSolver {
     /// It works in single precision, which can meet no smaller tolerance.
-    pub const MIN_TOLERANCE_PU: f64 = 2e-6;
+    pub const MIN_TOLERANCE_PU: f64 = 4e-6;
 
     /// A solver at the network's start.
     pub fn new(network: &ReducedNetwork) -> Self {
@@ -80,8 +82,9 @@ impl ReducedSolver {
             }
         }
 
-        let arch = self.arch;
-        let has_converged = arch.dispatch(Solve(self, powers, tolerance_pu as f32, voltages_pu));
+        // With half of the tolerance, its worst error is about that of a `Solver`.
+        let (arch, bound) = (self.arch, (tolerance_pu / 2.0) as f32);
+        let has_converged = arch.dispatch(Solve(self, powers, bound, voltages_pu));
         if !has_converged {
             self.reset();
         }

@@ -1,6 +1,7 @@
 //! The reader and the power flow, through the public API.
 
 mod ieee;
+mod reduced;
 mod scripts;
 mod simulation;
 mod syntax;

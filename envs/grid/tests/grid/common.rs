@@ -9,11 +9,11 @@ pub fn shaped(env: &str, settings: Value, obs: (&str, Value), reward: Value) -> 
     let mut config = TaskConfig::with(env, settings);
     config.obs = Some(Choice::new(obs.0, obs.1));
     config.reward = Some(Choice::new("grid", reward));
-    Registry::linked()?.blueprint(&config)
+    Registry::linked()?.blueprint(&config).map(Blueprint::with_all_signals)
 }
 
 pub fn blueprint(env: &str, settings: Value) -> Result<Blueprint> {
-    Registry::linked()?.blueprint(&TaskConfig::with(env, settings))
+    Registry::linked()?.blueprint(&TaskConfig::with(env, settings)).map(Blueprint::with_all_signals)
 }
 
 pub fn refusal(env: &str, settings: Value) -> String {

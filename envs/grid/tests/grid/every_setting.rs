@@ -67,7 +67,7 @@ fn outcome(registry: &Registry, config: &Value, baseline: &str) -> (String, Vec<
     let mut task = TaskConfig::with("grid", config["env"].clone());
     (task.obs, task.reward) = (choice(&config["obs"]), choice(&config["reward"]));
     let blueprint = registry.blueprint(&task).unwrap_or_else(|error| panic!("{error}\n{config}"));
-    let (mut task, mut seen) = (blueprint.task().unwrap(), Vec::new());
+    let (mut task, mut seen) = (blueprint.clone().with_all_signals().task().unwrap(), Vec::new());
     for split in [Split::Train, Split::Validation, Split::Test] {
         task.reset(Episode::held_out(split, 0)).unwrap();
         while let Ok(outcome) = task.play(baseline) {

@@ -21,7 +21,8 @@ fn local_rests_on_the_volt_var_curve_with_the_feeders_own_controls() {
 
 #[test]
 fn no_action_next_to_that_of_search_earns_more() {
-    let config = TaskConfig::with("voltvar-ieee13", json!({ "step_seconds": 7200, "tolerance_pu": 1e-9 }));
+    let config =
+        TaskConfig::with("voltvar-ieee13", json!({ "step_seconds": 7200, "tolerance_pu": 1e-9 }));
     let (mut task, mut copy) = (start(&config), start(&config));
     let sizes = task.spec().env.actions.branches().to_vec();
     let mut action = vec![0.0; sizes.len()];

@@ -43,7 +43,10 @@ fn each_day_of_the_shapes_belongs_to_one_split_even_if_it_comes_twice() {
 fn the_days_end_where_the_shortest_data_does() {
     let shape = |name: &str, days: u32| {
         let values: Vec<_> = (1..=4 * days).collect();
-        format!("New LoadShape.{name} npts={} interval=6 mult={values:?} action=normalize\n", 4 * days)
+        format!(
+            "New LoadShape.{name} npts={} interval=6 mult={values:?} action=normalize\n",
+            4 * days
+        )
     };
     let shapes = shape("week", 7) + &shape("month", 30) + &shape("season", 90);
     let users = "Load.l.daily=month\nPVSystem.p.daily=season\nNew Load.shop bus1=end daily=week";

@@ -61,10 +61,15 @@ fn every_kind_of_action_gives_the_voltages_of_a_script_that_declares_it() {
 
 #[test]
 fn taps_batteries_and_inverters_stop_at_their_limits() {
-    let mut task = Feeder::new("Transformer.reg.wdg=2 mintap=0.95 maxtap=1.01 numtaps=6").start(json!({}));
+    let mut task =
+        Feeder::new("Transformer.reg.wdg=2 mintap=0.95 maxtap=1.01 numtaps=6").start(json!({}));
     task.step(&[4.0, 3.0, 8.0, 8.0]).unwrap();
     let found = ["taps", "switches", "battery_kw", "soc", "inverter_kvar"];
-    assert_close(&found.map(|s| scalar(&task, s)), &[1.0, 1.0, 600.0 * 0.9 / 6.0, 0.2, 200.0], 1e-9);
+    assert_close(
+        &found.map(|s| scalar(&task, s)),
+        &[1.0, 1.0, 600.0 * 0.9 / 6.0, 0.2, 200.0],
+        1e-9,
+    );
     // At noon 480 kW leave 140 kvar of 500 kVA.
     task.step(&[4.0, 3.0, 8.0, 8.0]).unwrap();
     assert_close(&found.map(|s| scalar(&task, s)), &[1.0, 0.0, 0.0, 0.2, 140.0], 1e-6);
@@ -122,5 +127,8 @@ fn settings_that_cannot_work_are_refused_by_name() {
     assert_refused(&Feeder::new(bare).config(json!({})), &["nothing to control"]);
     assert_refused(&Feeder::new("Load.l.daily=dya").config(json!({})), &["f.dss:13", "dya"]);
     assert_refused(&TaskConfig::new("voltvar"), &["env.feeder"]);
-    assert_refused(&TaskConfig::with("voltvar-ieee13", json!({ "feeder": "f" })), &["--env voltvar"]);
+    assert_refused(
+        &TaskConfig::with("voltvar-ieee13", json!({ "feeder": "f" })),
+        &["--env voltvar"],
+    );
 }
