@@ -47,6 +47,9 @@ def shrink(args: list[str]) -> list[str]:
         cap("--seeds", 1, add=trains and command != "train")
         cap("--episodes", 2, add=is_new and command != "train")
         cap("--samples", 2)
+        # Tuning a baseline takes longer than all the rest.
+        if command == "bench" and is_new and not ("--baselines" in args or os.getenv("PICKS_ROWS")):
+            args += ["--baselines", "random"]
         if is_new and any("algo.teacher=" in arg for arg in args):
             args += ["--set", "algo.teacher_steps=256"]
     elif command == "eval":
@@ -61,9 +64,15 @@ def shrink(args: list[str]) -> list[str]:
 
 def rlg(args: list[str]) -> int:
     args, began = shrink(args), time.monotonic()
-    status = subprocess.run([RLG, *args], check=False).returncode
-    print(f"[{time.monotonic() - began:.1f} s] rlg {shlex.join(args)}", file=sys.stderr)
-    return status
+    while True:
+        done = subprocess.run([RLG, *args], stderr=subprocess.PIPE, text=True, check=False)
+        # A study is refused if its runs would end before their first update.
+        needed = re.search(r"error: .* first update, at step (\d+)", done.stderr)
+        if not needed or "--steps" not in args or needed[1] in args:
+            break
+        args[args.index("--steps") + 1] = needed[1]
+    sys.stderr.write(f"{done.stderr}[{time.monotonic() - began:.1f} s] rlg {shlex.join(args)}\n")
+    return done.returncode
 
 
 def cargo(args: list[str]) -> int:
@@ -82,8 +91,9 @@ def cargo(args: list[str]) -> int:
 
 
 def script(page: str) -> str:
-    parts = [PREAMBLE]
-    for _, language, file, text in BLOCK.findall(Path(page).read_text()):
+    source = Path(page).read_text()
+    parts = [PREAMBLE, "export PICKS_ROWS=1\n" * ("--rows" in source)]
+    for _, language, file, text in BLOCK.findall(source):
         comment = FILE_NAME.match(text)
         if language == "sh":
             parts.append(text)
