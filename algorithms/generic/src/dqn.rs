@@ -27,18 +27,23 @@ pub struct DqnConfig {
     #[serde(flatten)]
     pub replay: ReplayConfig,
     /// The steps, over all envs, between updates of the target network.
+    #[schemars(range(min = 1, max = 1_000_000_000))]
     pub target_update_interval: u64,
     /// Whether the online network chooses the action that the target network values.
     pub double: bool,
     /// Whether the network gives a value and advantages in place of Q itself.
     pub dueling: bool,
     /// The largest norm of the gradient.
+    #[schemars(range(min = 1e-37, max = 1e38))]
     pub max_grad_norm: f64,
     /// The chance of a random choice on each branch, at the start of a run with no `teacher`.
+    #[schemars(range(min = 0, max = 1))]
     pub exploration_initial_eps: f64,
     /// That chance once it has finished falling, and throughout a run with a `teacher`.
+    #[schemars(range(min = 0, max = 1))]
     pub exploration_final_eps: f64,
     /// The share of the run over which it falls.
+    #[schemars(range(min = 0, max = 1))]
     pub exploration_fraction: f64,
     /// The steps over which it falls, in place of `exploration_fraction`.
     pub exploration_steps: Option<u64>,
@@ -73,9 +78,6 @@ impl DqnConfig {
     fn exploration(&self, setup: &Setup) -> Result<EpsilonGreedy> {
         let (initial, last) = (self.exploration_initial_eps, self.exploration_final_eps);
         let (fraction, steps) = (self.exploration_fraction, self.exploration_steps);
-        check::within("exploration_initial_eps", initial, 0.0..=1.0)?;
-        check::within("exploration_final_eps", last, 0.0..=1.0)?;
-        check::within("exploration_fraction", fraction, 0.0..=1.0)?;
         let initial = if self.common.teacher.is_some() { last } else { initial };
         require!(
             setup.total_steps.is_some() || steps.is_some() || fraction == 0.0 || initial == last,
@@ -181,9 +183,8 @@ pub struct Dqn {
 impl Dqn {
     pub fn new(config: &DqnConfig, setup: &Setup) -> Result<Self> {
         let layout = config.layout(setup)?;
+        settings::check("algo", config)?;
         config.replay.check(&config.common, setup)?;
-        check::within("target_update_interval", config.target_update_interval, 1..=1_000_000_000)?;
-        check::positive("max_grad_norm", config.max_grad_norm)?;
         let softmax = Box::new(Categorical::new(&layout));
         let online = Actor::new(&config.common, setup, layout, Init::Uniform, softmax)?;
         let (target, (y, scratch, means)) =

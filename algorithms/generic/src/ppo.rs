@@ -22,10 +22,13 @@ pub struct PpoConfig {
     #[serde(flatten)]
     pub common: CommonConfig,
     /// The steps of each env in one rollout.
+    #[schemars(range(min = 1, max = 16_777_216))]
     pub n_steps: usize,
     /// The passes over each rollout.
+    #[schemars(range(min = 1, max = 1000))]
     pub n_epochs: usize,
     /// How far advantages look ahead: 0 is one decision, 1 the rest of the episode.
+    #[schemars(range(min = 0, max = 1))]
     pub gae_lambda: f64,
     /// How far from 1 the probability ratio still earns anything; may be "lin_x".
     pub clip_range: Schedule,
@@ -36,12 +39,16 @@ pub struct PpoConfig {
     /// The weight of the entropy bonus; may be "lin_x".
     pub ent_coef: Schedule,
     /// The weight of the value loss.
+    #[schemars(range(min = 0, max = 1e6))]
     pub vf_coef: f64,
     /// The largest norm of the actor's and the critic's gradients together.
+    #[schemars(range(min = 1e-37, max = 1e38))]
     pub max_grad_norm: f64,
     /// Ends an update once the approximate KL divergence exceeds 1.5 times this.
+    #[schemars(range(min = 1e-37, max = 1e38))]
     pub target_kl: Option<f64>,
     /// The logarithm of a continuous action's deviation at the start.
+    #[schemars(range(min = -20, max = 20))]
     pub log_std_init: f64,
     /// Whether continuous actions are learned from -1 to 1 and mapped onto their bounds.
     #[schemars(extend("stored_default" = false, "continuous" = true))]
@@ -84,18 +91,12 @@ impl PpoConfig {
     pub fn check(&self, setup: &Setup) -> Result<()> {
         use check::{positive, scheduled, within};
         self.common.check(setup)?;
-        within("n_steps", self.n_steps, 1..=1 << 24)?;
-        within("n_epochs", self.n_epochs, 1..=1000)?;
-        within("gae_lambda", self.gae_lambda, 0.0..=1.0)?;
+        settings::check("algo", self)?;
         positive("clip_range", scheduled("clip_range", self.clip_range, setup)?)?;
         if let Some(schedule) = self.clip_range_vf {
             positive("clip_range_vf", scheduled("clip_range_vf", schedule, setup)?)?;
         }
-        within("ent_coef", scheduled("ent_coef", self.ent_coef, setup)?, 0.0..=1e6)?;
-        within("vf_coef", self.vf_coef, 0.0..=1e6)?;
-        positive("max_grad_norm", self.max_grad_norm)?;
-        self.target_kl.map_or(Ok(()), |target| positive("target_kl", target))?;
-        within("log_std_init", self.log_std_init, -20.0..=20.0)
+        within("ent_coef", scheduled("ent_coef", self.ent_coef, setup)?, 0.0..=1e6)
     }
 
     /// A learner with these settings, changed by a [`Variant`].

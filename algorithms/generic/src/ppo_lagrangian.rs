@@ -40,10 +40,13 @@ pub struct PpoLagrangianConfig {
     /// better, and otherwise a ceiling.
     pub limits: BTreeMap<String, f64>,
     /// The first weight of each limit's cost, beside a weight of 1 for the reward.
+    #[schemars(range(min = 0.01, max = MAX_MULTIPLIER))]
     pub multiplier_init: f64,
     /// The most that the logarithm of such a weight drifts in one rollout.
+    #[schemars(range(min = 0, max = 10))]
     pub multiplier_learning_rate: f64,
     /// The most that the present excess adds to that logarithm, which damps its swings.
+    #[schemars(range(min = 0, max = 10))]
     pub multiplier_gain: f64,
 }
 
@@ -321,10 +324,7 @@ impl Lagrangian {
             "`algo.limits` is empty; give a limit on one of the env's metrics, as in \
              `--set algo.limits.METRIC=0.02`, or use `ppo`"
         );
-        let multipliers = MAX_MULTIPLIER.recip()..=MAX_MULTIPLIER;
-        check::within("multiplier_init", config.multiplier_init, multipliers)?;
-        check::within("multiplier_learning_rate", config.multiplier_learning_rate, 0.0..=10.0)?;
-        check::within("multiplier_gain", config.multiplier_gain, 0.0..=10.0)?;
+        settings::check("algo", config)?;
         let constraints =
             config.limits.iter().map(|(name, &limit)| Constraint::new(config, setup, name, limit));
         Ok(Self {

@@ -30,18 +30,21 @@ pub struct SacDiscreteConfig {
     #[serde(flatten)]
     pub replay: ReplayConfig,
     /// The gradient steps between updates of the target networks, counted across rounds.
+    #[schemars(range(min = 1, max = 1_000_000_000))]
     pub target_update_interval: u64,
     /// The actor's step size, if not `learning_rate`; may be "lin_x".
     pub actor_learning_rate: Option<Schedule>,
     /// The weight of entropy, α: a fixed number, or "auto_x" to tune it from x ("auto" from 1).
     pub ent_coef: EntropyCoefficient,
     /// The entropy that a tuned α aims for, as a share of the most that the mask allows.
+    #[schemars(extend("exclusiveMinimum" = 0, "exclusiveMaximum" = 1))]
     pub target_entropy_scale: f64,
     /// The least that a tuned α may become.
     pub ent_coef_min: f64,
     /// The most that a tuned α may become.
     pub ent_coef_max: f64,
     /// The weight of entropy in the critics' targets, if not α; 0 leaves it out.
+    #[schemars(range(min = 0, max = 1e6))]
     pub backup_ent_coef: Option<f64>,
     /// Whether to take the mean of the two critics in place of the lesser.
     pub average_critics: bool,
@@ -75,16 +78,9 @@ impl SacDiscreteConfig {
 
     fn check(&self, setup: &Setup) -> Result<()> {
         self.replay.check(&self.common, setup)?;
-        check::within("target_update_interval", self.target_update_interval, 1..=1_000_000_000)?;
-        if let Some(schedule) = self.actor_learning_rate {
-            check::learning_rate("actor_learning_rate", schedule, setup)?;
-        }
-        let scale = self.target_entropy_scale;
-        require!(
-            scale > 0.0 && scale < 1.0,
-            "`algo.target_entropy_scale` must be above 0 and below 1, not {scale}"
-        );
-        check::within("backup_ent_coef", self.backup_ent_coef.unwrap_or(0.0), 0.0..=1e6)
+        settings::check("algo", self)?;
+        let rate = self.actor_learning_rate;
+        rate.map_or(Ok(()), |rate| check::learning_rate("actor_learning_rate", rate, setup))
     }
 }
 

@@ -26,12 +26,16 @@ pub struct Td3Config {
     #[serde(flatten)]
     pub replay: ReplayConfig,
     /// The actor and the targets move once in this many updates.
+    #[schemars(range(min = 1, max = 1000))]
     pub policy_delay: u64,
     /// The deviation of the normal noise with which it explores, in halves of an action's range.
+    #[schemars(range(min = 1e-6, max = 10))]
     pub action_noise: f64,
     /// The deviation of the noise that smooths a target's action, in the same units.
+    #[schemars(range(min = 0, max = 10))]
     pub target_policy_noise: f64,
     /// The largest size of that noise.
+    #[schemars(range(min = 0, max = 10))]
     pub target_noise_clip: f64,
 }
 
@@ -58,11 +62,8 @@ impl Td3Config {
     }
 
     fn check(&self, setup: &Setup) -> Result<()> {
-        self.replay.check(&self.common, setup)?;
-        check::within("policy_delay", self.policy_delay, 1..=1000)?;
-        check::within("action_noise", self.action_noise, 1e-6..=10.0)?;
-        check::within("target_policy_noise", self.target_policy_noise, 0.0..=10.0)?;
-        check::within("target_noise_clip", self.target_noise_clip, 0.0..=10.0)
+        settings::check("algo", self)?;
+        self.replay.check(&self.common, setup)
     }
 }
 

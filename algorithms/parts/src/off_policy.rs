@@ -7,7 +7,6 @@ use rlgrid_core::{Algorithm, Budget, Result, Scalars, Setup, require};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::check::within;
 use crate::exploration::WarmUp;
 use crate::imitation::Imitation;
 use crate::state::Pass;
@@ -29,20 +28,27 @@ pub struct ReplayConfig {
     /// The steps of uniformly random actions before learning starts.
     pub learning_starts: u64,
     /// The steps of each env between rounds of updates.
+    #[schemars(range(min = 1, max = 1_000_000))]
     pub train_freq: u32,
     /// The updates in a round; -1 is one for each transition since the last round.
+    #[schemars(range(min = -1, max = 1_000_000))]
     pub gradient_steps: i32,
     /// The decisions whose rewards a target sums before it bootstraps.
+    #[schemars(range(min = 1, max = 1000))]
     pub n_steps: usize,
     /// The share of the way that a target network moves at each of its updates.
+    #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub tau: f64,
     /// Whether to replay transitions with large TD errors more often.
     pub prioritized_replay: bool,
     /// The power of the TD error in a priority.
+    #[schemars(range(min = 0, max = 1))]
     pub prioritized_replay_alpha: f64,
     /// How fully the loss corrects for prioritised sampling at the start, from 0 to 1.
+    #[schemars(range(min = 0, max = 1))]
     pub prioritized_replay_beta0: f64,
     /// How fully it corrects at the run's end.
+    #[schemars(range(min = 0, max = 1))]
     pub prioritized_replay_beta_final: f64,
 }
 
@@ -67,24 +73,14 @@ impl ReplayConfig {
     /// Refuses settings that cannot work, here or in `common`.
     pub fn check(&self, common: &CommonConfig, setup: &Setup) -> Result<()> {
         common.check(setup)?;
+        rlgrid_core::settings::check("algo", self)?;
         require!(
             self.buffer_size >= common.batch_size.max(common.n_envs),
             "`algo.buffer_size` ({}) must be at least `algo.batch_size` and `algo.n_envs`",
             self.buffer_size
         );
-        within("train_freq", self.train_freq, 1..=1_000_000)?;
-        require!(
-            self.gradient_steps == -1 || (1..=1_000_000).contains(&self.gradient_steps),
-            "`algo.gradient_steps` must be -1 or from 1 to 1000000, not {}",
-            self.gradient_steps
-        );
-        within("n_steps", self.n_steps, 1..=1000)?;
-        let tau = self.tau;
-        require!(tau > 0.0 && tau <= 1.0, "`algo.tau` must be above 0 and at most 1, not {tau}");
+        require!(self.gradient_steps != 0, "`algo.gradient_steps` must be -1 or at least 1, not 0");
         let (first, last) = (self.prioritized_replay_beta0, self.prioritized_replay_beta_final);
-        within("prioritized_replay_alpha", self.prioritized_replay_alpha, 0.0..=1.0)?;
-        within("prioritized_replay_beta0", first, 0.0..=1.0)?;
-        within("prioritized_replay_beta_final", last, 0.0..=1.0)?;
         require!(
             !self.prioritized_replay || first == last || setup.total_steps.is_some(),
             "`algo.prioritized_replay_beta_final` is reached at the run's end, but this run has \

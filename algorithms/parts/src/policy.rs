@@ -30,7 +30,6 @@ impl NetworkPolicy {
         layout: ActionLayout,
         mut weights: Archive,
     ) -> Result<Box<dyn Policy>> {
-        config.check_scaling()?;
         let mut normalizer = Normalizer::for_layout(config, &layout);
         normalizer.load(&weights)?;
         let layout = layout.as_stored(&weights);

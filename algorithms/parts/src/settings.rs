@@ -1,7 +1,7 @@
 //! The settings that every algorithm takes.
 
 use rlgrid_core::random::stream;
-use rlgrid_core::{Budget, Result, Setup, VecEnv, require};
+use rlgrid_core::{Budget, Result, Setup, VecEnv, require, settings};
 use rlgrid_network::{Activation, AdamStep, Init, Network, NetworkSpec};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,12 +28,15 @@ pub enum MultiDiscrete {
 #[non_exhaustive]
 pub struct CommonConfig {
     /// How many envs are stepped together.
+    #[schemars(range(min = 1, max = VecEnv::MAX_ENVS))]
     pub n_envs: usize,
     /// The discount per tick.
+    #[schemars(range(min = 0, max = 1))]
     pub gamma: f64,
     /// Adam's step size; "lin_x" falls from x to 0 over the run.
     pub learning_rate: Schedule,
     /// The transitions in one gradient step.
+    #[schemars(range(min = 1, max = 16_777_216))]
     pub batch_size: usize,
     /// The widths of each network's hidden layers.
     #[schemars(extend("known_as" = ["net_arch", "policy_kwargs"]))]
@@ -43,6 +46,7 @@ pub struct CommonConfig {
     /// In place of the perceptron: `set` for a set network, or a registered Burn module.
     pub module: Option<String>,
     /// The term that keeps Adam's denominator from zero.
+    #[schemars(range(min = 1e-37, max = 1e38))]
     pub adam_eps: f64,
     /// Whether to standardise observations by their running mean and variance. It is on for an env
     /// that has no preset for the algorithm.
@@ -51,20 +55,26 @@ pub struct CommonConfig {
     /// env that has no preset for the algorithm.
     pub norm_reward: bool,
     /// The largest size of a standardised observation.
+    #[schemars(range(min = 1e-37, max = 1e38))]
     pub clip_obs: f64,
     /// The largest size of a scaled reward.
+    #[schemars(range(min = 1e-37, max = 1e38))]
     pub clip_reward: f64,
     /// How the outputs cover MultiDiscrete actions.
     pub multi_discrete: MultiDiscrete,
     /// 1 collects with the last iteration's policy while the learner updates; 0 takes turns.
+    #[schemars(range(max = 1))]
     pub actor_lag: u32,
     /// One of the env's baselines, to imitate before the run's own steps begin.
     pub teacher: Option<String>,
     /// The decisions for which it imitates the `teacher`, over all envs.
+    #[schemars(range(min = 1, max = 1_000_000_000))]
     pub teacher_steps: u64,
     /// How many times, on average, each of the teacher's actions is learned from.
+    #[schemars(range(min = 1, max = 10_000))]
     pub teacher_epochs: usize,
     /// Adam's step size as imitation starts; it falls to 0 as imitation ends.
+    #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub teacher_learning_rate: f64,
 }
 
@@ -96,22 +106,8 @@ impl Default for CommonConfig {
 impl CommonConfig {
     /// Refuses settings that cannot work.
     pub fn check(&self, setup: &Setup) -> Result<()> {
-        check::within("n_envs", self.n_envs, 1..=VecEnv::MAX_ENVS)?;
-        check::within("gamma", self.gamma, 0.0..=1.0)?;
-        check::learning_rate("learning_rate", self.learning_rate, setup)?;
-        check::within("batch_size", self.batch_size, 1..=1 << 24)?;
-        check::positive("adam_eps", self.adam_eps)?;
-        check::within("actor_lag", self.actor_lag, 0..=1)?;
-        check::within("teacher_steps", self.teacher_steps, 1..=1_000_000_000)?;
-        check::within("teacher_epochs", self.teacher_epochs, 1..=10_000)?;
-        let rate = Schedule::Constant(self.teacher_learning_rate);
-        check::learning_rate("teacher_learning_rate", rate, setup)?;
-        self.check_scaling()
-    }
-
-    pub(crate) fn check_scaling(&self) -> Result<()> {
-        check::positive("clip_obs", self.clip_obs)?;
-        check::positive("clip_reward", self.clip_reward)
+        settings::check("algo", self)?;
+        check::learning_rate("learning_rate", self.learning_rate, setup)
     }
 
     /// A [`fallback_preset`](rlgrid_core::AlgorithmConfig::fallback_preset) with which the scales of

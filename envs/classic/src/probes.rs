@@ -156,10 +156,13 @@ fn one_hot(index: usize, observation: &mut [f64]) {
 #[serde(deny_unknown_fields)]
 struct Scales {
     /// Multiplies each element of the observation.
+    #[schemars(range(min = 1e-12, max = 1e12))]
     observation_scale: f64,
     /// Is then added to each.
+    #[schemars(range(min = -1e12, max = 1e12))]
     observation_offset: f64,
     /// Multiplies the reward.
+    #[schemars(range(min = 1e-12, max = 1e12))]
     reward_scale: f64,
 }
 
@@ -181,18 +184,6 @@ impl Probe for Value {
     type Settings = Scales;
 
     fn new(scales: Scales) -> Result<Self> {
-        for (key, scale) in
-            [("observation", scales.observation_scale), ("reward", scales.reward_scale)]
-        {
-            require!(
-                (1e-12..=1e12).contains(&scale),
-                "`env.{key}_scale` must be from 1e-12 to 1e12"
-            );
-        }
-        require!(
-            scales.observation_offset.abs() <= 1e12,
-            "`env.observation_offset` must be within ±1e12"
-        );
         Ok(Self { cue: false, scales })
     }
 

@@ -11,9 +11,6 @@ use rlgrid_core::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Far beyond any reachable state, and small enough that no step overflows.
-const LARGEST_START: f64 = 1e3;
-
 /// The dynamics of one control problem.
 pub trait System: Send + 'static {
     const NAME: &str;
@@ -43,8 +40,10 @@ pub trait System: Send + 'static {
 #[serde(deny_unknown_fields)]
 struct Settings {
     /// The step at which an episode is truncated.
+    #[schemars(range(min = 1))]
     time_limit: u64,
     /// The state in which every episode starts, ordered as the `state` signal; random if unset.
+    #[schemars(inner(range(min = -1000, max = 1000)))]
     start: Option<Vec<f64>>,
 }
 
@@ -71,14 +70,10 @@ struct Classic<S> {
 
 impl<S: System> Classic<S> {
     fn new(settings: Settings) -> Result<Self> {
-        require!(settings.time_limit > 0, "`env.time_limit` must be at least 1");
         let state_names: Vec<&str> = S::STATE.iter().map(|variable| variable.0).collect();
         if let Some(start) = &settings.start {
-            require!(
-                start.len() == state_names.len() && start.iter().all(|x| x.abs() <= LARGEST_START),
-                "`env.start` must be [{}], each within ±{LARGEST_START}",
-                state_names.join(", ")
-            );
+            let names = state_names.join(", ");
+            require!(start.len() == state_names.len(), "`env.start` must be [{names}]");
         }
         let mut schema = Schema::new();
         let observation = schema.add(

@@ -129,12 +129,12 @@ fn its_errors_keep_their_kind() {
 #[test]
 fn the_host_checks_its_settings() {
     for (settings, complaint) in [
-        (json!({ "length": 9 }), "`env.length`: it must be at most 8, not 9"),
-        (json!({ "length": 1 }), "`env.length`: it must be at least 2"),
+        (json!({ "length": 9 }), "`env.length` must be from 2 to 8, not 9"),
+        (json!({ "length": 1 }), "`env.length` must be from 2 to 8, not 1"),
         (json!({ "length": 2.5 }), "`env.length`: it must be a whole number"),
         (json!({ "length": "4" }), "`env.length`: it must be a whole number"),
-        (json!({ "gains": [1, 0] }), "`env.gains.1`: it must be above 0"),
-        (json!({ "gains": [1, 1] }), "`env.gains.1`: it must be below 1"),
+        (json!({ "gains": [1, 0] }), "`env.gains[1]` must be above 0 and below 1, not 0"),
+        (json!({ "gains": [1, 1] }), "`env.gains[1]` must be above 0 and below 1, not 1"),
         (json!({ "gains": [1] }), "`env.gains.1`: it must be set to a number"),
         (json!({ "deep": { "on": 1 } }), "`env.deep.on`: it must be true or false"),
         (json!({ "label": "fansy" }), "did you mean `fancy`?"),
