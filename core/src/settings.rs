@@ -115,7 +115,7 @@ impl Catalog {
     /// The defaults with `overrides` laid over them. A key that the schema lacks, or a value out
     /// of its range, is an error in which `section` (such as `env`) comes before the key.
     pub fn resolve(&self, section: &str, overrides: &Value) -> Result<Value> {
-        check_against(section, &self.schema, overrides)?;
+        check_against(section, &self.schema, &self.defaults, overrides)?;
         let mut resolved = Value::Object(Map::new());
         merge(&mut resolved, &self.defaults);
         merge(&mut resolved, overrides);
@@ -148,7 +148,7 @@ impl Catalog {
 /// Checks settings that were made in code against the ranges on their fields.
 pub fn check<S: Settings>(section: &str, settings: &S) -> Result<()> {
     let Catalog { defaults, schema } = Catalog::of(settings);
-    check_against(section, &schema, &defaults)
+    check_against(section, &schema, &Value::Null, &defaults)
 }
 
 /// The same place, from any working directory and without `..`. Only the system knows where `..`
@@ -241,18 +241,22 @@ fn item(schema: &Value) -> Option<&Value> {
     forms(schema).find_map(|form| form.get("items"))
 }
 
-fn check_against(path: &str, schema: &Value, value: &Value) -> Result<()> {
+fn check_against(path: &str, schema: &Value, default: &Value, value: &Value) -> Result<()> {
     match value {
+        // A plugin's default may lie outside its range, as when 0 stands for "off".
+        Value::Number(_) | Value::Array(_) if value == default => Ok(()),
         Value::Number(_) => range::check_number(path, schema, value),
         Value::Array(items) => {
             range::check_length(path, schema, items.len())?;
             let Some(schema) = item(schema) else { return Ok(()) };
             let mut items = items.iter().enumerate();
-            items.try_for_each(|(at, value)| check_against(&format!("{path}[{at}]"), schema, value))
+            items.try_for_each(|(at, value)| {
+                check_against(&format!("{path}[{at}]"), schema, &default[at], value)
+            })
         }
         Value::Object(table) => table.iter().try_for_each(|(key, value)| {
             if let Some(schema) = property(schema, key) {
-                return check_against(&join(path, key), schema, value);
+                return check_against(&join(path, key), schema, &default[key], value);
             }
             let closed = |form: &Value| {
                 form.get("additionalProperties")

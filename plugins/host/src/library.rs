@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use libloading::Library;
-use rlgrid_core::{EnvEntry, Error, ObserverEntry, Origin, Registry, Result, RewardEntry, require};
+use rlgrid_core::{
+    EnvEntry, Error, ObserverEntry, Origin, Registry, Result, RewardEntry, WrapperEntry, require,
+};
 use rlgrid_plugin_sdk::abi;
 
 use crate::call::{Call, Scope, text};
@@ -48,8 +50,9 @@ impl Plugin {
         call.run(|call| unsafe { start(call) })?;
         let count = entries.all::<EnvEntry>().count()
             + entries.all::<ObserverEntry>().count()
-            + entries.all::<RewardEntry>().count();
-        require!(count > 0, "it adds no env, observer or reward");
+            + entries.all::<RewardEntry>().count()
+            + entries.all::<WrapperEntry>().count();
+        require!(count > 0, "it adds no env, observer, reward or wrapper");
         Ok(Self { origin: Origin::new(name.into_owned(), version.into_owned(), sha256), entries })
     }
 }

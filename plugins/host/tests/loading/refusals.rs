@@ -71,7 +71,11 @@ fn each_slip_is_named_with_its_plugin() {
         (header, &version(99), "ABI version 99, and the newest that this rlg loads is 1"),
         (header, &version(0), "ABI version 0"),
         ("\"small\"", "NULL", "it gives no name"),
-        ("rlg_add_env(call, &entry, &table.env);", "", "it adds no env, observer or reward"),
+        (
+            "rlg_add_env(call, &entry, &table.env);",
+            "",
+            "it adds no env, observer, reward or wrapper",
+        ),
         (
             "rlg_add_env(call, &entry, &table.env);",
             "return rlg_fail(call, -2, \"no licence\");",

@@ -50,6 +50,30 @@ fn everything_that_an_env_says_crosses_whole() {
 }
 
 #[test]
+fn a_wrapper_crosses_with_its_state_and_its_repeats() {
+    let mut config = TaskConfig::new("counter");
+    config.wrappers = vec![Choice::new("total", Value::Null)];
+    let blueprint = REGISTRY.blueprint(&config).unwrap();
+    assert_eq!(blueprint.handicaps(), ["sums"]);
+    let (mut task, mut restored) = (blueprint.task().unwrap(), blueprint.task().unwrap());
+    task.reset(Episode::training(0, 0)).unwrap();
+    assert_eq!((task.step(&[0.0]).unwrap().ticks, task.percept().observation), (3, &[6.0][..]));
+    restored.restore(&task.save().unwrap().unwrap()).unwrap();
+    assert_eq!(
+        (restored.step(&[0.0]).unwrap().ticks, restored.percept().observation),
+        (1, &[10.0][..])
+    );
+}
+
+#[test]
+fn a_list_of_items_crosses() {
+    let mut config = TaskConfig::new("loaded-probe-set");
+    config.obs = Some(Choice::new("loaded-passthrough", Value::Null));
+    let items = REGISTRY.blueprint(&config).unwrap().spec().items;
+    assert_eq!(items, Some(rlgrid_core::Items::new(32, 2)));
+}
+
+#[test]
 fn a_teacher_and_a_forecast_cross_and_play_nothing() {
     let mut task = REGISTRY.blueprint(&TaskConfig::new("counter")).unwrap().task().unwrap();
     assert!(task.spec().env.lookahead && task.spec().env.baselines[1].teaches);
