@@ -6,6 +6,7 @@ use rlgrid_core::{Archive, Result};
 use rlgrid_network::{AdamStep, TrainingState};
 
 use crate::parameters::{self, Named};
+use crate::transfer;
 
 /// A module with its gradient and its Adam state, all of which fit in an [`Archive`].
 ///
@@ -45,7 +46,7 @@ impl<M: Module> Learner<M> {
     /// The gradient's sum of squares.
     pub fn gradient_norm_squared(&self) -> f64 {
         let sums = self.gradients.values().map(|g| (g.values.clone() * g.values.clone()).sum());
-        sums.reduce(Tensor::add).map_or(0.0, Tensor::into_scalar)
+        sums.reduce(Tensor::add).map_or(0.0, |sum| transfer::read(sum)[0].into())
     }
 
     /// The gradient, laid out like the [`weights`](crate::weights).

@@ -13,6 +13,7 @@ mod learner;
 mod module;
 mod network;
 mod parameters;
+mod transfer;
 
 pub use burn;
 pub use device::{adapter, backend, device, seeded};
@@ -20,6 +21,8 @@ pub use learner::Learner;
 pub use module::Forward;
 pub use parameters::{blended, weights, with_weights};
 pub use rlgrid_network::{AdamStep, NetworkSpec};
+#[doc(hidden)]
+pub use transfer::take_transfers;
 
 #[doc(hidden)]
 pub mod __private {

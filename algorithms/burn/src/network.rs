@@ -4,12 +4,12 @@ use std::any::Any;
 
 use burn::module::{Module, Param};
 use burn::tensor::activation::{relu, tanh};
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Tensor};
 use rlgrid_core::random::Stream;
 use rlgrid_core::{Archive, Error, Result, require};
 use rlgrid_network::{Activation, AdamStep, Network, NetworkSpec};
 
-use crate::{Learner, module, parameters};
+use crate::{Learner, module, parameters, transfer};
 
 pub(crate) fn create(
     spec: &NetworkSpec,
@@ -87,7 +87,7 @@ impl<M: Module> BurnNetwork<M> {
 }
 
 fn batch(values: &[f32], rows: usize, device: &Device) -> Tensor<2> {
-    Tensor::from_data(TensorData::new(values.to_vec(), [rows, values.len() / rows]), device)
+    transfer::upload(values, [rows, values.len() / rows], device)
 }
 
 impl<M: Module + 'static> Network for BurnNetwork<M> {
@@ -100,7 +100,7 @@ impl<M: Module + 'static> Network for BurnNetwork<M> {
         if rows > 0 {
             let module = self.untracked.get_or_insert_with(|| self.learner.module().valid());
             let inputs = batch(inputs, rows, &self.device.clone().without_autodiff());
-            outputs.copy_from_slice(&parameters::floats((self.forward)(module, inputs)));
+            outputs.copy_from_slice(&transfer::read((self.forward)(module, inputs)));
         }
     }
 
@@ -110,7 +110,7 @@ impl<M: Module + 'static> Network for BurnNetwork<M> {
         inputs.clone_into(&mut self.inputs);
         if rows > 0 {
             let tracked = (self.forward)(self.learner.module(), batch(inputs, rows, &self.device));
-            outputs.copy_from_slice(&parameters::floats(tracked.clone()));
+            outputs.copy_from_slice(&transfer::read(tracked.clone()));
             self.outputs = Some(tracked);
         }
     }
@@ -135,7 +135,7 @@ impl<M: Module + 'static> Network for BurnNetwork<M> {
             let outputs = (self.forward)(self.learner.module(), inputs.clone());
             let gradients = (outputs * batch(at_outputs, rows, &self.device)).sum().backward();
             if let Some(gradient) = inputs.grad(&gradients) {
-                at_inputs.copy_from_slice(&parameters::floats(gradient));
+                at_inputs.copy_from_slice(&transfer::read(gradient));
             }
         }
         Ok(())

@@ -5,8 +5,10 @@
 use std::collections::BTreeMap;
 
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
-use burn::tensor::{Gradients, Tensor, TensorData};
+use burn::tensor::{Gradients, Tensor};
 use rlgrid_core::{Archive, Error, Result};
+
+use crate::transfer;
 
 /// A tensor of any rank, flattened and outside the autodiff graph.
 #[derive(Clone, Debug)]
@@ -71,8 +73,16 @@ pub(crate) fn zeros_like(tensors: &Named) -> Named {
 
 pub(crate) fn archive_of(tensors: &Named) -> Archive {
     let mut archive = Archive::new();
+    if tensors.is_empty() {
+        return archive;
+    }
+    let all =
+        transfer::read(Tensor::cat(tensors.values().map(|flat| flat.values.clone()).collect(), 0));
+    let mut rest = &all[..];
     for (name, flat) in tensors {
-        archive.put_f32(name, &flat.shape, floats(flat.values.clone()));
+        let own;
+        (own, rest) = rest.split_at(flat.shape.iter().product());
+        archive.put_f32(name, &flat.shape, own);
     }
     archive
 }
@@ -84,14 +94,12 @@ pub(crate) fn read(like: &Named, archive: &Archive) -> Result<Named> {
     }
     let read = |(name, flat): (&String, &Flat)| {
         let values = archive.f32(name, &flat.shape)?;
-        let data = TensorData::new(values.to_vec(), [values.len()]);
-        Ok((name.clone(), flat.with(Tensor::from_data(data, &flat.values.device()))))
+        Ok((
+            name.clone(),
+            flat.with(transfer::upload(values, [values.len()], &flat.values.device())),
+        ))
     };
     like.iter().map(read).collect()
-}
-
-pub(crate) fn floats<const D: usize>(tensor: Tensor<D>) -> Vec<f32> {
-    tensor.into_data().iter().collect()
 }
 
 /// The module with the named tensors as new leaves, so that no graph outlives an update.

@@ -8,6 +8,9 @@ use rlgrid_network::{AdamStep, Network};
 use crate::table::{gather, sized};
 use crate::{RolloutBuffer, require_finite};
 
+/// Rows valued at once. A GPU is waited for once for each such batch.
+const VALUE_BATCH: usize = 4096;
+
 /// Writes each row's advantage, given the value of its observation and of the one that it reached:
 ///
 /// ```text
@@ -55,11 +58,13 @@ pub struct Estimates {
 }
 
 impl Estimates {
-    /// Values the whole rollout in two batches, which costs far less than doing so step by step.
+    /// Values the whole rollout in large batches, which costs far less than doing so step by step.
     pub fn evaluate(&mut self, critic: &mut dyn Network, rollout: &RolloutBuffer) {
         let Self { values, next_values, rows, inputs, outputs, .. } = self;
         let (len, width) = (rollout.statuses.len(), critic.spec().inputs);
-        critic.infer(&rollout.observations, sized(values, len));
+        let batches = rollout.observations.chunks(VALUE_BATCH * width);
+        let pairs = batches.zip(sized(values, len).chunks_mut(VALUE_BATCH));
+        pairs.for_each(|(from, to)| critic.infer(from, to));
 
         // Most rows reached the next row's observation, which has just been valued.
         let last_step = len - rollout.n_envs;
@@ -71,11 +76,13 @@ impl Estimates {
             status => status == Status::Truncated,
         }));
         // Room for any number of endings, so that later rollouts allocate nothing.
-        inputs.reserve_exact((len * width).saturating_sub(inputs.len()));
-        outputs.reserve_exact(len.saturating_sub(outputs.len()));
-        gather(&rollout.next_observations, rows, width, inputs);
-        critic.infer(inputs, sized(outputs, rows.len()));
-        rows.iter().zip(&*outputs).for_each(|(&row, value)| next_values[row as usize] = *value);
+        inputs.reserve_exact((len.min(VALUE_BATCH) * width).saturating_sub(inputs.len()));
+        outputs.reserve_exact(VALUE_BATCH.saturating_sub(outputs.len()));
+        for rows in rows.chunks(VALUE_BATCH) {
+            gather(&rollout.next_observations, rows, width, inputs);
+            critic.infer(inputs, sized(outputs, rows.len()));
+            rows.iter().zip(&*outputs).for_each(|(&row, value)| next_values[row as usize] = *value);
+        }
         rows.clear();
         rows.extend(rollout.transitions());
     }

@@ -3,6 +3,8 @@
 mod agreement;
 mod memory;
 mod modules;
+mod recurrent;
+mod transfers;
 
 use rlgrid_core::{
     Algorithm, AlgorithmEntry, Budget, Registry, Scalars, Setup, TaskConfig, VecEnv,
