@@ -329,3 +329,76 @@ fn an_update_allocates_nothing() {
         assert!(counts[0] > 0 && counts[1..] == [0; 3], "{counts:?}");
     }
 }
+
+/// Outputs, gradient and weights after a few updates. A recurrent network chains every third row.
+fn trained(network: &mut dyn Network, rows: usize) -> (Vec<f32>, Archive, Archive) {
+    let NetworkSpec { inputs, outputs, .. } = *network.spec();
+    let (inputs, mut outputs) =
+        (draw(rows * inputs, &mut stream(0, "batch", 0)), vec![0.0; rows * outputs]);
+    for _ in 0..2 {
+        network.chain(&(0..rows).map(|row| row % 3 > 0).collect::<Vec<_>>());
+        update(network, &inputs, &mut outputs);
+    }
+    (outputs, network.gradients(), network.weights())
+}
+
+#[test]
+fn every_level_agrees_with_the_scalar_code() {
+    let floats = |archive: &Archive| -> Vec<f64> {
+        archive
+            .entries()
+            .flat_map(|(_, tensor)| wide(bytemuck::cast_slice(tensor.as_bytes())))
+            .collect()
+    };
+    let perceptron = NetworkSpec::new(23, &[70, 17], 3);
+    for spec in [
+        perceptron.clone().activation(Activation::Relu),
+        perceptron.clone().recurrent(19),
+        perceptron,
+    ] {
+        let all: Vec<_> =
+            networks(&spec, 0).map(|(level, mut n)| (level, trained(&mut *n, 13))).collect();
+        let (scalar, expected) = all.last().unwrap();
+        assert_eq!(*scalar, Level::Scalar);
+        for (level, found) in &all {
+            assert_close(&wide(&found.0), &wide(&expected.0), 1e-4, level.name());
+            assert_close(&floats(&found.1), &floats(&expected.1), 1e-4, level.name());
+            assert_close(&floats(&found.2), &floats(&expected.2), 1e-3, level.name());
+        }
+    }
+}
+
+#[test]
+fn a_wide_network_has_the_same_bits_on_any_number_of_threads() {
+    for (spec, rows) in [
+        (NetworkSpec::new(5, &[300, 530], 140), 101),
+        (NetworkSpec::new(2100, &[64], 2).activation(Activation::Relu), 200),
+        (NetworkSpec::new(5, &[1100, 1000], 1), 7),
+    ] {
+        let [one, others @ ..] = [1, 2, 3, 16].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| {
+                let mut network = spec.build("fused", &mut stream(0, "weights", 0)).unwrap();
+                (trained(&mut *network, rows), network.gradient_norm_squared())
+            })
+        });
+        assert!(others.iter().all(|other| *other == one), "{spec:?}");
+    }
+}
+
+#[test]
+fn a_chain_of_rows_gives_what_steps_one_at_a_time_give() {
+    let spec = NetworkSpec::new(3 + 5, &[6], 2).recurrent(5);
+    for (level, mut network) in networks(&spec, 0) {
+        let (mut inputs, mut chained) = (draw(4 * 8, &mut stream(0, "batch", 0)), [0.0; 8]);
+        network.chain(&[false, true, true, true]);
+        network.forward(&inputs, &mut chained);
+        let (mut state, mut stepped) = (inputs[3..8].to_vec(), [0.0; 8]);
+        for (row, outputs) in inputs.chunks_mut(8).zip(stepped.chunks_mut(2)) {
+            row[3..].copy_from_slice(&state);
+            network.infer(row, outputs);
+            state = network.states().to_vec();
+        }
+        assert_close(&wide(&chained), &wide(&stepped), 1e-6, level.name());
+    }
+}

@@ -1,8 +1,9 @@
-//! What a result rests on, through the real binary: identities, held-out tests, rivals, arms and
-//! wrappers, and work that no slip may destroy.
+//! What a result rests on, through the real binary: identities, held-out tests, rivals, arms,
+//! wrappers and agents, and work that no slip may destroy.
 
 #![cfg(unix)]
 
+mod agents;
 mod arms;
 #[path = "../common/mod.rs"]
 mod common;
@@ -33,6 +34,10 @@ fn tape() -> Sandbox {
 }
 
 fn build_tape(sandbox: &Sandbox, pay: i32) {
+    build_plugin(sandbox, "tape", pay);
+}
+
+fn build_plugin(sandbox: &Sandbox, name: &str, pay: i32) {
     let here = env!("CARGO_MANIFEST_DIR");
     let mut cc = Command::new("cc");
     cc.args([
@@ -41,8 +46,10 @@ fn build_tape(sandbox: &Sandbox, pay: i32) {
         &format!("-DPAY={pay}"),
         &format!("-I{here}/../plugins/sdk/include"),
     ]);
-    let built =
-        cc.arg(format!("{here}/tests/evidence/tape.c")).arg("-o").arg(sandbox.path("tape.so"));
+    let built = cc
+        .arg(format!("{here}/tests/evidence/{name}.c"))
+        .arg("-o")
+        .arg(sandbox.path(format!("{name}.so")));
     assert!(built.status().unwrap().success());
 }
 

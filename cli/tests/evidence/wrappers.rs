@@ -71,6 +71,28 @@ fn a_wrapped_run_is_exact_on_any_threads_and_after_a_resume() {
 }
 
 #[test]
+fn a_plugin_adds_a_wrapper() {
+    let sandbox = Sandbox::new();
+    build_plugin(&sandbox, "drift", 0);
+    let plain = swing(&sandbox, "", 5);
+    let drift = r#"--plugin drift.so --set wrappers=[{name="drift"}]"#;
+    let drifted = sandbox.lines(&format!("rollout --env pendulum --actions moves.jsonl {drift}"));
+    let offset = numbers(&drifted[0])[0] - numbers(&plain[0])[0];
+    assert!(offset > 0.0 && offset < 1.0);
+    assert!((numbers(&drifted[5])[2] - numbers(&plain[5])[2] - offset).abs() < 1e-6);
+
+    let train = format!(
+        r#"train --plugin drift.so --env pendulum {PPO} --set wrappers=[{{name="drift"}}]"#
+    );
+    let whole = sandbox.json(&format!("{train} --steps 120 --out whole"));
+    sandbox.ok(&format!("{train} --steps 60 --out halves"));
+    let resumed = sandbox.json("train --plugin drift.so --resume halves --steps 120");
+    assert_eq!(resumed["weights_sha256"], whole["weights_sha256"]);
+    sandbox.refuses("eval halves", &["drift"]);
+    sandbox.refuses("export halves", &["cannot hold the wrapper `drift`"]);
+}
+
+#[test]
 fn results_say_that_the_baselines_were_spared() {
     let sandbox = tape();
     sandbox.ok(&format!(

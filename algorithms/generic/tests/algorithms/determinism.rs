@@ -15,11 +15,17 @@ fn variants() -> Vec<(&'static str, &'static str, Value)> {
     let limits = json!({ "limits": { "taken": 3, "declined": 6 } });
     let teacher = |name| json!({ "teacher": name, "teacher_steps": 400, "teacher_epochs": 2 });
     let (fussy, biased) = (teacher("fussy"), teacher("biased"));
+    let (set, recurrent) =
+        (json!({ "module": "set" }), json!({ "recurrent": 8, "sequence_length": 5 }));
+    let dueling = json!({ "dueling": true, "exploration_steps": 500 });
     let mut all = Vec::new();
     for actor_lag in [0, 1] {
         for (env, algo, parts) in [
             ("probe-mask", "ppo", vec![]),
             ("pendulum", "ppo", vec![]),
+            ("cartpole", "ppo", vec![&recurrent]),
+            ("probe-set", "ppo", vec![&set]),
+            ("probe-set", "dqn", vec![&set, &dueling]),
             ("probe-mask", "dqn", vec![&replay, &dqn]),
             ("cartpole", "sac-discrete", vec![&replay]),
             ("pendulum", "sac", vec![&replay]),

@@ -2,6 +2,7 @@
 
 use {rlgrid_classic as _, rlgrid_fused as _};
 
+mod architectures;
 mod continuous_reference;
 mod determinism;
 mod distributions;

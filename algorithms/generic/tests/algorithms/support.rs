@@ -65,7 +65,9 @@ impl Run {
         let (mut policy, mut task, mut sum) = (self.policy()?, self.blueprint.task()?, 0.0);
         let mut action = vec![0.0; task.spec().env.actions.width()];
         for index in 0..episodes {
-            task.reset(Episode::held_out(Split::Validation, index))?;
+            let episode = Episode::held_out(Split::Validation, index);
+            policy.reset(&episode);
+            task.reset(episode)?;
             let mut status = Status::Running;
             while status == Status::Running {
                 policy.act(task.percept(), &mut action)?;
