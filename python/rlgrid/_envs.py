@@ -29,7 +29,7 @@ class _Copies:
 
     def __init__(self, tasks: _native.Tasks, split: str, signals: Sequence[str]) -> None:
         self.tasks, self.split, self.signals, self.started = tasks, split, signals, False
-        spec = json.loads(tasks.spec())
+        self.spec = spec = json.loads(tasks.spec())
         self.observation_space = _spaces.from_native(spec["observations"])
         self.action_space = _spaces.from_native(spec["env"]["actions"])
         self.terms: list[str] = spec["terms"]

@@ -32,40 +32,72 @@ class Policy:
         self.path, self._model = Path(path), _native.Model(path)
         self.config = json.loads(self._model.config())
         self._env, self._backend, self._plugins = env, backend, plugins
-        self._setup = make_setup(None, {"backend": backend})
+        self._setup = make_setup(None, {"backend": backend}, plugins=plugins)
+        spec = json.loads(self._model.spec())
+        # Noise stands for the sensors, so it is not the policy's to add.
+        self._wrappers = [w for w in spec.get("wrappers", []) if w["transform"] != "unchanged"]
+        self._wrapped_space = _spaces.from_native(spec["observations"])
         if self.config["env"]["name"] == _foreign.NAME:
             spaces = [_spaces.rebuild(space) for space in json.loads(self.config["env"]["spaces"])]
+            self._raw_space, self._action_space = spaces
         else:
-            spec = json.loads(self._model.spec())
-            spaces = [
-                _spaces.from_native(s) for s in (spec["observations"], spec["env"]["actions"])
-            ]
-        self._observation_space, self._action_space = spaces
+            shape = (self._wrappers[0]["inputs"],) if self._wrappers else self._wrapped_space.shape
+            self._raw_space = gym.spaces.Box(-np.inf, np.inf, shape)
+            self._action_space = _spaces.from_native(spec["env"]["actions"])
+        self._stateless: dict[bool, _native.Actors] = {}
 
     def predict(
         self,
         observation: Any,
-        state: None = None,
-        episode_start: object = None,
+        state: _native.Actors | None = None,
+        episode_start: ArrayLike | None = None,
         deterministic: bool = True,
         action_masks: ArrayLike | None = None,
-    ) -> tuple[Any, None]:
-        """The best action for a raw observation or a batch of them, and None.
+        *,
+        wrapped: bool | None = None,
+    ) -> tuple[Any, _native.Actors | None]:
+        """The best action for an observation or a batch of them, and the policy's state.
 
-        The signature is Stable-Baselines3's, so its `evaluate_policy` takes this too.
+        The signature is Stable-Baselines3's, so its `evaluate_policy` takes this too. A policy that
+        remembers anything returns a state: give it back with the next observations, and say in
+        `episode_start` which of them begin an episode. Other policies return None.
+
+        The policy applies its own wrappers, unless the env has done so. It tells which by the
+        observation's shape; where the shapes are the same, say it with `wrapped`.
         """
         if not deterministic:
             raise ValueError("a saved policy always takes its best action")
-        space = self._observation_space
+        wrapped = self._is_wrapped(observation) if wrapped is None else wrapped
+        space = self._wrapped_space if wrapped else self._raw_space
         batch = _batch_shape(space, observation)
         if isinstance(space, gym.spaces.Box):
             flat = np.asarray(observation, np.float32)
         else:
             rows = iterate(batch_space(space, batch[0]), observation) if batch else [observation]
             flat = np.array([gym.spaces.flatten(space, row) for row in rows], np.float32)
-        masks = np.asarray(() if action_masks is None else action_masks, np.bool_)
-        actions = self._model.act(self._setup, flat.ravel(), masks.ravel())
-        return _spaces.actions_from_native(self._action_space, actions, batch), None
+        masks = np.asarray(() if action_masks is None else action_masks, np.bool_).ravel()
+
+        own = [] if wrapped else self._wrappers
+        if self.config["algo"].get("recurrent") or any(map(_remembers, own)):
+            count = batch[0] if batch else 1
+            starts = np.zeros(count) if episode_start is None else np.ravel(episode_start)
+            state = state or self._model.actors(self._setup, count, wrapped)
+            actions = state.act(flat.ravel(), masks, starts.astype(np.bool_).tolist())
+        else:
+            if wrapped not in self._stateless:
+                self._stateless[wrapped] = self._model.actors(self._setup, 1, wrapped or not own)
+            actions, state = self._stateless[wrapped].act(flat.ravel(), masks, None), None
+        return _spaces.actions_from_native(self._action_space, actions, batch), state
+
+    def _is_wrapped(self, observation: Any) -> bool:
+        if not self._wrappers or self.config["env"]["name"] == _foreign.NAME:
+            return False
+        if self._raw_space.shape == self._wrapped_space.shape:
+            raise ValueError(
+                "this policy's observations have the same shape before and after its wrappers; "
+                "give `wrapped=True` if the env has applied them, or else `wrapped=False`"
+            )
+        return np.shape(observation)[-1:] == self._wrapped_space.shape
 
     def evaluate(
         self,
@@ -82,6 +114,10 @@ class Policy:
             named = {"backend": self._backend, **_choose(adapters)}
             setup = make_setup(settings, named, None, self._plugins, adapters)
             return dict(self._model.evaluate(setup, split, episodes, _threads(threads, adapters)))
+
+
+def _remembers(wrapper: dict[str, Any]) -> bool:
+    return bool((wrapper["transform"] or {}).get("window", {}).get("frames") != 1)
 
 
 def _batch_shape(space: _spaces.Space, observation: Any) -> tuple[int, ...]:
@@ -113,7 +149,8 @@ def load(
 ) -> Policy:
     """Opens a policy file, a checkpoint or a run's folder.
 
-    `env` and `plugins` are needed only to `evaluate` one that was trained on them.
+    `env` and `plugins` are needed only to `evaluate` one that was trained on them, and to apply a
+    plugin's wrapper.
     """
     return Policy(path, env, backend, plugins)
 

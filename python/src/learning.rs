@@ -8,7 +8,7 @@ use std::time::Duration;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rlgrid::harness::{Interval, Plan, Player, Run, SavedPolicy};
-use rlgrid::{Percept, Policy, require};
+use rlgrid::{Episode, Percept, Policy, Space, Split, require};
 
 use crate::setup::{self, Exclusive, Setup, raise, to_json};
 
@@ -73,19 +73,17 @@ pub fn train(
     to_json(&trained?)
 }
 
-/// A saved policy, ready to act.
-#[pyclass(module = "rlgrid._native")]
+/// A saved policy.
+#[pyclass(frozen, module = "rlgrid._native")]
 pub struct Model {
     saved: SavedPolicy,
-    /// Built at first use, since a team can be evaluated but cannot act on one observation.
-    policy: Exclusive<Option<Box<dyn Policy>>>,
 }
 
 #[pymethods]
 impl Model {
     #[new]
     fn new(path: PathBuf) -> PyResult<Self> {
-        Ok(Self { saved: SavedPolicy::load(&path).map_err(raise)?, policy: Exclusive::new(None) })
+        Ok(Self { saved: SavedPolicy::load(&path).map_err(raise)? })
     }
 
     fn spec(&self) -> PyResult<String> {
@@ -96,42 +94,19 @@ impl Model {
         to_json(self.saved.config())
     }
 
-    /// Rows of actions for rows of observations and masks, all flattened.
-    fn act<'py>(
-        &mut self,
-        py: Python<'py>,
-        setup: &Setup,
-        observations: PyReadonlyArray1<f32>,
-        masks: PyReadonlyArray1<bool>,
-    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-        let (observations, masks) = (observations.as_array().to_vec(), masks.as_array().to_vec());
-        let (saved, policy) = (&self.saved, self.policy.get());
-        let act = || {
-            let backend = setup.request.given("backend").and_then(|name| name.as_str());
-            let policy = match policy {
-                Some(policy) => policy,
-                none => none.insert(
-                    saved.policy_on(&setup.registry, backend.unwrap_or(&saved.config().backend))?,
-                ),
-            };
-            let (inputs, space) = (saved.task().observations.width(), &saved.task().env.actions);
-            let (rows, mask_len) =
-                (observations.len() / inputs, if masks.is_empty() { 0 } else { space.mask_len() });
-            require!(
-                masks.len() == rows * mask_len,
-                "each observation needs a mask of {mask_len} elements"
-            );
-            let mut actions = vec![0.0; rows * space.width()];
-            for (row, action) in actions.chunks_mut(space.width()).enumerate() {
-                let percept = Percept::new(
-                    &observations[row * inputs..][..inputs],
-                    &masks[row * mask_len..][..mask_len],
-                );
-                policy.act(percept, action)?;
-            }
-            Ok(actions)
+    /// `count` copies of the policy. Unless observations come `wrapped`, each has its wrappers.
+    fn actors(&self, setup: &Setup, count: usize, wrapped: bool) -> PyResult<Actors> {
+        let (saved, task) = (&self.saved, self.saved.task());
+        let backend = setup.request.given("backend").and_then(|name| name.as_str());
+        let backend = backend.unwrap_or(&saved.config().backend);
+        let build = |_| match wrapped {
+            true => saved.policy_on(&setup.registry, backend),
+            false => saved.wrapped_policy(&setup.registry, backend),
         };
-        Ok(py.detach(|| setup.run(act))?.into_pyarray(py))
+        let policies = Exclusive::new(setup.run(|| (0..count).map(build).collect())?);
+        let first = task.wrappers.first().filter(|_| !wrapped);
+        let inputs = first.map_or(task.observations.width(), |wrapper| wrapper.inputs);
+        Ok(Actors { policies, inputs, actions: task.env.actions.clone(), episodes: 0 })
     }
 
     /// Each metric, pooled over held-out episodes.
@@ -151,5 +126,56 @@ impl Model {
             Ok(task.pooled(&records).map(|(metric, value)| (metric.name.clone(), value)).collect())
         };
         py.detach(|| pool.install(|| setup.run(evaluate)))
+    }
+}
+
+/// Copies of a policy, ready to act. Each remembers an episode of its own.
+#[pyclass(module = "rlgrid._native")]
+pub struct Actors {
+    policies: Exclusive<Vec<Box<dyn Policy>>>,
+    inputs: usize,
+    actions: Space,
+    episodes: u64,
+}
+
+#[pymethods]
+impl Actors {
+    /// Rows of actions for rows of observations and masks, all flattened. Each row has its own copy,
+    /// which first starts an episode if `starts` says so. Without `starts`, one copy takes them all.
+    fn act<'py>(
+        &mut self,
+        py: Python<'py>,
+        observations: PyReadonlyArray1<f32>,
+        masks: PyReadonlyArray1<bool>,
+        starts: Option<Vec<bool>>,
+    ) -> PyResult<Bound<'py, PyArray1<f64>>> {
+        let (observations, masks) = (observations.as_array().to_vec(), masks.as_array().to_vec());
+        let Self { policies, inputs, actions: space, episodes } = self;
+        let (policies, inputs) = (policies.get(), *inputs);
+        let act = || {
+            let (rows, count) = (observations.len() / inputs, policies.len());
+            let mask_len = if masks.is_empty() { 0 } else { space.mask_len() };
+            require!(
+                masks.len() == rows * mask_len,
+                "each observation needs a mask of {mask_len} elements"
+            );
+            require!(
+                starts.as_ref().map_or(count == 1, |starts| [starts.len(), count] == [rows; 2]),
+                "`state` and `episode_start` must be for as many envs as the {rows} observations"
+            );
+            let mut actions = vec![0.0; rows * space.width()];
+            for (row, action) in actions.chunks_mut(space.width()).enumerate() {
+                let policy = &mut policies[row % count];
+                if starts.as_ref().is_some_and(|starts| starts[row]) {
+                    policy.reset(&Episode::held_out(Split::Test, *episodes));
+                    *episodes += 1;
+                }
+                let observation = &observations[row * inputs..][..inputs];
+                policy
+                    .act(Percept::new(observation, &masks[row * mask_len..][..mask_len]), action)?;
+            }
+            Ok(actions)
+        };
+        Ok(py.detach(act).map_err(raise)?.into_pyarray(py))
     }
 }

@@ -14,7 +14,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::{learning::Model, learning::train, setup::Setup, tasks::Tasks};
+    use crate::{learning::Actors, learning::Model, learning::train, setup::Setup, tasks::Tasks};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

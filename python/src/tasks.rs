@@ -160,7 +160,8 @@ impl Tasks {
             _ => Autoreset::Never,
         };
         let build = || {
-            require!((1..=16_384).contains(&count), "`num_envs` must be from 1 to 16384");
+            let most = rlgrid::VecEnv::MAX_ENVS;
+            require!((1..=most).contains(&count), "`num_envs` must be from 1 to {most}");
             let blueprint = setup.request.blueprint(&setup.registry)?;
             let find = |name: &String| Ok(blueprint.spec().env.schema.find(name)?.0);
             let found = signals.iter().map(find).collect::<Result<_>>()?;
