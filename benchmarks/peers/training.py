@@ -1,4 +1,4 @@
-"""Times `rlg train` beside Stable-Baselines3, SBX and RLtools, with the same settings.
+"""Times `rlg train` beside Stable-Baselines3, SBX, rejax and RLtools, with the same settings.
 
     python3 benchmarks/peers/training.py [CASE ...]
 
@@ -23,7 +23,13 @@ from typing import Any
 import cargo
 
 HERE = Path(__file__).resolve().parent
-PACKAGES = ["stable-baselines3==2.9.2", "sbx-rl==0.28.0", "rltools==2.2.1"]
+# Each peer has a virtual environment of its own, since they want different versions of JAX.
+PACKAGES = {
+    "SB3": ["stable-baselines3==2.9.2"],
+    "SBX": ["stable-baselines3==2.9.2", "sbx-rl==0.28.0"],
+    "rejax": ["rejax==0.1.3", "gymnax==0.0.9"],
+    "RLtools": ["rltools==2.2.1"],
+}
 # Burn's backends, and how many times fewer steps each is given.
 BURN = {"flex": 5, "ndarray": 10, "wgpu": 10}
 ONE_THREAD = {
@@ -64,6 +70,7 @@ DQN = {
     "exploration_final_eps": 0.05,
 }
 MATCHED = PPO | {"n_envs": 8, "n_steps": 256, "batch_size": 128, "hidden": [128, 128]}
+LEAN = PPO | {"n_envs": 64, "n_steps": 64, "batch_size": 512, "n_epochs": 4}
 WIDE = MATCHED | {"batch_size": 512, "hidden": [1024, 1024], "n_epochs": 4}
 GRID = PPO | {"n_steps": 3600, "batch_size": 128, "hidden": [128, 128]}
 # What the peers do without having a setting for it.
@@ -86,8 +93,13 @@ class Case:
 
 CASES = {
     "ieee34": Case("grid-ieee34", "ppo", GRID, 36_000, {"SB3": 3600}),
-    "cartpole-matched": Case("cartpole", "ppo", MATCHED, 61_440, {"SB3": 4096, "SBX": 6144}),
-    "cartpole-default": Case("cartpole", "ppo", PPO, 204_800, {"SB3": 2048, "SBX": 2048}),
+    "cartpole-matched": Case(
+        "cartpole", "ppo", MATCHED, 61_440, {"SB3": 4096, "SBX": 6144, "rejax": 40_960}
+    ),
+    "cartpole-default": Case(
+        "cartpole", "ppo", PPO, 204_800, {"SB3": 2048, "SBX": 2048, "rejax": 81_920}
+    ),
+    "cartpole-lean": Case("cartpole", "ppo", LEAN, 614_400, {"rejax": 307_200}),
     "cartpole-wide": Case("cartpole", "ppo", WIDE, 8192, {"SB3": 4096, "SBX": 4096}),
     "cartpole-dqn": Case("cartpole", "dqn", DQN, 200_000, {"SB3": 2000, "SBX": 2000}),
     "pendulum-matched": Case("pendulum", "ppo", MATCHED, 61_440, {"RLtools": 40_960}),
@@ -141,13 +153,14 @@ def python_peer(python: Path, rlg: str, case: Case, peer: str) -> list[str]:
         observations = len(spaces["observations"]["box"]["low"])
         env = {"observations": observations, "branches": spaces["actions"]["multi_discrete"]}
     job = {
-        "library": {"SB3": "stable_baselines3", "SBX": "sbx"}[peer],
+        "library": {"SB3": "stable_baselines3", "SBX": "sbx"}.get(peer),
         "algo": case.algo,
         "env": env,
         "settings": case.settings,
         "steps": case.peer_steps[peer],
     }
-    return [str(python), str(HERE / "training_python.py"), json.dumps(job)]
+    script = "training_rejax.py" if peer == "rejax" else "training_python.py"
+    return [str(python), str(HERE / script), json.dumps(job)]
 
 
 def rltools_peer(venv: Path, case: Case) -> list[str]:
@@ -169,24 +182,34 @@ def rltools_peer(venv: Path, case: Case) -> list[str]:
     return [str(program), str(case.peer_steps["RLtools"])]
 
 
-def compare(name: str, rlg: str, venv: Path, runners: list[str], rounds: int) -> None:
+def install(peer: str, folder: Path) -> Path:
+    venv = folder / peer
+    if not (venv / "bin/python").exists():
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin/python", "-m", "pip", "install", "-q", *PACKAGES[peer]], check=True)
+    return venv
+
+
+def compare(name: str, rlg: str, venvs: dict[str, Path], runners: list[str], rounds: int) -> None:
     """Prints a row per peer and runner. A ratio is the median of those within each round."""
     case = CASES[name]
+    peers = [peer for peer in case.peer_steps if peer in venvs]
     sides: dict[str, Callable[[], Timing]] = {}
-    for runner in runners:
+    for runner in runners if peers else []:
         sides[runner] = partial(time_rlg, rlg, case, runner)
-    for peer in case.peer_steps:
+    for peer in peers:
         if peer == "RLtools":
-            sides[peer] = partial(timed, rltools_peer(venv, case), {})
+            command = rltools_peer(venvs[peer], case)
         else:
-            sides[peer] = partial(timed, python_peer(venv / "bin/python", rlg, case, peer), {})
+            command = python_peer(venvs[peer] / "bin/python", rlg, case, peer)
+        sides[peer] = partial(timed, command, {})
     results = [{side: run() for side, run in sides.items()} for _ in range(rounds)]
 
     def figures(side: str) -> str:
         rate = statistics.median(result[side].rate for result in results)
         return f"{rate:,.0f} | {max(result[side].megabytes for result in results):.0f}"
 
-    for peer in case.peer_steps:
+    for peer in peers:
         for runner in runners:
             ratios = [result[runner].rate / result[peer].rate for result in results]
             ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f}-{max(ratios):.2f})"
@@ -203,6 +226,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--simd", action="append", help="a value of RLG_SIMD; may be repeated")
     parser.add_argument("--backend", action="append", choices=BURN, help="also time this one")
+    parser.add_argument("--peer", action="append", choices=PACKAGES, help="all by default")
     parser.add_argument("--rlg", help="a binary to time, in place of building one")
     parser.add_argument("--venv", type=Path, default=cache / "rlg-peers", help="for the peers")
     options = parser.parse_args()
@@ -211,16 +235,14 @@ def main() -> None:
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
 
-    backends, venv = options.backend or [], options.venv.resolve()
+    backends = options.backend or []
     rlg = options.rlg or cargo.build("rlgrid", "bin", "rlg", ",".join(backends))
-    if not (venv / "bin/python").exists():
-        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/python", "-m", "pip", "install", "-q", *PACKAGES], check=True)
+    venvs = {peer: install(peer, options.venv.resolve()) for peer in options.peer or PACKAGES}
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     print("| case | on | rlg steps/s | MB | peer | steps/s | MB | ratio (range) |")
     print("|---|---|--:|--:|---|--:|--:|--:|")
     for name in options.cases or CASES:
-        compare(name, rlg, venv, (options.simd or ["fused"]) + backends, options.rounds)
+        compare(name, rlg, venvs, (options.simd or ["fused"]) + backends, options.rounds)
 
 
 if __name__ == "__main__":

@@ -64,10 +64,20 @@ pub fn sum_rows<const N: usize>(
 ) -> [f32; N] {
     const LANES: usize = 8;
     let mut sums = [[0.0; LANES]; N];
-    for (changed, read) in changed.chunks_mut(LANES).zip(read.chunks(LANES)) {
-        for (lane, (changed, &read)) in changed.iter_mut().zip(read).enumerate() {
-            sums.iter_mut().zip(row(changed, read)).for_each(|(sums, term)| sums[lane] += term);
+    let ((groups, rest), (read_groups, read_rest)) =
+        (changed.as_chunks_mut::<LANES>(), read.as_chunks::<LANES>());
+    for (changed, read) in groups.iter_mut().zip(read_groups) {
+        // The terms are stored before they are summed, or the compiler takes them one by one.
+        let mut terms = [[0.0; LANES]; N];
+        for lane in 0..LANES {
+            let own = row(&mut changed[lane], read[lane]);
+            (0..N).for_each(|term| terms[term][lane] = own[term]);
         }
+        let pairs = sums.as_flattened_mut().iter_mut().zip(terms.as_flattened());
+        pairs.for_each(|(sum, term)| *sum += term);
+    }
+    for (lane, (changed, &read)) in rest.iter_mut().zip(read_rest).enumerate() {
+        sums.iter_mut().zip(row(changed, read)).for_each(|(sums, term)| sums[lane] += term);
     }
     sums.map(|lanes| lanes.iter().sum())
 }
