@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rlgrid_core::{EnvEntry, Error, ObserverEntry, Origin, Registry, Result, RewardEntry, require};
+use rlgrid_core::{
+    EnvEntry, Error, ObserverEntry, Origin, Registry, Result, RewardEntry, WrapperEntry, require,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::identity::Identity;
@@ -232,6 +234,7 @@ pub(crate) fn check_plugins(registry: &Registry, used: &[Origin]) -> Result<()> 
     let loaded: Vec<&Origin> = (registry.all::<EnvEntry>().map(|entry| &entry.origin))
         .chain(registry.all::<ObserverEntry>().map(|entry| &entry.origin))
         .chain(registry.all::<RewardEntry>().map(|entry| &entry.origin))
+        .chain(registry.all::<WrapperEntry>().map(|entry| &entry.origin))
         .flatten()
         .collect();
     for Origin { name, version, .. } in used {
