@@ -50,7 +50,8 @@ def shrink(args: list[str]) -> list[str]:
         # Tuning a baseline takes longer than all the rest.
         if command == "bench" and is_new and not ("--baselines" in args or os.getenv("PICKS_ROWS")):
             args += ["--baselines", "random"]
-        if is_new and any("algo.teacher=" in arg for arg in args):
+        imitates = "cluster-jobs" in args and "--algo" in args
+        if is_new and (imitates or any("algo.teacher=" in arg for arg in args)):
             args += ["--set", "algo.teacher_steps=256"]
     elif command == "eval":
         cap("--episodes", 2, add=True)

@@ -6,6 +6,7 @@ Usage: python3 benchmarks/scaling.py RLG [CASE...], where RLG is an optimised bi
 import bz2
 import math
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -71,6 +72,19 @@ def sacct(jobs: int) -> str:
     return "eval --env cluster --policy idle-off --no-review --set env.jobs=jobs.txt"
 
 
+def backfilling(jobs: int, load: float = 0.7) -> str:
+    """EASY on 256 cores. Past a load of 1, the queue grows for as long as jobs arrive."""
+    stream = random.Random(0)
+
+    def row(job: int) -> str:
+        run, cores = int(30 * 120 ** stream.random()), 2 ** stream.randrange(8)
+        request = int(run * stream.uniform(1, 4))
+        return f"{job} {int(93 * job / load)} 0 {run} {cores} -1 -1 {cores} {request} -1 1 1 1 1 1 1 -1 -1"
+
+    write("jobs.swf", "; MaxProcs: 256", map(row, range(jobs)))
+    return "eval --env cluster-jobs --policy easy --set env.jobs=jobs.swf --set env.whole_log=true"
+
+
 def chronics(count: int) -> str:
     """Four-week chronics in .bz2 files. They are hard links, so that they take no room."""
     make = "chronics --env topology-case14 --count 1 --set env.generator.days=28 --out env -q"
@@ -99,6 +113,8 @@ CASES: dict[str, tuple[Callable[[int], str], int, str]] = {
     "prices": (prices, 8_760, "hours"),
     "swf": (swf, 100_000, "jobs"),
     "sacct": (sacct, 100_000, "jobs"),
+    "backfilling": (backfilling, 100_000, "jobs"),
+    "long-queue": (lambda jobs: backfilling(jobs, load=2), 100_000, "jobs"),
     "chronics": (chronics, 100, "chronics"),
     "actions": (actions, 1_000_000, "lines"),
 }

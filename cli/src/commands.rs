@@ -1,5 +1,6 @@
 //! The subcommands, one file each.
 
+mod advise;
 mod bench;
 mod check;
 mod chronics;
@@ -32,6 +33,7 @@ pub(crate) enum Command {
     Report(report::Report),
     Rollout(rollout::Rollout),
     Export(export::Export),
+    Advise(advise::Advise),
     Powerflow(powerflow::Powerflow),
     Scenarios(scenarios::Scenarios),
     Chronics(chronics::Chronics),
@@ -54,6 +56,7 @@ impl Command {
             Self::Report(command) => command.run(globals),
             Self::Rollout(command) => command.run(globals),
             Self::Export(command) => command.run(globals),
+            Self::Advise(command) => command.run(globals),
             Self::Powerflow(command) => command.run(globals),
             Self::Scenarios(command) => command.run(globals),
             Self::List(command) => command.run(globals),

@@ -52,7 +52,6 @@ pub use {schemars, serde, serde_json, typetag};
 
 // These register themselves, and are linked only if they are named.
 use rlgrid_classic as _;
-use rlgrid_cluster as _;
 use rlgrid_fused as _;
 use rlgrid_grid as _;
 #[cfg(any(feature = "flex", feature = "ndarray", feature = "wgpu"))]

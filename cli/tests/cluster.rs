@@ -18,16 +18,10 @@ fn a_sweep_flags_no_trial_that_does_its_work() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_stated_limits_hold_in_a_gibibyte() {
-    let sandbox = Sandbox::new();
-    let capped = |settings: &str| {
-        let output = std::process::Command::new("sh")
-            .args(["-c", r#"ulimit -v 1048576 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_rlg")])
-            .args("eval --env cluster --policy idle-off --episodes 1 --threads 1".split(' '))
-            .args(settings.split(' ').flat_map(|set| ["--set".to_owned(), format!("env.{set}")]))
-            .current_dir(sandbox.path("."))
-            .output()
-            .unwrap();
-        (output.status.code(), String::from_utf8(output.stderr).unwrap())
+    let sandbox = Sandbox::with_memory(1024);
+    let eval = |settings: &str| {
+        let flags: String = settings.split(' ').map(|set| format!(" --set env.{set}")).collect();
+        format!("eval --env cluster --policy idle-off --episodes 1{flags}")
     };
     const HOURS: usize = 50 * 8760;
     sandbox.write("prices", "7\n".repeat(HOURS));
@@ -38,8 +32,7 @@ fn the_stated_limits_hold_in_a_gibibyte() {
     let largest =
         "nodes=100000 cores_per_node=4096 queue_slots=250000 backlog_cap=10000000 episode_hours=2";
     for settings in [largest, "prices=prices jobs=jobs episode_hours=2 price_start=0"] {
-        let (status, stderr) = capped(settings);
-        assert_eq!(status, Some(0), "{settings}: {stderr}");
+        sandbox.ok(&eval(settings));
     }
     for (settings, limit) in [
         ("nodes=100001", "100000"),
@@ -50,7 +43,6 @@ fn the_stated_limits_hold_in_a_gibibyte() {
         ("prices=more-prices", "438000"),
         ("jobs=more-jobs", "437999"),
     ] {
-        let (status, stderr) = capped(settings);
-        assert!(status == Some(2) && stderr.contains(limit), "{settings}: {stderr}");
+        sandbox.refuses(&eval(settings), &[limit]);
     }
 }

@@ -222,8 +222,8 @@ impl Blueprint {
         }
         let scoring =
             config.reward.clone().unwrap_or_else(|| Choice::new(&env.reward, Value::Null));
-        let reward = registry.reward(scoring.name())?;
-        let parts = registry.reward_parts(scoring.name())?;
+        let reward = registry.reward(&source.entry.name, scoring.name())?;
+        let parts = registry.reward_parts(&source.entry.name, scoring.name())?;
         let shaping = Shaping {
             perception,
             teamwork,

@@ -17,6 +17,9 @@ pub struct Preset {
     pub name: Option<String>,
     /// The only algorithm that it applies to.
     pub algorithm: Option<String>,
+    /// If it is set, the preset applies only when the user chooses this reward, or a sum with it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reward: Option<String>,
     /// One line for `rlg describe`.
     pub description: String,
     /// Laid out like a configuration file: `steps`, and the tables `env`, `algo`, `obs`, `reward`.

@@ -263,6 +263,8 @@ pub struct Registry {
     envs: BTreeMap<String, EnvEntry>,
     observers: BTreeMap<String, ObserverEntry>,
     rewards: BTreeMap<String, RewardEntry>,
+    /// By the name of their env, and then their own.
+    pub(crate) own_rewards: BTreeMap<(String, String), RewardEntry>,
     wrappers: BTreeMap<String, WrapperEntry>,
     algorithms: BTreeMap<String, AlgorithmEntry>,
     absences: BTreeMap<(&'static str, String), String>,

@@ -1,4 +1,4 @@
-//! `A+B`: a reward whose terms are those of several others.
+//! What a reward's name means on an env: one reward, or with `A+B` the terms of several.
 
 use std::sync::Arc;
 
@@ -9,10 +9,22 @@ use crate::spec::distinct;
 use crate::{Registry, Result, Reward, RewardEntry, Signals, Snapshot, Tick, Wiring};
 
 impl Registry {
-    /// The reward called `name`, or the sum that `A+B` names. A sum's terms are called `A.term`,
-    /// and its settings `A.key`.
-    pub fn reward(&self, name: &str) -> Result<RewardEntry> {
-        let parts = self.reward_parts(name)?;
+    /// Adds a reward that one env alone knows by its name, which another env's reward may also have.
+    #[doc(hidden)]
+    pub fn add_reward_for(&mut self, env: &str, reward: RewardEntry) {
+        self.own_rewards.insert((env.to_owned(), reward.name.clone()), reward);
+    }
+
+    /// The rewards of this name that [one env alone](Self::add_reward_for) knows.
+    #[doc(hidden)]
+    pub fn own_rewards_called(&self, name: &str) -> impl Iterator<Item = &RewardEntry> {
+        self.own_rewards.values().filter(move |reward| reward.name == name)
+    }
+
+    /// The reward that an env knows as `name`, or the sum that `A+B` names. A sum's terms are called
+    /// `A.term`, and its settings `A.key`.
+    pub fn reward(&self, env: &str, name: &str) -> Result<RewardEntry> {
+        let parts = self.reward_parts(env, name)?;
         if let [only] = &parts[..] {
             return Ok(only.clone());
         }
@@ -35,9 +47,13 @@ impl Registry {
         Ok(RewardEntry::untyped(name, "A sum of rewards", catalog, Arc::new(build)))
     }
 
-    pub(crate) fn reward_parts(&self, name: &str) -> Result<Vec<RewardEntry>> {
+    pub(crate) fn reward_parts(&self, env: &str, name: &str) -> Result<Vec<RewardEntry>> {
         distinct("reward", name.split('+')).map_err(|error| error.context(format!("`{name}`")))?;
-        name.split('+').map(|part| self.get::<RewardEntry>(part).cloned()).collect()
+        let find = |part: &str| match self.own_rewards.get(&(env.to_owned(), part.to_owned())) {
+            Some(own) => Ok(own.clone()),
+            None => self.get::<RewardEntry>(part).cloned(),
+        };
+        name.split('+').map(find).collect()
     }
 }
 

@@ -68,10 +68,11 @@ impl Identity {
 
     /// A setting that the table lacks is from a later version than the table, and takes its default.
     fn of_settings(registry: &Registry, mut table: Value) -> Self {
+        let env = table["env"]["name"].as_str().unwrap_or_default().to_owned();
         let mut paths = BTreeMap::new();
         let mut settle = |section: &str, table: &mut Value| {
             let name = table["name"].as_str().unwrap_or_default();
-            let Some(catalog) = catalog(registry, section, name) else { return };
+            let Some(catalog) = catalog(registry, &env, section, name) else { return };
             let mut resolved = json!({ "name": name });
             settings::merge(&mut resolved, &catalog.defaults);
             migrate(&catalog, table);
@@ -239,13 +240,13 @@ fn placeholder(key: &str) -> String {
     format!("the file of {key}")
 }
 
-fn catalog(registry: &Registry, section: &str, name: &str) -> Option<Catalog> {
+fn catalog(registry: &Registry, env: &str, section: &str, name: &str) -> Option<Catalog> {
     let catalog = match section {
         "env" => registry.get::<EnvEntry>(name).map(|entry| entry.catalog.clone()),
         "algo" => registry.get::<AlgorithmEntry>(name).map(|entry| entry.catalog.clone()),
         "obs" => registry.get::<ObserverEntry>(name).map(|entry| entry.catalog.clone()),
         "wrappers" => registry.get::<WrapperEntry>(name).map(|entry| entry.catalog.clone()),
-        _ => registry.reward(name).map(|entry| entry.catalog),
+        _ => registry.reward(env, name).map(|entry| entry.catalog),
     };
     catalog.ok()
 }

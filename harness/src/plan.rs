@@ -168,7 +168,7 @@ impl Request {
         let env = bare.reconfigured(&task.env)?;
         let observer = |name: &str| Ok(registry.get::<ObserverEntry>(name)?.catalog.clone());
         task.obs = Some(choose(&layers, "obs", &env.spec().observer, observer)?);
-        let reward = |name: &str| Ok(registry.reward(name)?.catalog);
+        let reward = |reward: &str| Ok(registry.reward(name, reward)?.catalog);
         task.reward = Some(choose(&layers, "reward", &env.spec().reward, reward)?);
         let RunConfig { wrappers, agents, max_episode_ticks, .. } = run_settings(&layers)?;
         (task.wrappers, task.agents) = (wrappers, Some(agents));
@@ -183,7 +183,7 @@ impl Request {
         env: &str,
         presets: &[Preset],
     ) -> Result<Vec<Layer>> {
-        let algorithm = self.picked("algo");
+        let (algorithm, rewards) = (self.picked("algo"), self.picked("reward").unwrap_or_default());
         let defaults = algorithm
             .and_then(|name| registry.get::<AlgorithmEntry>(name).ok()?.build(&Value::Null).ok());
         // The more particular a preset is, the later it applies.
@@ -191,9 +191,14 @@ impl Request {
         let called = |name: Option<&str>| {
             let rank =
                 |preset: &Preset| audiences.iter().position(|a| *a == preset.algorithm.as_deref());
-            let mut found: Vec<&Preset> =
-                presets.iter().filter(|p| p.name.as_deref() == name && rank(p).is_some()).collect();
-            found.sort_by_key(|preset| rank(preset));
+            let applies = |preset: &&Preset| {
+                let reward = preset.reward.as_deref();
+                preset.name.as_deref() == name
+                    && rank(preset).is_some()
+                    && reward.is_none_or(|reward| rewards.split('+').any(|part| part == reward))
+            };
+            let mut found: Vec<&Preset> = presets.iter().filter(applies).collect();
+            found.sort_by_key(|preset| (rank(preset), preset.reward.is_some()));
             found
         };
         let mut layers = Vec::new();

@@ -138,7 +138,8 @@ impl SavedPolicy {
     }
 
     /// Refuses a task whose spaces differ from those that it was trained on.
-    pub(crate) fn check_fit(&self, task: &TaskSpec) -> Result<()> {
+    #[doc(hidden)]
+    pub fn check_fit(&self, task: &TaskSpec) -> Result<()> {
         let own = &self.header.task;
         let shape = |task: &TaskSpec| {
             (

@@ -27,7 +27,7 @@ pub fn wanted(
     let reward = reward.unwrap_or_default();
     let has_own_reward = reward.name() == task.spec().env.reward
         && flatten(&reward.settings())
-            == flatten(&registry.reward(reward.name())?.catalog.defaults);
+            == flatten(&registry.reward(env.name(), reward.name())?.catalog.defaults);
     let given =
         differences(&registry.get::<EnvEntry>(env.name())?.catalog.defaults, &env.settings());
     let mut baseline = baseline.clone();

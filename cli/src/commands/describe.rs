@@ -61,6 +61,7 @@ impl Describe {
         }
         found.extend(registry.get::<AlgorithmEntry>(name).ok().map(describe));
         found.extend(registry.get::<RewardEntry>(name).ok().map(describe));
+        found.extend(registry.own_rewards_called(name).map(describe));
         found.extend(registry.get::<ObserverEntry>(name).ok().map(describe));
         found.extend(registry.get::<WrapperEntry>(name).ok().map(describe));
         if name == RUN {
@@ -198,14 +199,16 @@ fn task_text(blueprint: &Blueprint) -> String {
         task.metrics.iter().map(|m| [m.name.clone(), m.unit.clone(), m.description.clone()]);
     let baselines = (env.baselines.iter().map(|b| [b.name.clone(), b.description.clone()]))
         .chain([["random", "Draws uniformly among the allowed actions"].map(str::to_owned)]);
-    let presets =
-        env.presets.iter().map(|Preset { name, algorithm, description, config, .. }| {
+    let presets = env.presets.iter().map(
+        |Preset { name, algorithm, reward, description, config, .. }| {
             let name =
                 name.as_ref().map_or("(default)".to_owned(), |name| format!("--preset {name}"));
             let about =
                 if description.is_empty() { config.to_string() } else { description.clone() };
-            [name, algorithm.clone().unwrap_or_default(), about]
-        });
+            let reward = reward.iter().map(|reward| format!("--reward {reward}"));
+            [name, algorithm.iter().cloned().chain(reward).collect::<Vec<_>>().join(" "), about]
+        },
+    );
     let notes = env.notes.iter().chain(&env.warnings).map(|note| [note.clone()]);
     [
         section("task", spaces),

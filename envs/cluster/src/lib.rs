@@ -1,11 +1,11 @@
-//! Price-aware cluster scheduling, as an `rlg` environment.
+//! Price-aware cluster scheduling, as two `rlg` environments.
 //!
-//! Each hour a policy decides how many nodes of an HPC cluster are powered, a fixed dispatcher
-//! starts jobs on them, and the energy is billed at that hour's price. A shadow cluster that never
-//! defers a job runs beside it, so that every saving is measured on the same jobs and prices.
+//! In `cluster`, a policy decides each hour how many nodes of an HPC cluster are powered, a fixed
+//! dispatcher starts jobs on them, and the energy is billed at that hour's price. In `cluster-jobs`,
+//! which is exact to the second, a policy chooses the waiting job that starts next. Each measures
+//! its savings against a scheduler that never defers a job, on the same jobs and prices.
 //!
-//! Linking the crate registers the env `cluster`, the observers `outlook` and `powersched`, and the
-//! rewards `bill` and `powersched`. It has no other interface.
+//! Linking the crate registers both envs, with their observers and rewards.
 //!
 //! ```
 //! use rlgrid_cluster as _;
@@ -22,6 +22,7 @@ mod cheapest;
 mod clocks;
 mod control;
 mod env;
+mod jobs;
 mod ledger;
 mod log;
 mod machine;
@@ -39,6 +40,8 @@ mod slurm;
 mod splits;
 mod workload;
 
+#[doc(hidden)]
+pub use jobs::advice::{Advice, Adviser, JobAdvice};
 use rlgrid_core::{Entry, Registry, Result};
 
 /// In seconds. The other lengths are in hours.
@@ -57,6 +60,7 @@ struct Remarks {
 }
 
 fn register(registry: &mut Registry) -> Result<()> {
+    jobs::register(registry)?;
     registry.add(Entry::env(
         "cluster",
         "Power an HPC cluster's nodes so that its jobs run when electricity is cheap",

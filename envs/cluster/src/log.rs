@@ -64,6 +64,15 @@ pub(crate) enum Clock {
     Utc { offset: Option<i64>, zone: Option<Tz> },
 }
 
+/// What is done about rows that tell only a part of a job's story.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Repairs {
+    /// Partial records are skipped, and every job keeps its time of submission.
+    None,
+    /// The parts of a pre-empted job are joined, and jobs from long before a dump arrive at its start.
+    All,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct JobLog {
     /// What messages call it.
@@ -71,6 +80,8 @@ pub(crate) struct JobLog {
     /// By submission, and in the order of the file among equals.
     pub jobs: Vec<JobRecord>,
     pub clock: Clock,
+    /// What that clock shows at the log's second 0, if the header says.
+    pub origin: Option<i64>,
     /// The size of the machine, if the header gives it.
     pub max_nodes: Option<u64>,
     pub max_cpus: Option<u64>,
@@ -81,8 +92,8 @@ pub(crate) struct JobLog {
 }
 
 impl JobLog {
-    pub fn read(path: &Path) -> Result<Self> {
-        let mut log = parse(&Text::read_at_most(path, LIMIT_MIB)?)?;
+    pub fn read(path: &Path, repairs: Repairs) -> Result<Self> {
+        let mut log = parse(&Text::read_at_most(path, LIMIT_MIB)?, repairs)?;
         log.name = path.display().to_string();
         log.jobs.sort_by_key(|job| job.submit);
         log.merge_repeats();
@@ -171,9 +182,9 @@ impl JobLog {
 }
 
 /// Tells the format by the content, since logs have no usual extension.
-fn parse(text: &Text) -> Result<JobLog> {
+fn parse(text: &Text, repairs: Repairs) -> Result<JobLog> {
     if swf::is_swf(text) {
-        return swf::read(text);
+        return swf::read(text, repairs);
     }
     let known = |names: &[&str], headings: &[Heading]| {
         names.iter().filter(|names| headings.iter().any(|heading| heading.is(names))).count()
@@ -184,11 +195,11 @@ fn parse(text: &Text) -> Result<JobLog> {
     let table = text.table_by(|headings| scores(headings).into_iter().max().unwrap_or_default())?;
     let headings: Vec<Heading> = table.columns().map(|(_, heading)| heading.clone()).collect();
     match scores(&headings) {
-        [0, 0] => sacct::read_without_header(text),
+        [0, 0] => sacct::read_without_header(text, repairs),
         [script, sacct] if script > sacct || script == script::COLUMNS.len() => {
             script::read(&table)
         }
-        _ => sacct::read(&table),
+        _ => sacct::read(&table, repairs),
     }
 }
 
@@ -208,7 +219,7 @@ mod tests {
             (dump("Timelimit", "Partition_Limit"), 0),
             (swf.to_owned(), 5400),
         ] {
-            let log = parse(&Text::decode("log", file.into()).unwrap()).unwrap();
+            let log = parse(&Text::decode("log", file.into()).unwrap(), Repairs::None).unwrap();
             let (submit, rest) = (1_741_075_207, JobRecord::default());
             assert_eq!(log.jobs, [JobRecord { submit, run: 61, request, cpus: 5, ..rest }]);
         }

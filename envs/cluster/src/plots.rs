@@ -35,7 +35,7 @@ pub(crate) fn declare(scenarios: &Scenarios) -> Vec<Plot> {
     plots
 }
 
-fn panel(y_label: &str, lines: &[(&str, &str)]) -> Panel {
+pub(crate) fn panel(y_label: &str, lines: &[(&str, &str)]) -> Panel {
     Panel::new(
         y_label,
         lines.iter().map(|(source, label)| Series::new(*source).label(*label)).collect(),

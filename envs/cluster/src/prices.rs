@@ -1,4 +1,4 @@
-//! An hourly price series, which repeats past its end.
+//! An hourly series of prices, or of carbon intensities, which repeats past its end.
 
 mod columns;
 mod file;
@@ -19,14 +19,45 @@ use rlgrid_core::{Result, require};
 use rlgrid_tables::Time;
 
 use crate::settings::BuiltinPrices;
-use crate::{DAY, HOUR, Remarks};
+use crate::{DAY, HOUR, Remarks, WEEK};
 
 /// The clock of prices that have no dates starts on Monday, 1 January 2001.
 const NOMINAL_START: i64 = 271_752;
 
+/// In g/kWh.
+const BUILTIN_CARBON: f64 = 380.0;
+
+/// What a series measures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Quantity {
+    /// In money per MWh.
+    Price,
+    /// In grams per kWh.
+    Carbon,
+}
+
+impl Quantity {
+    /// The setting that names its file.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Price => "prices",
+            Self::Carbon => "carbon",
+        }
+    }
+
+    /// How its other settings begin, as in `price_zone`.
+    fn prefix(self) -> &'static str {
+        match self {
+            Self::Price => "price",
+            Self::Carbon => "carbon",
+        }
+    }
+}
+
 /// Where the prices come from, and what the user says of them.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Source<'a> {
+    pub quantity: Quantity,
     pub path: Option<&'a Path>,
     pub builtin: BuiltinPrices,
     pub column: Option<&'a str>,
@@ -61,16 +92,19 @@ pub(crate) struct Prices {
 
 impl Prices {
     pub fn load(source: &Source, remarks: &mut Remarks) -> Result<Self> {
-        for (key, is_set) in [
-            ("price_column", source.column.is_some()),
-            ("price_zone", source.zone.is_some()),
-            ("price_unit", source.unit.is_some()),
-        ] {
-            require!(!is_set || source.path.is_some(), "`env.{key}` needs `env.prices`");
+        let (file, prefix) = (source.quantity.key(), source.quantity.prefix());
+        for (key, value) in
+            [("column", source.column), ("zone", source.zone), ("unit", source.unit)]
+        {
+            require!(
+                value.is_none() || source.path.is_some(),
+                "`env.{prefix}_{key}` needs `env.{file}`"
+            );
         }
         let undated = |values| Series { values, ..Series::default() };
         let Series { values, clock, offsets, currency } = match (source.path, source.builtin) {
             (Some(path), _) => file::read(path, source, remarks)?,
+            _ if source.quantity == Quantity::Carbon => undated(vec![BUILTIN_CARBON; DAY]),
             (None, BuiltinPrices::Year) => undated(synthetic::years()),
             (None, BuiltinPrices::Sine) => undated(synthetic::sine()),
         };
@@ -117,6 +151,26 @@ impl Prices {
     /// The local clock at a row, in hours since 1970.
     pub fn clock(&self, row: usize) -> i64 {
         self.clock.get(row).copied().unwrap_or(NOMINAL_START + row as i64)
+    }
+
+    /// The first row that is not before the hour in which the local clock shows these seconds.
+    pub fn row_from(&self, shown: i64) -> usize {
+        self.clock.partition_point(|&hour| hour < shown.div_euclid(HOUR))
+    }
+
+    /// The first row with that date and hour.
+    pub fn row_at(&self, shown: i64) -> Option<usize> {
+        Some(self.row_from(shown))
+            .filter(|&row| self.clock.get(row) == Some(&shown.div_euclid(HOUR)))
+    }
+
+    /// The first row with that weekday and hour, or in a short series with that hour.
+    pub fn row_like(&self, shown: i64) -> usize {
+        let alike = |period: usize| {
+            (0..self.len())
+                .find(|&row| (self.clock(row) - shown.div_euclid(HOUR)) % period as i64 == 0)
+        };
+        alike(WEEK).or_else(|| alike(DAY)).unwrap_or(0)
     }
 
     pub fn has_offsets(&self) -> bool {

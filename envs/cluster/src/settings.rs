@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cheapest::Rule;
 use crate::log::{Clock, JobLog};
-use crate::prices::Source;
+use crate::prices::{self, Source};
 use crate::workload::{Burst, Distribution, Quantity};
 use crate::{MAX_HOURS, WEEK, clocks};
 
@@ -227,6 +227,7 @@ impl Settings {
 
     pub fn price_source(&self) -> Result<Source<'_>> {
         Ok(Source {
+            quantity: prices::Quantity::Price,
             path: self.prices.as_deref(),
             builtin: self.builtin_prices,
             column: self.price_column.as_deref(),

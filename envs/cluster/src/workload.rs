@@ -15,7 +15,7 @@ use self::generator::Generator;
 pub(crate) use self::generator::{Burst, Distribution, Quantity};
 use self::hourly::Profile;
 pub(crate) use self::replay::Log;
-use crate::log::JobLog;
+use crate::log::{JobLog, Repairs};
 use crate::prices::Prices;
 use crate::settings::{MAX_JOBS_PER_HOUR, Replay, Settings};
 use crate::simulator::Job;
@@ -47,7 +47,8 @@ pub(crate) struct Load {
 impl Workload {
     /// A log also settles the size of the machine in `settings`.
     pub fn load(prices: &Prices, settings: &mut Settings, remarks: &mut Remarks) -> Result<Self> {
-        let log = settings.jobs.as_deref().map(JobLog::read).transpose()?;
+        let log =
+            settings.jobs.as_deref().map(|path| JobLog::read(path, Repairs::All)).transpose()?;
         let log = log.map(|log| Log::new(log, prices, settings, remarks)).transpose()?;
         let scale = settings.arrival_scale;
         let source = match log {

@@ -171,7 +171,7 @@ fn reward_map(
 ) -> Result<Vec<[f64; 3]>> {
     let spec = blueprint.spec();
     let choice = blueprint.config().reward.ok_or_else(|| Error::failure("there is no reward"))?;
-    let entry = registry.reward(choice.name())?;
+    let entry = registry.reward(blueprint.config().env.name(), choice.name())?;
     let mut reward = entry.build(&choice.settings(), &mut Wiring::new(&spec.env))?;
     let signals = map.signals.iter().map(|name| Ok(spec.env.schema.find(name)?.0));
     let signals: Vec<_> = signals.collect::<Result<_>>()?;

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use rlgrid_core::{Error, Result};
 use rlgrid_tables::{Column, Row, Table, Text};
 
-use super::{Clock, JobLog, JobRecord};
+use super::{Clock, JobLog, JobRecord, Repairs};
 use crate::slurm::{self, NOT_A_RUN_TIME};
 use crate::{HOUR, WEEK};
 
@@ -40,7 +40,7 @@ fn how_to_export() -> String {
     format!("export with `sacct -a -X -D -P --noconvert -S FIRST_DAY -o {FORMAT},Timelimit`")
 }
 
-pub(super) fn read(table: &Table) -> Result<JobLog> {
+pub(super) fn read(table: &Table, repairs: Repairs) -> Result<JobLog> {
     let missing = |names: &str| {
         let name = names.split('|').next().unwrap_or(names);
         table.error(format!("there is no column `{name}`; {}", how_to_export()))
@@ -65,15 +65,15 @@ pub(super) fn read(table: &Table) -> Result<JobLog> {
         end,
         free_text: table.columns().map(|(c, _)| c).filter(|c| free_text.contains(c)).collect(),
     };
-    let mut log = read_rows(table, &columns)?;
-    if columns.nodes.is_none() {
+    let mut log = read_rows(table, &columns, repairs)?;
+    if columns.nodes.is_none() && repairs == Repairs::All {
         log.notes.push("with no column `NNodes`, jobs take as few nodes as they can".into());
     }
     Ok(log)
 }
 
 /// What `sacct -n` writes, which can only be read if it has the documented fields.
-pub(super) fn read_without_header(text: &Text) -> Result<JobLog> {
+pub(super) fn read_without_header(text: &Text, repairs: Repairs) -> Result<JobLog> {
     let first =
         text.lines().find(|(_, line)| line.trim_start().starts_with(|c: char| c.is_ascii_digit()));
     let line = first.map_or(1, |(number, _)| number);
@@ -97,12 +97,12 @@ pub(super) fn read_without_header(text: &Text) -> Result<JobLog> {
         let advice = format!("with no header, the fields must be {FORMAT}; export without `-n`");
         return Err(text.error(line, format!("{cause}; {advice}")));
     }
-    let mut log = read_rows(&table, &columns)?;
+    let mut log = read_rows(&table, &columns, repairs)?;
     log.notes.push(format!("there is no header, so the fields are taken to be {FORMAT}"));
     Ok(log)
 }
 
-fn read_rows(table: &Table, columns: &Columns) -> Result<JobLog> {
+fn read_rows(table: &Table, columns: &Columns, repairs: Repairs) -> Result<JobLog> {
     let has_id = |row: &Row| columns.id.is_none_or(|id| row.text(id).starts_with(char::is_numeric));
     let values = |row: &Row| columns.job(row).ok().filter(|_| has_id(row));
     let rows = || table.rows_with_free_text(&columns.free_text, values);
@@ -147,7 +147,9 @@ fn read_rows(table: &Table, columns: &Columns) -> Result<JobLog> {
         }
     }
     log.clock = if in_utc { Clock::Utc { offset: None, zone: None } } else { Clock::Local };
-    gather_stragglers(&mut log, first_end);
+    if repairs == Repairs::All {
+        gather_stragglers(&mut log, first_end);
+    }
     Ok(log)
 }
 

@@ -6,7 +6,7 @@ use chrono::NaiveDateTime;
 use rlgrid_core::Result;
 use rlgrid_tables::Text;
 
-use super::{Clock, JobLog, JobRecord};
+use super::{Clock, JobLog, JobRecord, Repairs};
 
 const FIELDS: usize = 18;
 const HEADER_FIELDS: [&str; 7] = [
@@ -103,11 +103,11 @@ struct Parts {
     ended: bool,
 }
 
-pub(super) fn read(text: &Text) -> Result<JobLog> {
+pub(super) fn read(text: &Text, repairs: Repairs) -> Result<JobLog> {
     let header = Header::of(text)?;
     let (clock, origin) = header.clock()?;
     let (max_nodes, max_cpus) = (header.size("MaxNodes")?, header.size("MaxProcs")?);
-    let mut log = JobLog { clock, max_nodes, max_cpus, ..JobLog::default() };
+    let mut log = JobLog { clock, origin: Some(origin), max_nodes, max_cpus, ..JobLog::default() };
     let mut preempted = BTreeMap::<i64, Parts>::new();
     for (number, line) in job_lines(text) {
         let at_line = |cause| text.error(number, cause);
@@ -115,7 +115,9 @@ pub(super) fn read(text: &Text) -> Result<JobLog> {
             fields(line).map_err(at_line)?;
         let cpus = if allocated > 0.0 { allocated } else { requested };
         let job = JobRecord::new(origin + submit.floor() as i64, run.max(0.0), request, cpus);
-        if is_part(status) {
+        if is_part(status) && repairs == Repairs::None {
+            log.skipped.add("partial records");
+        } else if is_part(status) {
             let parts = preempted.entry(id as i64).or_default();
             parts.runs.push(job.map_err(at_line)?);
             parts.ended |= status > 2.0;

@@ -3,7 +3,7 @@
 use rlgrid_core::Result;
 use rlgrid_tables::{Column, Heading, Table};
 
-use super::Source;
+use super::{Quantity, Source};
 use crate::Remarks;
 
 const DATE_WORDS: [&str; 11] =
@@ -61,6 +61,29 @@ fn price_rank(heading: &Heading) -> u8 {
     }
 }
 
+/// How surely a column holds a carbon intensity; 0 if it does not.
+fn carbon_rank(heading: &Heading) -> u8 {
+    let name = format!("{} {}", heading.name(), heading.unit()).to_lowercase();
+    let has = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+    if heading.is("carbon|intensity|carbon intensity|co2|co2 intensity") {
+        4
+    } else if has(&["intensit", "g/kwh", "eq/kwh", "co2/kwh", "co₂/kwh"]) {
+        2
+    } else {
+        let is_other = has(&["%", "percent", "free", "low", "zero"]) || price_rank(heading) == 4;
+        (has(&["carbon", "co2", "co₂", "emission", "moer"]) && !is_other).into()
+    }
+}
+
+impl Quantity {
+    fn rank(self, heading: &Heading) -> u8 {
+        match self {
+            Self::Price => price_rank(heading),
+            Self::Carbon => carbon_rank(heading),
+        }
+    }
+}
+
 pub(super) fn is_date(heading: &Heading) -> bool {
     let dated = |word: &String| DATE_WORDS.iter().any(|known| word.starts_with(known));
     price_rank(heading) == 0 && split_words(heading.name()).iter().any(dated)
@@ -74,19 +97,28 @@ pub(super) fn is_named(heading: &Heading, part: &str) -> bool {
 pub(super) fn score(headings: &[Heading], source: &Source) -> usize {
     let is_price = |heading: &Heading| match source.column {
         Some(part) => is_named(heading, part),
-        None => price_rank(heading) > 0 || source.zone.is_some_and(|zone| is_named(heading, zone)),
+        None => {
+            source.quantity.rank(heading) > 0
+                || source.zone.is_some_and(|zone| is_named(heading, zone))
+        }
     };
     let is_time = |heading: &Heading| is_date(heading) || heading.is("hour|hours");
     2 * usize::from(headings.iter().any(is_price)) + 2 * usize::from(headings.iter().any(is_time))
 }
 
 /// The column of prices: the `wanted` one, or else the likeliest that is not empty.
-pub(super) fn price(table: &Table, wanted: Option<&str>, remarks: &mut Remarks) -> Result<Column> {
+pub(super) fn price(
+    table: &Table,
+    quantity: Quantity,
+    wanted: Option<&str>,
+    remarks: &mut Remarks,
+) -> Result<Column> {
+    let (plural, name) = (quantity.key(), quantity.prefix());
     let rank = |heading: &Heading| match wanted {
         Some(part) if heading.is(part) => 3,
-        Some(part) if is_named(heading, part) => 1 + u8::from(price_rank(heading) > 0),
+        Some(part) if is_named(heading, part) => 1 + u8::from(quantity.rank(heading) > 0),
         Some(_) => 0,
-        None => price_rank(heading),
+        None => quantity.rank(heading),
     };
     let mut found: Vec<(Column, &Heading)> = table.columns().filter(|(_, h)| rank(h) > 0).collect();
     let mut empty: Vec<Column> = found.iter().map(|(column, _)| *column).collect();
@@ -105,14 +137,21 @@ pub(super) fn price(table: &Table, wanted: Option<&str>, remarks: &mut Remarks) 
     match (best.next(), best.next(), wanted) {
         (Some(&(column, heading)), None, _) => {
             if found.len() > 1 && wanted.is_none() {
-                let name = heading.name();
-                let choice = format!("the prices are `{name}`; `env.price_column` picks others");
+                let choice = format!(
+                    "`env.{plural}` is read from `{}`; `env.{name}_column` picks another column",
+                    heading.name()
+                );
                 remarks.notes.push(choice);
             }
             Ok(column)
         }
         (None, _, Some(part)) => Err(table.error(format!("no column has `{part}` in its name"))),
-        (None, ..) => Err(table.error("no column is named as a price; set `env.price_column`")),
-        _ => Err(table.error("several columns may hold the price; set `env.price_column`")),
+        (None, ..) => {
+            Err(table.error(format!("no column is named for the {name}; set `env.{name}_column`")))
+        }
+        _ => {
+            Err(table
+                .error(format!("several columns may hold the {name}; set `env.{name}_column`")))
+        }
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::instants::{self, Frame, Quote};
 use super::stamps::Stamps;
 use super::units::Unit;
-use super::{Series, Source, columns, periods, timeline, zones};
+use super::{Quantity, Series, Source, columns, periods, timeline, units, zones};
 use crate::{MAX_HOURS, Remarks};
 
 const MAX_PRICE: f64 = 1e7;
@@ -23,7 +23,7 @@ pub(super) fn read(path: &Path, source: &Source, remarks: &mut Remarks) -> Resul
     let skipped = Tally::default();
     let mut reading =
         Reading { text: &text, source, skipped, remarks, currency: None, conflict: None };
-    let is_json = text.as_str().trim_start().starts_with('{');
+    let is_json = source.quantity == Quantity::Price && text.as_str().trim_start().starts_with('{');
     let series = if is_json { json(&mut reading)? } else { tabular(&mut reading)? };
     let (name, hours) = (text.name(), series.values.len());
     require!(hours <= MAX_HOURS, "{name} has more than the limit of {MAX_HOURS} hours");
@@ -145,13 +145,13 @@ impl<'a> Layout<'a> {
             if let Some(name) = source.zone {
                 let headed = table.columns().any(|(_, heading)| columns::is_named(heading, name));
                 if !headed || wanted.is_some_and(|column| column != name) {
-                    return Err(zones::unknown(&table, name));
+                    return Err(zones::unknown(&table, source.quantity, name));
                 }
                 wanted = Some(name);
             }
-            zones::require_one(&table)?;
+            zones::require_one(&table, source.quantity)?;
         }
-        let price = columns::price(&table, wanted, remarks)?;
+        let price = columns::price(&table, source.quantity, wanted, remarks)?;
         Ok(Self { table, price, zone })
     }
 
@@ -201,6 +201,20 @@ impl<'a> Layout<'a> {
         }))
     }
 
+    /// The factor for g/kWh, from the heading or a column of units.
+    fn carbon_scale(&self, reading: &mut Reading) -> Result<f64> {
+        let heading = self.table.heading(self.price);
+        let first = self.table.rows().flatten().next();
+        let beside =
+            self.table.find("unit|units")?.zip(first.as_ref()).map(|(at, row)| row.text(at));
+        let stated = [heading.name(), heading.unit(), beside.unwrap_or_default()].join(" ");
+        let scale = units::grams_per_kwh(&stated).map_err(|cause| self.table.error(cause))?;
+        if scale.is_none() {
+            reading.note("the unit is not named, so it is taken to be g/kWh");
+        }
+        Ok(scale.unwrap_or(1.0))
+    }
+
     /// The unit, from the heading, a column of its own, the title or the cells, in that order.
     fn unit(&self, reading: &Reading) -> Result<Unit> {
         let heading = self.table.heading(self.price);
@@ -240,7 +254,10 @@ fn tabular(reading: &mut Reading) -> Result<Series> {
     let (text, source) = (reading.text, reading.source);
     let mut layout = Layout::of(text, source, reading.remarks)?;
     let mut stamps = Stamps::find(&mut layout.table, layout.price)?;
-    let scale = reading.settle_unit(|reading| layout.unit(reading))?;
+    let scale = match source.quantity {
+        Quantity::Price => reading.settle_unit(|reading| layout.unit(reading))?,
+        Quantity::Carbon => layout.carbon_scale(reading)?,
+    };
     let (mut quotes, mut numbered) = (Vec::new(), Vec::new());
     for row in layout.rows(source.zone, &mut reading.skipped)? {
         let row = row?;
@@ -248,6 +265,9 @@ fn tabular(reading: &mut Reading) -> Result<Series> {
         if price.is_some_and(|price| price.abs() > MAX_PRICE) {
             let cause = format!("is beyond the limit of {MAX_PRICE} per MWh");
             return Err(row.cell_error(layout.price, cause));
+        }
+        if source.quantity == Quantity::Carbon && price.is_some_and(|grams| grams < 0.0) {
+            return Err(row.cell_error(layout.price, "is a negative carbon intensity"));
         }
         let (quote, period) = match &mut stamps {
             Some(stamps) => stamps.read(&row, price)?,
@@ -273,7 +293,8 @@ fn tabular(reading: &mut Reading) -> Result<Series> {
     }
     let has_offsets = instants::settle(&mut quotes, stamps.frame, ends, reading)?;
     timeline::hourly(quotes, has_offsets, reading).map_err(|error| {
-        let explain = |lines| zones::explain_conflict(&layout.table, lines, layout.price);
+        let explain =
+            |lines| zones::explain_conflict(&layout.table, source.quantity, lines, layout.price);
         reading.conflict.filter(|_| layout.zone.is_none()).and_then(explain).unwrap_or(error)
     })
 }

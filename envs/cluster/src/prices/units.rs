@@ -100,3 +100,23 @@ impl Unit {
         Self::named_in(&title.lines().filter(has_unit).collect::<Vec<_>>().join(" "))
     }
 }
+
+/// The factor that turns a carbon intensity into g/kWh, if a text such as `lbs/MWh` names its unit.
+pub(super) fn grams_per_kwh(text: &str) -> Result<Option<f64>, &'static str> {
+    const GRAMS: [(&str, f64); 4] = [
+        ("g gram grams", 1.0),
+        ("kg", 1e3),
+        ("t ton tons tonne tonnes", 1e6),
+        ("lb lbs pounds", 453.592_37),
+    ];
+    let lower = text.to_lowercase().replace("co2", " ").replace("co₂", " ");
+    let find = |units: &[(&str, f64)]| {
+        let words = || lower.split(|c: char| !c.is_alphabetic());
+        units.iter().find(|(names, _)| words().any(|word| among(names, word))).map(|unit| unit.1)
+    };
+    match (find(&GRAMS), find(&[("kwh", 1.0), ("mwh", 1e3), ("gwh", 1e6)])) {
+        (Some(grams), Some(kwh)) => Ok(Some(grams / kwh)),
+        (None, None) => Ok(None),
+        _ => Err("the carbon intensity must be a mass over an energy, such as g/kWh"),
+    }
+}

@@ -3,11 +3,12 @@
 use rlgrid_core::{Error, Result};
 use rlgrid_tables::{Column, Heading, Row, Table};
 
+use super::Quantity;
 use super::columns::has_word;
 
 const ZONE_WORDS: &str = "zone area region regionid node pnode hub location point \
                           settlementpoint bzn country land gebiet mapcode";
-const MOST_LISTED: usize = 40;
+const MAX_LISTED: usize = 40;
 
 /// Whether a cell names a zone. ENTSO-E writes `DE-LU` as `BZN|DE-LU`.
 pub(super) fn names(cell: &str, zone: &str) -> bool {
@@ -45,44 +46,50 @@ fn values(table: &Table, column: Column) -> Vec<String> {
         if !seen.iter().any(|known| known == row.text(column)) {
             seen.push(row.text(column).to_owned());
         }
-        if seen.len() > MOST_LISTED {
-            seen[MOST_LISTED] = "...".to_owned();
+        if seen.len() > MAX_LISTED {
+            seen[MAX_LISTED] = "...".to_owned();
             break;
         }
     }
     seen
 }
 
-fn choose_from(table: &Table, column: Column, values: &[String]) -> Error {
+fn choose_from(table: &Table, quantity: Quantity, column: Column, values: &[String]) -> Error {
     table.error(format!(
-        "the rows are of several zones; set `env.price_zone` to one of {}, from the column `{}`",
+        "the rows are of several zones; set `env.{}_zone` to one of {}, from the column `{}`",
+        quantity.prefix(),
         values.join(", "),
         table.heading(column).name()
     ))
 }
 
 /// Refuses a table whose rows are of several zones.
-pub(super) fn require_one(table: &Table) -> Result<()> {
+pub(super) fn require_one(table: &Table, quantity: Quantity) -> Result<()> {
     for column in zone_columns(table) {
         let zones = values(table, column);
         if zones.len() > 1 {
-            return Err(choose_from(table, column, &zones));
+            return Err(choose_from(table, quantity, column, &zones));
         }
     }
     Ok(())
 }
 
 /// The error for a zone that no row or column has.
-pub(super) fn unknown(table: &Table, zone: &str) -> Error {
+pub(super) fn unknown(table: &Table, quantity: Quantity, zone: &str) -> Error {
     match zone_columns(table).first() {
         Some(&column) => Error::unknown("zone", zone, values(table, column)),
         None => table.error(format!("no row or column is of the zone `{zone}`")),
     }
-    .context("`env.price_zone`")
+    .context(format!("`env.{}_zone`", quantity.prefix()))
 }
 
 /// If two lines that give one time different prices differ in a label, asks for one of those.
-pub(super) fn explain_conflict(table: &Table, lines: [usize; 2], price: Column) -> Option<Error> {
+pub(super) fn explain_conflict(
+    table: &Table,
+    quantity: Quantity,
+    lines: [usize; 2],
+    price: Column,
+) -> Option<Error> {
     let mut rows = table.rows().flatten().filter(|row| lines.contains(&row.line()));
     let (one, other) = (rows.next()?, rows.next()?);
     let differs = |&column: &Column| {
@@ -93,5 +100,5 @@ pub(super) fn explain_conflict(table: &Table, lines: [usize; 2], price: Column) 
             && !one.text(column).contains(':')
     };
     let column = table.columns().map(|(column, _)| column).find(differs)?;
-    Some(choose_from(table, column, &values(table, column)))
+    Some(choose_from(table, quantity, column, &values(table, column)))
 }

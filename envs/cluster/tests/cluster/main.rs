@@ -1,6 +1,7 @@
-//! The env, driven as a host drives it: by name, settings and signals.
+//! The envs, driven as a host drives them: by name, settings and signals.
 
 mod baselines;
+mod jobs;
 mod logs;
 mod prices;
 mod reference;

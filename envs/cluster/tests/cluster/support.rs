@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 /// Settings, and a folder for the files that they name.
 pub struct Setup {
     folder: tempfile::TempDir,
+    name: &'static str,
     env: Value,
     obs: Option<Choice>,
     reward: Option<Choice>,
@@ -17,7 +18,11 @@ pub struct Setup {
 
 impl Setup {
     pub fn new(env: Value) -> Self {
-        Self { folder: tempfile::tempdir().unwrap(), env, obs: None, reward: None }
+        Self { folder: tempfile::tempdir().unwrap(), name: "cluster", env, obs: None, reward: None }
+    }
+
+    pub fn jobs(env: Value) -> Self {
+        Self { name: "cluster-jobs", ..Self::new(env) }
     }
 
     pub fn set(mut self, more: Value) -> Self {
@@ -43,9 +48,9 @@ impl Setup {
     }
 
     pub fn blueprint(&self) -> Result<Blueprint> {
-        let mut config = TaskConfig::with("cluster", self.env.clone());
+        let mut config = TaskConfig::with(self.name, self.env.clone());
         (config.obs, config.reward) = (self.obs.clone(), self.reward.clone());
-        Registry::linked()?.blueprint(&config)
+        Ok(Registry::linked()?.blueprint(&config)?.with_all_signals())
     }
 
     pub fn refusal(&self) -> String {
