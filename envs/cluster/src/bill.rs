@@ -1,6 +1,6 @@
 //! The default reward: money, in units of what a typical hour's work costs.
 
-use rlgrid_core::{Result, Reward, Signal, Signals, Tick, Wiring, require};
+use rlgrid_core::{Result, Reward, Signal, Signals, Tick, Wiring};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +10,10 @@ pub(crate) const NAME: &str = "bill";
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Weights {
     /// The penalty for each hour that a job waits, as a share of a typical job's cost.
+    #[schemars(range(min = 0, max = 1e6))]
     waiting: f64,
     /// The penalty for a lost job, in typical jobs' costs.
+    #[schemars(range(min = 0, max = 1e6))]
     lost: f64,
     /// Whether work done earns back its energy at the mean price of the coming day. Without that, a
     /// policy gains by putting work off beyond its horizon.
@@ -37,9 +39,6 @@ pub(crate) struct Bill {
 
 impl Bill {
     pub fn new(weights: Weights, wiring: &mut Wiring) -> Result<Self> {
-        for (key, weight) in [("waiting", weights.waiting), ("lost", weights.lost)] {
-            require!((0.0..=1e6).contains(&weight), "`reward.{key}` must be from 0 to 1000000");
-        }
         let cost = wiring.scalar("typical_mwh_per_hour")? * wiring.scalar("typical_price")?;
         Ok(Self {
             weights,

@@ -1,6 +1,6 @@
 //! The baseline `cheapest-hours`: run the queue when no better hour for it is in sight.
 
-use rlgrid_core::{Baseline, Result, require};
+use rlgrid_core::Baseline;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -21,42 +21,23 @@ const OVERDRAFT_COST: f64 = 0.05;
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Rule {
     /// The queue runs if starting now is among this many cheapest starts in sight; 1 unless tuned.
+    #[schemars(range(min = 1, max = DAY - 1))]
     count: Option<u32>,
     /// What an hour's wait is worth, as a share of a typical job's cost; 0.02 unless tuned.
+    #[schemars(range(min = 0, max = 1e6))]
     delay_cost: Option<f64>,
     /// The queue runs at any price once a job has waited this many hours; 24 unless tuned.
+    #[schemars(range(min = 0, max = MAX_HOURS))]
     patience: Option<u32>,
-    /// How many hours ahead it looks for a better start, up to 22; 16 unless tuned.
+    /// How many hours ahead it looks for a better start; 16 unless tuned.
+    #[schemars(range(min = 0, max = SIGHT))]
     horizon: Option<u32>,
     /// The hours that it may add to the mean wait; 4.8 if unset. Beyond them, waiting costs more.
+    #[schemars(range(min = 0, max = 1e6))]
     mean_delay: Option<f64>,
 }
 
 impl Rule {
-    pub fn validate(&self) -> Result<()> {
-        require!(
-            self.count.is_none_or(|count| (1..DAY as u32).contains(&count)),
-            "`env.cheapest_hours.count` must be from 1 to 23"
-        );
-        require!(
-            self.delay_cost.is_none_or(|cost| (0.0..=1e6).contains(&cost)),
-            "`env.cheapest_hours.delay_cost` must be from 0 to 1000000"
-        );
-        require!(
-            self.patience.is_none_or(|hours| hours as usize <= MAX_HOURS),
-            "`env.cheapest_hours.patience` must be at most {MAX_HOURS}"
-        );
-        require!(
-            self.horizon.is_none_or(|hours| hours <= SIGHT),
-            "`env.cheapest_hours.horizon` must be at most {SIGHT}"
-        );
-        require!(
-            self.mean_delay.is_none_or(|hours| (0.0..=1e6).contains(&hours)),
-            "`env.cheapest_hours.mean_delay` must be from 0 to 1000000"
-        );
-        Ok(())
-    }
-
     pub fn baseline(&self) -> Baseline {
         let about = "Runs the queue when no hour in sight is cheaper by enough to pay for the wait";
         let mut baseline = Baseline::new(NAME, about).teaching().reading("cheapest_hours");

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rlgrid_core::{
-    Action, Env, EnvSpec, Episode, Error, Frame, Preset, Result, Signal, Snapshot, Split, Summary,
-    Tick, require,
+    Action, Env, EnvSpec, Episode, Error, Frame, Preset, Publisher, Result, Signal, Snapshot,
+    Split, Summary, Tick, require,
 };
 use serde::{Deserialize, Serialize};
 
@@ -12,9 +12,8 @@ use crate::control::{self, Command};
 use crate::ledger::{Books, Ledger};
 use crate::scenario::{Cursor, Scenarios};
 use crate::settings::Settings;
-use crate::signals::{Ports, View};
 use crate::simulator::{Cluster, Job};
-use crate::{bill, metrics, outlook, plots};
+use crate::{bill, metrics, outlook, plots, signals};
 
 const STATE_VERSION: u32 = 1;
 
@@ -22,26 +21,29 @@ const STATE_VERSION: u32 = 1;
 pub(crate) struct ClusterEnv {
     scenarios: Arc<Scenarios>,
     spec: Arc<EnvSpec>,
-    ports: Ports,
+    signals: Publisher<State>,
     state: Option<State>,
     arrivals: Vec<Job>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct State {
+pub(crate) struct State {
     training: bool,
-    cursor: Cursor,
-    policy: Cluster,
+    pub cursor: Cursor,
+    pub policy: Cluster,
     /// Always fully on, with the same arrivals.
-    shadow: Cluster,
+    pub shadow: Cluster,
+    /// The hour that has just run; empty after a reset.
+    #[serde(skip)]
+    pub hour: Ledger,
     books: Books,
 }
 
 impl ClusterEnv {
     pub fn new(settings: Settings) -> Result<Self> {
-        let scenarios = Scenarios::load(settings)?;
-        let (ports, schema) = Ports::declare(&scenarios);
-        let mut spec = EnvSpec::new(control::space(&scenarios.settings), schema);
+        let scenarios = Arc::new(Scenarios::load(settings)?);
+        let signals = signals::declare(&scenarios);
+        let mut spec = EnvSpec::new(control::space(&scenarios.settings), signals.schema().clone());
         spec.observer = outlook::NAME.to_owned();
         spec.reward = bill::NAME.to_owned();
         spec.metrics = metrics::declare(&scenarios.settings, &scenarios.prices.currency);
@@ -55,8 +57,7 @@ impl ClusterEnv {
         spec.overlap = scenarios.overlap();
         spec.notes.clone_from(&scenarios.remarks.notes);
         spec.warnings.clone_from(&scenarios.remarks.warnings);
-        let (scenarios, spec) = (Arc::new(scenarios), Arc::new(spec));
-        Ok(Self { scenarios, spec, ports, state: None, arrivals: Vec::new() })
+        Ok(Self { scenarios, spec: Arc::new(spec), signals, state: None, arrivals: Vec::new() })
     }
 
     /// What a baseline would do now, and the cluster that it would do it to.
@@ -68,9 +69,9 @@ impl ClusterEnv {
     }
 
     fn run_hour(&mut self, command: Command, frame: &mut Frame) -> Result<Tick> {
-        let Self { scenarios, ports, arrivals, .. } = self;
-        let State { cursor, policy, shadow, books, .. } =
-            self.state.as_mut().ok_or_else(unstarted)?;
+        let Self { scenarios, signals, arrivals, .. } = self;
+        let state = self.state.as_mut().ok_or_else(unstarted)?;
+        let State { cursor, policy, shadow, hour, books, .. } = state;
         scenarios.advance(cursor, arrivals);
         policy.begin_hour(arrivals);
         command.apply(policy);
@@ -78,15 +79,16 @@ impl ClusterEnv {
         shadow.dispatch(false);
 
         let price = scenarios.prices.window(cursor.row)[0];
-        let mut hour = Ledger::of_hour([policy, shadow], arrivals, price, &scenarios.settings);
+        *hour = Ledger::of_hour([policy, shadow], arrivals, price, &scenarios.settings);
         hour.hours_seen = f64::from(scenarios.has_seen(cursor));
-        books.enter(&hour);
-        ports.publish(&View { scenarios, policy, shadow, hour: &hour, row: cursor.row }, frame);
-        Ok(if cursor.elapsed < cursor.hours { Tick::Decide } else { Tick::Truncated })
+        books.enter(hour);
+        let tick = if cursor.elapsed < cursor.hours { Tick::Decide } else { Tick::Truncated };
+        signals.publish(state, frame);
+        Ok(tick)
     }
 }
 
-fn unstarted() -> Error {
+pub(crate) fn unstarted() -> Error {
     Error::input("no episode is running; reset first")
 }
 
@@ -107,9 +109,8 @@ impl Env for ClusterEnv {
         };
         let books =
             if training { Books::default() } else { Books::itemised(&scenarios.prices, &cursor) };
-        let (hour, row) = (&Ledger::default(), cursor.row);
-        self.ports.publish(&View { scenarios, policy: &policy, shadow: &shadow, hour, row }, frame);
-        self.state = Some(State { training, cursor, policy, shadow, books });
+        let state = State { training, cursor, policy, shadow, hour: Ledger::default(), books };
+        self.signals.publish(self.state.insert(state), frame);
         Ok(())
     }
 
@@ -135,7 +136,7 @@ impl Env for ClusterEnv {
     }
 
     fn request(&mut self, wanted: &[Signal]) {
-        self.ports.keep_only(wanted);
+        self.signals.request(wanted);
     }
 
     fn fork(&self) -> Option<Box<dyn Env>> {

@@ -247,10 +247,10 @@ impl Sheet<'_> {
     /// The figures by which unequal work is flagged. Validation lasts only weeks, so that any policy
     /// which defers jobs at all leaves 1% undone at its end. There, a day's work may still be due.
     fn kept_up(&mut self, ledger: &Ledger, part: Part) {
-        const MOST_GRACE: f64 = 0.05;
+        const MAX_GRACE: f64 = 0.05;
         let Ledger { hours, policy, shadow, .. } = *ledger;
         let grace =
-            if part == Part::Validation { (DAY as f64 / hours).min(MOST_GRACE) } else { 0.0 };
+            if part == Part::Validation { (DAY as f64 / hours).min(MAX_GRACE) } else { 0.0 };
         let share =
             |done: f64, due: f64, about| ratio([done, (1.0 - grace) * due], "", Neither, about);
         let about = "`work_vs_idle_off`, with a day's grace on validation episodes";

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rlgrid_core::{Portion, Split};
 
 use crate::scenario::Scenarios;
-use crate::splits::{Alignment, LEAST_LOG_WEEKS, LEAST_PRICE_WEEKS, Part};
+use crate::splits::{Alignment, MIN_LOG_WEEKS, MIN_PRICE_WEEKS, Part};
 use crate::{DAY, WEEK};
 
 const SPLITS: [Split; 3] = [Split::Train, Split::Validation, Split::Test];
@@ -62,14 +62,14 @@ impl Scenarios {
             return None;
         } else if settings.price_start.is_some() {
             "`env.price_start` gives training and the test the same hours".to_owned()
-        } else if price_hours < LEAST_PRICE_WEEKS * WEEK {
+        } else if price_hours < MIN_PRICE_WEEKS * WEEK {
             format!(
-                "`env.prices` has {price_hours} hours, and it takes {LEAST_PRICE_WEEKS} weeks to \
+                "`env.prices` has {price_hours} hours, and it takes {MIN_PRICE_WEEKS} weeks to \
                  hold some out for a test"
             )
-        } else if in_log && log_weeks < LEAST_LOG_WEEKS {
+        } else if in_log && log_weeks < MIN_LOG_WEEKS {
             format!(
-                "`env.jobs` reaches into {log_weeks} weeks, and it takes {LEAST_LOG_WEEKS} to hold \
+                "`env.jobs` reaches into {log_weeks} weeks, and it takes {MIN_LOG_WEEKS} to hold \
                  some out for a test"
             )
         } else if settings.eval_months.is_some() {

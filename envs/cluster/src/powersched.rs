@@ -1,8 +1,6 @@
 //! The observation and reward of PowerSched, for comparison with its results.
 
-use rlgrid_core::{
-    NoSettings, Observer, Result, Reward, Signal, Signals, Space, Tick, Wiring, require,
-};
+use rlgrid_core::{NoSettings, Observer, Result, Reward, Signal, Signals, Space, Tick, Wiring};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,45 +47,64 @@ impl Observer for RawState {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Weights {
     /// The weight of the share of energy that goes into work.
+    #[schemars(range(min = 0, max = 1e6))]
     efficiency: f64,
     /// The weight of working in cheap hours.
+    #[schemars(range(min = 0, max = 1e6))]
     price: f64,
     /// The weight of idle nodes.
+    #[schemars(range(min = 0, max = 1e6))]
     idle: f64,
     /// The weight of old jobs that wait while nodes are off.
+    #[schemars(range(min = 0, max = 1e6))]
     job_age: f64,
     /// The weight of lost jobs. PowerSched ignores its own and uses 1.
+    #[schemars(range(min = 0, max = 1e6))]
     drop: f64,
     /// Whether the price is compared with past prices too. PowerSched's "history" is the far end of
     /// the forecast.
     true_history: bool,
     /// The share of energy in work at which the efficiency term is 0.
+    #[schemars(range(min = 0, max = 1e6))]
     efficiency_target: f64,
     /// The slope of the efficiency term there.
+    #[schemars(range(min = 0, max = 1e6))]
     efficiency_gain: f64,
     /// With every node off, the number of waiting jobs over which that term falls towards -1.
+    #[schemars(range(min = 1e-6, max = 1e6))]
     stalled_jobs: f64,
     /// The slope of the price term in the price's advantage over the day.
+    #[schemars(range(min = 0, max = 1e6))]
     price_gain: f64,
     /// The busy nodes over which the price term saturates in a cheap hour.
+    #[schemars(range(min = 1e-6, max = 1e6))]
     cheap_nodes: f64,
     /// The same in a dear hour.
+    #[schemars(range(min = 1e-6, max = 1e6))]
     dear_nodes: f64,
     /// The busy nodes over which the bonus for negative prices saturates.
+    #[schemars(range(min = 1e-6, max = 1e6))]
     negative_nodes: f64,
     /// The depth of a negative price over which that bonus saturates.
+    #[schemars(range(min = 1e-6, max = 1e6))]
     negative_price: f64,
     /// The size of that bonus.
+    #[schemars(range(min = 0, max = 1e6))]
     negative_gain: f64,
     /// The most that the price term can be with it.
+    #[schemars(range(min = 0, max = 1e6))]
     negative_cap: f64,
     /// The least that the price term can be with it, as a share of its saturation.
+    #[schemars(range(min = 0, max = 1e6))]
     negative_floor: f64,
     /// The age over which the age term saturates, in hours. It reaches -1 at twice this.
+    #[schemars(range(min = 1e-6, max = 1e6))]
     age_hours: f64,
     /// The penalty for each lost job after an hour's first.
+    #[schemars(range(min = 0, max = 1e6))]
     further_loss: f64,
     /// How many of those are counted.
+    #[schemars(range(min = 0, max = 1e6))]
     further_loss_cap: f64,
 }
 
@@ -118,27 +135,6 @@ impl Default for Weights {
     }
 }
 
-impl Weights {
-    fn validate(&self) -> Result<()> {
-        const DIVISORS: [&str; 6] = [
-            "stalled_jobs",
-            "cheap_nodes",
-            "dear_nodes",
-            "negative_nodes",
-            "negative_price",
-            "age_hours",
-        ];
-        let table = serde_json::to_value(self).unwrap_or_default();
-        for (key, value) in table.as_object().into_iter().flatten().filter(|(_, v)| !v.is_boolean())
-        {
-            let least = if DIVISORS.contains(&key.as_str()) { 1e-6 } else { 0.0 };
-            let valid = value.as_f64().is_some_and(|value| (least..=1e6).contains(&value));
-            require!(valid, "`reward.{key}` must be from {least} to 1000000");
-        }
-        Ok(())
-    }
-}
-
 pub(crate) struct Weighted {
     weights: Weights,
     node_count: f64,
@@ -165,7 +161,6 @@ fn saturation(amount: f64, scale: f64) -> f64 {
 
 impl Weighted {
     pub fn new(weights: Weights, wiring: &mut Wiring) -> Result<Self> {
-        weights.validate()?;
         Ok(Self {
             weights,
             node_count: wiring.scalar("node_count")?,

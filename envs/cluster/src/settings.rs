@@ -20,33 +20,43 @@ pub(crate) const MAX_JOBS_PER_HOUR: u32 = 1_000_000;
 pub(crate) struct Settings {
     /// How many nodes the cluster has. Unset, the header of `jobs` gives it, or else it is 335 or
     /// as many as the widest job took.
+    #[schemars(range(min = 1, max = MAX_NODES))]
     pub nodes: Option<u32>,
     /// How many cores each node has. Unset, the header of `jobs` gives it, or else it is 96 or as
     /// many as a job took on one node.
+    #[schemars(range(min = 1, max = MAX_CORES))]
     pub cores_per_node: Option<u32>,
     /// What a powered node draws with no job, in watts.
+    #[schemars(range(min = 0))]
     pub idle_watts: f64,
     /// What a node draws with every core busy, in watts.
+    #[schemars(range(min = 1e-3, max = 1e7))]
     pub full_watts: f64,
     /// How many waiting jobs the dispatcher considers.
+    #[schemars(range(min = 1, max = 250_000))]
     pub queue_slots: u32,
     /// How many more may wait behind the queue; further jobs are lost.
+    #[schemars(range(min = 0, max = 10_000_000))]
     pub backlog_cap: u32,
     /// A job that waits more hours than this is lost.
+    #[schemars(range(min = 0, max = MAX_HOURS))]
     pub max_age: u32,
     /// The order in which the dispatcher tries waiting jobs.
     pub order: Order,
     /// What the policy chooses each hour.
     pub actions: Actions,
     /// The choices of `actions = "share"`.
+    #[schemars(length(min = 1, max = 1000), inner(range(min = 0, max = 1)))]
     pub shares: Vec<f64>,
     /// The settings of the baseline `cheapest-hours`.
     pub cheapest_hours: Rule,
 
     /// The length of every episode. Unset, training takes 336 hours and evaluation its whole split.
+    #[schemars(range(min = 1, max = MAX_HOURS))]
     pub episode_hours: Option<u32>,
     /// Tests on the last so many months, or as many as the prices have, with all the jobs, even if
     /// training saw some of them.
+    #[schemars(range(min = 1, max = 600))]
     pub eval_months: Option<u32>,
     /// Whether a training episode takes over the jobs, nodes and time of the one before.
     pub carry_over: bool,
@@ -78,8 +88,10 @@ pub(crate) struct Settings {
     /// Whether logged jobs that are wider than the machine are left out rather than refused.
     pub skip_oversized: bool,
     /// Hours to add to the times in `jobs` to bring them to the clock of `prices`.
+    #[schemars(range(min = -(MAX_HOURS as i64), max = MAX_HOURS))]
     pub jobs_shift_hours: i32,
     /// Multiplies the arrivals.
+    #[schemars(range(min = 0, max = 1000))]
     pub arrival_scale: f64,
 
     /// How the synthetic workload is drawn; `flat` if neither this nor `jobs` is set.
@@ -100,6 +112,7 @@ pub(crate) struct Settings {
     pub heavy_bursts: Burst,
 
     /// How many hours the dashboard shows.
+    #[schemars(range(min = 1, max = MAX_HOURS))]
     pub dashboard_hours: u32,
     /// The dashboard's panels, from top to bottom.
     pub dashboard: Vec<DashboardPanel>,
@@ -248,45 +261,11 @@ impl Settings {
     }
 
     pub fn validate(&self) -> Result<()> {
-        let hours = MAX_HOURS as u32;
-        for (key, value, least, most) in [
-            ("nodes", self.nodes(), 1, MAX_NODES),
-            ("cores_per_node", self.cores_per_node(), 1, MAX_CORES),
-            ("queue_slots", self.queue_slots, 1, 250_000),
-            ("backlog_cap", self.backlog_cap, 0, 10_000_000),
-            ("max_age", self.max_age, 0, hours),
-            ("episode_hours", self.episode_hours.unwrap_or(1), 1, hours),
-            ("eval_months", self.eval_months.unwrap_or(1), 1, 600),
-            ("dashboard_hours", self.dashboard_hours, 1, hours),
-        ] {
-            require!(
-                (least..=most).contains(&value),
-                "`env.{key}` is {value}, but must be from {least} to {most}"
-            );
-        }
         require!(
-            (1e-3..=1e7).contains(&self.full_watts),
-            "`env.full_watts` must be from 0.001 to 10000000"
-        );
-        require!(
-            (0.0..=self.full_watts).contains(&self.idle_watts),
-            "`env.idle_watts` must be from 0 to `env.full_watts`"
-        );
-        require!(
-            (1..=1000).contains(&self.shares.len())
-                && self.shares.iter().all(|share| (0.0..=1.0).contains(share)),
-            "`env.shares` must list 1 to 1000 numbers from 0 to 1"
-        );
-        require!(
-            (0.0..=1000.0).contains(&self.arrival_scale),
-            "`env.arrival_scale` must be from 0 to 1000"
-        );
-        require!(
-            self.jobs_shift_hours.unsigned_abs() <= hours,
-            "`env.jobs_shift_hours` must be within {hours} of 0"
+            self.idle_watts <= self.full_watts,
+            "`env.idle_watts` must be at most `env.full_watts`"
         );
         self.require_effects()?;
-        self.cheapest_hours.validate()?;
         require!(
             self.eval_months.is_none() || self.episode_hours.is_none(),
             "set `env.eval_months` or `env.episode_hours`, not both"

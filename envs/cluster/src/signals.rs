@@ -1,21 +1,23 @@
 //! What the env publishes.
 
-use rlgrid_core::{Frame, Schema, Signal, SignalInfo};
+use std::sync::Arc;
+
+use rlgrid_core::{Publisher, SignalInfo};
 
 use crate::DAY;
+use crate::env::State;
 use crate::ledger::Ledger;
 use crate::prices::mean;
 use crate::scenario::Scenarios;
 use crate::simulator::Cluster;
 
 /// What the signals are read from.
-pub(crate) struct View<'a> {
-    pub scenarios: &'a Scenarios,
-    pub policy: &'a Cluster,
-    pub shadow: &'a Cluster,
-    /// The hour that has just run; empty after a reset.
-    pub hour: &'a Ledger,
-    pub row: usize,
+struct View<'a> {
+    scenarios: &'a Scenarios,
+    policy: &'a Cluster,
+    shadow: &'a Cluster,
+    hour: &'a Ledger,
+    row: usize,
 }
 
 impl View<'_> {
@@ -73,103 +75,67 @@ const LATER_SCALARS: [Scalar; 3] = [
     ("unserved_core_hours", "", "Core-hours submitted in the hour, less those run", |v| v.hour.submitted_core_hours - v.hour.policy.core_hours),
 ];
 
-/// Where the signals lie. The scalars come first and last.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Ports {
-    predicted_prices: Signal,
-    past_prices: Signal,
-    /// The two long signals are `None` when nobody reads them.
-    nodes: Option<Signal>,
-    job_queue: Option<Signal>,
+type Vector = (&'static str, usize, &'static str, &'static str, fn(&View, &mut [f64]));
+
+pub(crate) fn declare(scenarios: &Arc<Scenarios>) -> Publisher<State> {
+    let settings = &scenarios.settings;
+    let (nodes, slots) = (settings.nodes() as usize, settings.queue_slots as usize);
+    #[rustfmt::skip]
+    let vectors: [Vector; 4] = [
+        ("predicted_prices", DAY, "€/MWh", "`price`, then the next 23; the next step pays element 1", |v, all| all.copy_from_slice(v.window())),
+        ("past_prices", DAY, "€/MWh", "The 23 prices before `price`, then `price`", |v, all| all.copy_from_slice(v.scenarios.prices.history(v.row))),
+        ("nodes", nodes, "h", "For each node, -1 if it is off, or else the hours until it is idle", booked_hours),
+        ("job_queue", 4 * slots, "", "For each slot, its job's duration, age, nodes and cores, or zeros", queued_jobs),
+    ];
+    let mut signals = Publisher::new();
+    let info = |info: SignalInfo, unit: &str, about: &str| {
+        info.unit(unit.replace('€', &scenarios.prices.currency)).about(about)
+    };
+    let add_scalars = |signals: &mut Publisher<State>, scalars: &[Scalar]| {
+        for &(name, unit, about, value) in scalars {
+            let (info, scenarios) =
+                (info(SignalInfo::scalar(name), unit, about), Arc::clone(scenarios));
+            signals.scalar(info, move |state| value(&view(&scenarios, state)));
+        }
+    };
+    add_scalars(&mut signals, &SCALARS);
+    for (name, len, unit, about, write) in vectors {
+        let (info, scenarios) =
+            (info(SignalInfo::vector(name, len), unit, about), Arc::clone(scenarios));
+        signals.whole(info, move |state, all| write(&view(&scenarios, state), all));
+    }
+    add_scalars(&mut signals, &LATER_SCALARS);
+    let (load, (level, spread)) = (scenarios.typical_load, scenarios.typical_prices);
+    let [low, high] = scenarios.extreme_prices();
+    for (name, value) in [
+        ("node_count", settings.nodes().into()),
+        ("cores_per_node", settings.cores_per_node().into()),
+        ("max_age", settings.max_age.into()),
+        ("price_lo", low),
+        ("price_hi", high),
+        ("typical_price", level),
+        ("typical_price_spread", spread),
+        ("typical_jobs_per_hour", load.jobs),
+        ("typical_core_hours_per_hour", load.core_hours),
+        ("typical_mwh_per_hour", settings.work_mwh(load.core_hours)),
+    ] {
+        signals.constant(name, [value]);
+    }
+    signals
 }
 
-impl Ports {
-    pub fn declare(scenarios: &Scenarios) -> (Self, Schema) {
-        let settings = &scenarios.settings;
-        let mut schema = Schema::new();
-        let in_currency = |unit: &str| unit.replace('€', &scenarios.prices.currency);
-        let add_scalars = |schema: &mut Schema, scalars: &[Scalar]| {
-            for &(name, unit, about, _) in scalars {
-                schema.add(SignalInfo::scalar(name).unit(in_currency(unit)).about(about));
-            }
-        };
-        add_scalars(&mut schema, &SCALARS);
-        let mut vector = |name, len, unit, about| {
-            schema.add(SignalInfo::vector(name, len).unit(in_currency(unit)).about(about))
-        };
-        let (nodes, slots) = (settings.nodes() as usize, settings.queue_slots as usize);
-        let ports = Self {
-            predicted_prices: vector(
-                "predicted_prices",
-                DAY,
-                "€/MWh",
-                "`price`, then the next 23; the next step pays element 1",
-            ),
-            past_prices: vector(
-                "past_prices",
-                DAY,
-                "€/MWh",
-                "The 23 prices before `price`, then `price`",
-            ),
-            nodes: Some(vector(
-                "nodes",
-                nodes,
-                "h",
-                "For each node, -1 if it is off, or else the hours until it is idle",
-            )),
-            job_queue: Some(vector(
-                "job_queue",
-                4 * slots,
-                "",
-                "For each slot, its job's duration, age, nodes and cores, or zeros",
-            )),
-        };
-        add_scalars(&mut schema, &LATER_SCALARS);
-        let (load, (level, spread)) = (scenarios.typical_load, scenarios.typical_prices);
-        let [low, high] = scenarios.extreme_prices();
-        for (name, value) in [
-            ("node_count", settings.nodes().into()),
-            ("cores_per_node", settings.cores_per_node().into()),
-            ("max_age", settings.max_age.into()),
-            ("price_lo", low),
-            ("price_hi", high),
-            ("typical_price", level),
-            ("typical_price_spread", spread),
-            ("typical_jobs_per_hour", load.jobs),
-            ("typical_core_hours_per_hour", load.core_hours),
-            ("typical_mwh_per_hour", settings.work_mwh(load.core_hours)),
-        ] {
-            schema.add_constant(name, [value]);
-        }
-        (ports, schema)
-    }
+fn view<'a>(scenarios: &'a Scenarios, state: &'a State) -> View<'a> {
+    let State { policy, shadow, hour, cursor, .. } = state;
+    View { scenarios, policy, shadow, hour, row: cursor.row }
+}
 
-    pub fn keep_only(&mut self, wanted: &[Signal]) {
-        for signal in [&mut self.nodes, &mut self.job_queue] {
-            signal.take_if(|signal| !wanted.contains(signal));
-        }
-    }
+fn booked_hours(View { policy, .. }: &View, all: &mut [f64]) {
+    all.iter_mut().zip(policy.nodes.booked(policy.now)).for_each(|(slot, hours)| *slot = hours);
+}
 
-    pub fn publish(&self, view: &View, frame: &mut Frame) {
-        for (slot, (.., value)) in frame.buffers().0.iter_mut().zip(&SCALARS) {
-            *slot = value(view);
-        }
-        for (slot, (.., value)) in
-            frame.buffers().0.iter_mut().rev().zip(LATER_SCALARS.iter().rev())
-        {
-            *slot = value(view);
-        }
-        frame[self.predicted_prices].copy_from_slice(view.window());
-        frame[self.past_prices].copy_from_slice(view.scenarios.prices.history(view.row));
-        if let Some(nodes) = self.nodes {
-            frame.fill(nodes, view.policy.nodes.booked(view.policy.now));
-        }
-        if let Some(job_queue) = self.job_queue {
-            let slots = frame[job_queue].as_chunks_mut().0;
-            slots.fill([0.0; 4]);
-            for (slot, job, age) in view.policy.queue.contents() {
-                slots[slot] = [job.hours, age, job.nodes, job.cores].map(f64::from);
-            }
-        }
+fn queued_jobs(view: &View, all: &mut [f64]) {
+    all.fill(0.0);
+    for (slot, job, age) in view.policy.queue.contents() {
+        all.as_chunks_mut().0[slot] = [job.hours, age, job.nodes, job.cores].map(f64::from);
     }
 }

@@ -47,10 +47,10 @@ pub(crate) struct Splits {
 }
 
 /// With fewer hours than this in common, prices and log are matched by the week and not by date.
-const LEAST_OVERLAP: usize = 12 * WEEK;
+const MIN_OVERLAP: usize = 12 * WEEK;
 /// Shorter data is not split.
-pub(crate) const LEAST_PRICE_WEEKS: usize = 10;
-pub(crate) const LEAST_LOG_WEEKS: usize = 4;
+pub(crate) const MIN_PRICE_WEEKS: usize = 10;
+pub(crate) const MIN_LOG_WEEKS: usize = 4;
 
 impl Splits {
     pub fn new(
@@ -143,12 +143,12 @@ fn shared_rows(prices: &Prices, log: &Log) -> Option<Range<usize>> {
     let covered =
         |&row: &usize| (0..log.hours() as i64).contains(&(prices.clock(row) - log.first_hour));
     let rows = (0..prices.len()).find(covered)?..(0..prices.len()).rfind(covered)? + 1;
-    (prices.is_dated() && !log.is_script && rows.len() >= LEAST_OVERLAP).then_some(rows)
+    (prices.is_dated() && !log.is_script && rows.len() >= MIN_OVERLAP).then_some(rows)
 }
 
 /// The test takes the later half, up to a year. Validation takes a sixth of the weeks before it.
 fn divide_rows(rows: Range<usize>) -> Parts {
-    if rows.len() < LEAST_PRICE_WEEKS * WEEK {
+    if rows.len() < MIN_PRICE_WEEKS * WEEK {
         return same(rows);
     }
     let before_test = (rows.len() / 2 / WEEK * WEEK).max(rows.len().saturating_sub(YEAR));
@@ -162,7 +162,7 @@ fn divide_rows(rows: Range<usize>) -> Parts {
 fn divide_log(log: &Log) -> Parts {
     let weeks = log.hours().div_ceil(WEEK);
     let hours = |weeks: Range<usize>| weeks.start * WEEK..weeks.end * WEEK;
-    if weeks < LEAST_LOG_WEEKS {
+    if weeks < MIN_LOG_WEEKS {
         return same(hours(0..weeks));
     }
     let (seen, test) = if log.is_script {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use rlgrid_core::{
-    Action, Env, EnvSpec, Episode, Error, Frame, Preset, Publisher, Result, Signal, Snapshot,
-    Space, Split, Summary, Tick, require,
+    Action, Env, EnvSpec, Episode, Frame, Preset, Publisher, Result, Signal, Snapshot, Space,
+    Split, Summary, Tick, require,
 };
 
 use super::baselines::{self, Rule};
@@ -13,6 +13,7 @@ use super::shaping::Shaping;
 use super::simulator::{ANY_JOB, Ledger, Simulator};
 use super::{SLOTS, WATT_SECONDS_PER_MWH, metrics, plots, rewards, signals};
 use crate::HOUR;
+use crate::env::unstarted;
 
 const STATE_VERSION: u32 = 1;
 const WAIT: usize = SLOTS;
@@ -166,10 +167,6 @@ impl JobsEnv {
         state.publish(&self.signals, frame);
         Ok(if goes_on { Tick::Decide } else { Tick::Terminated })
     }
-}
-
-fn unstarted() -> Error {
-    Error::input("no episode is running; reset first")
 }
 
 impl Env for JobsEnv {

@@ -85,6 +85,7 @@ impl Quantity {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Burst {
     /// The chance of a burst in each hour.
+    #[schemars(range(min = 0, max = 1))]
     probability: f64,
     /// The least and most jobs in a burst.
     count: [u32; 2],
@@ -112,8 +113,7 @@ impl Burst {
     }
 
     pub fn validate(&self, key: &str) -> Result<()> {
-        let Self { probability, count, hours, nodes, cores } = *self;
-        require!((0.0..=1.0).contains(&probability), "`env.{key}.probability` must be from 0 to 1");
+        let Self { count, hours, nodes, cores, .. } = *self;
         for (field, [min, max]) in
             [("count", count), ("hours", hours), ("nodes", nodes), ("cores", cores)]
         {
