@@ -1,12 +1,12 @@
-"""Time a whole step of rlg's Volt-VAR env beside OpenDSS's daily solve alone, on one thread.
+"""Time rlg's Volt-VAR systems beside OpenDSS's daily solve, on one thread.
 
     pip install OpenDSSDirect.py
     python benchmarks/peers/opendss_daily.py [ieee13 ieee34 ieee123]
 
-OpenDSS gets the same system, with a shape of the same formula for each load, and moves the same
-taps. Only its `Solve` is timed, with controls off and at its default tolerance of 1e-4 pu. rlg
-solves to 1e-5 pu and does all the rest of a step too, resets included. The two sides take turns, and
-both are measured in process CPU time.
+Both programs read one script, with a shape for each load from the env's formula, move the same taps
+and solve to the same tolerance. Of OpenDSS only `Solve` is timed, with controls off. Of rlg two
+things are: a step of the daily power flow, and a whole step of the env with its share of the resets.
+The sides take turns, and all are measured in process CPU time.
 """
 
 import argparse
@@ -15,7 +15,9 @@ import math
 import random
 import statistics
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 import cargo
 import opendssdirect as dss
@@ -46,23 +48,21 @@ def load_shape(draw: random.Random, scale: float) -> list[float]:
     return [size * usual(h) * (1 + 0.05 * x) for h, x in zip(HOURS, noise(draw, 0.9), strict=True)]
 
 
-def load_system(feeder: str) -> list[str]:
-    """Builds the system in OpenDSS, and returns the names of its regulated transformers."""
+def script(feeder: str) -> str:
+    """A built-in system with the shapes of one day, and its regulators settled."""
     draw = random.Random(0)
     edits = (cargo.ROOT / f"envs/voltvar/systems/{feeder}.dss").read_text().splitlines()
-    dss.Text.Commands(["clear", *feeder_commands(feeder), *edits, "calcvoltagebases"])
+    lines = ["clear", *feeder_commands(feeder), *edits, "calcvoltagebases"]
+    dss.Text.Commands(lines)
     shapes = {name: load_shape(draw, LOAD_SCALES[feeder]) for name in dss.Loads.AllNames()}
     shapes["sun"] = [
         max(0, math.sin(math.pi * (hour - 6) / 12)) * (1 - 1 / 3 / (1 + math.exp(-2 * cloud)))
         for hour, cloud in zip(HOURS, noise(draw, 0.8), strict=True)
     ]
     for name, values in shapes.items():
-        dss.Text.Command(f"new loadshape.{name} npts=96 minterval=15 mult={values}")
-        dss.Text.Command(
-            "batchedit pvsystem..* daily=sun" if name == "sun" else f"load.{name}.daily={name}"
-        )
-    dss.Text.Commands(["set mode=daily stepsize=900 number=1", "solve", "set controlmode=off"])
-    return [control.Transformer() for control in dss.RegControls]
+        user = "batchedit pvsystem..*" if name == "sun" else f"edit load.{name}"
+        lines += [f"new loadshape.{name} npts=96 minterval=15 mult={values}", f"{user} daily={name}"]
+    return "\n".join([*lines, "set mode=daily stepsize=900 number=1", "solve", ""])
 
 
 def time_opendss(regulators: list[str], moving: int, steps: int) -> float:
@@ -82,31 +82,40 @@ def time_opendss(regulators: list[str], moving: int, steps: int) -> float:
     return spent / steps / 1000
 
 
-def compare(feeder: str, executable: str, rounds: int) -> None:
-    regulators = load_system(feeder)
+def compare(feeder: str, file: Path, executable: str, rounds: int, tolerance: float) -> None:
+    file.write_text(script(feeder))
+    dss.Text.Commands([f'redirect "{file}"', f"set controlmode=off tolerance={tolerance}"])
+    regulators = [control.Transformer() for control in dss.RegControls]
     cases = {"no tap": 0, "one tap": 1, "every tap": len(regulators)}
-    times: dict[str, list[tuple[float, float]]] = {case: [] for case in cases}
+    # After whole days and whole laps, the clock and the taps are where they began.
+    steps = 2 * len(regulators) * len(HOURS)
+    times: dict[str, list[tuple[float, float, float]]] = {case: [] for case in cases}
     for _ in range(rounds):
-        ours = json.loads(subprocess.check_output([executable, f"voltvar-{feeder}", "40"]))
+        flow, env = (
+            json.loads(subprocess.check_output([executable, subject, "50", str(tolerance)]))
+            for subject in (str(file), f"voltvar-{feeder}")
+        )
         for case, moving in cases.items():
-            # After a whole number of days and of laps, the clock and the taps are where they began.
-            steps = math.lcm(len(HOURS), 2 * len(regulators))
-            times[case].append((time_opendss(regulators, moving, max(steps, 384)), ours[case]))
-    for case, pairs in times.items():
-        theirs, ours = (statistics.median(side) for side in zip(*pairs, strict=True))
-        ratio = statistics.median(a / b for a, b in pairs)
-        print(f"{feeder:8} {case:10} OpenDSS {theirs:7.1f} us, rlg {ours:5.1f} us: {ratio:.1f}x")
+            times[case].append((time_opendss(regulators, moving, steps), flow[case], env[case]))
+    for case, rows in times.items():
+        theirs, *ours = (statistics.median(side) for side in zip(*rows, strict=True))
+        ours_shown = "".join(f"{us:8.1f} ({theirs / us:4.1f}x)" for us in ours)
+        print(f"{feeder:8} {case:10} {theirs:7.1f}{ours_shown}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Time a Volt-VAR step beside OpenDSS's solve.")
+    parser = argparse.ArgumentParser(description="Time Volt-VAR steps beside OpenDSS's solve.")
     parser.add_argument("feeders", nargs="*", default=list(LOAD_SCALES))
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--tolerance", type=float, default=1e-4, help="by default, OpenDSS's own")
     parser.add_argument("--executable", help="the `voltvar_step` benchmark, if it is already built")
     arguments = parser.parse_args()
     executable = arguments.executable or cargo.build("rlgrid-voltvar", "bench", "voltvar_step")
-    for feeder in arguments.feeders:
-        compare(feeder, executable, arguments.rounds)
+    print(f"{'microseconds a step':19} OpenDSS{'power flow':>16}{'whole env':>16}")
+    with tempfile.TemporaryDirectory() as folder:
+        for feeder in arguments.feeders:
+            file = Path(folder) / f"{feeder}.dss"
+            compare(feeder, file, executable, arguments.rounds, arguments.tolerance)
 
 
 if __name__ == "__main__":

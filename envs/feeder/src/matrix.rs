@@ -119,13 +119,17 @@ impl IndexMut<(usize, usize)> for Matrix {
 
 /// Overwrites `b` with `a⁻¹b`, by Gaussian elimination with partial pivoting. Both are stored by
 /// rows, and have `order` of them. `None` if `a` is singular.
+// Inlined so that the loops unroll for the 3×3 blocks that a tap move works out again.
+#[inline(always)]
 pub(crate) fn solve_in_place(order: usize, a: &mut [Complex], b: &mut [Complex]) -> Option<()> {
     let width = b.len().checked_div(order)?;
     for k in 0..order {
         let size = |row: &usize| a[row * order + k].l1_norm();
         let best = (k..order).max_by(|i, j| size(i).total_cmp(&size(j)))?;
-        (0..order).for_each(|j| a.swap(k * order + j, best * order + j));
-        (0..width).for_each(|j| b.swap(k * width + j, best * width + j));
+        if best != k {
+            (0..order).for_each(|j| a.swap(k * order + j, best * order + j));
+            (0..width).for_each(|j| b.swap(k * width + j, best * width + j));
+        }
         for i in k + 1..order {
             let factor = a[i * order + k] / a[k * order + k];
             (k + 1..order).for_each(|j| a[i * order + j] -= factor * a[k * order + j]);

@@ -84,17 +84,21 @@ impl Branch {
 
     /// The setpoint that an action's `value` asks for.
     pub fn decode(&self, value: f64, present: f64) -> f64 {
-        let share = if self.is_continuous {
-            value.clamp(-1.0, 1.0)
+        let choice = if self.is_continuous {
+            let share = value.clamp(-1.0, 1.0);
+            if !self.is_switched() {
+                return share;
+            }
+            (self.last_choice() * (share + 1.0) / 2.0).round_ties_even()
         } else {
-            2.0 * value / self.last_choice() - 1.0
+            value
         };
         if self.is_relative {
-            (present + (MAX_TAP_MOVE * share).round_ties_even()).clamp(0.0, self.steps)
+            (present + choice - MAX_TAP_MOVE).clamp(0.0, self.steps)
         } else if self.is_switched() {
-            (self.steps * (share + 1.0) / 2.0).round_ties_even()
+            choice
         } else {
-            share
+            2.0 * choice / self.steps - 1.0
         }
     }
 

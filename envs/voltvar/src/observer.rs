@@ -59,7 +59,7 @@ impl Observer for VoltVarObserver {
     fn observe(&mut self, signals: Signals, _: Tick, observation: &mut [f32]) -> Result<()> {
         let (voltages, rest) = observation.split_at_mut(self.voltages.width());
         for (observed, pu) in voltages.iter_mut().zip(&signals[self.voltages]) {
-            *observed = ((pu - 1.0) / VOLTAGE_SCALE_PU) as f32;
+            *observed = ((pu - 1.0) * VOLTAGE_SCALE_PU.recip()) as f32;
         }
         let devices = self.devices.iter().map(|&(place, unit)| signals.buffer()[place] / unit);
         let days = (signals.get(self.seconds) + self.step_seconds) / f64::from(DAY_SECONDS);

@@ -1,4 +1,4 @@
-//! PowerGym's reward (Fan, Lee and Wang, 2022).
+//! The reward of Siemens's PowerGym.
 
 use std::ops::Range;
 

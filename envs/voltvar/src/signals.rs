@@ -27,7 +27,10 @@ fn voltages(signals: &mut Signals, system: &System) {
         .labels("name", monitored.iter().map(|&node| circuit.node_name(node)))
         .labels("bus", nodes().map(|node| circuit.buses()[node.bus()].name()))
         .labels("phase", nodes().map(|node| node.phase()));
-    signals.vector(info, |s, k| s.feeder.voltages_pu()[s.system.monitored[k]]);
+    signals.whole(info, |s, published| {
+        let voltages = s.feeder.voltages_pu();
+        published.iter_mut().zip(&s.system.monitored).for_each(|(pu, &node)| *pu = voltages[node]);
+    });
 }
 
 fn devices(signals: &mut Signals, system: &System) {

@@ -38,7 +38,8 @@ impl Costs {
         band: [f64; 2],
     ) -> Result<Self> {
         let seconds = f64::from(system.settings.step_seconds);
-        let voltages = system.monitored.iter().map(|&node| feeder.voltages_pu()[node]);
+        let voltages = feeder.voltages_pu();
+        let voltages = system.monitored.iter().map(|&node| voltages[node]);
         let moved =
             |kind| system.branches_of(kind).fold(0.0, |n, (k, _)| n + (to[k] - from[k]).abs());
         let losses_kw = feeder.losses_kw();
@@ -132,12 +133,14 @@ impl Simulator {
         std::mem::swap(setpoints, last_setpoints);
         for (k, branch) in system.branches.iter().enumerate() {
             setpoints[k] = branch.decode(action[k], last_setpoints[k]);
-            if !branch.is_switched() {
+            // What a battery or an inverter can give changes from step to step, unless it rests.
+            let is_running = !branch.is_switched() && setpoints[k] != 0.0;
+            if is_running || setpoints[k] != last_setpoints[k] {
                 branch.apply(feeder, setpoints[k])?;
+            }
+            if !branch.is_switched() {
                 // Adding zero turns -0 into 0.
                 outputs[k] = feeder.setting(branch.device) + 0.0;
-            } else if setpoints[k] != last_setpoints[k] {
-                branch.apply(feeder, setpoints[k])?;
             }
         }
         self.costs = if feeder.solve()? {

@@ -284,6 +284,7 @@ impl Simulation {
     }
 
     /// As [`Solver::voltages_pu`](crate::Solver::voltages_pu).
+    #[inline]
     pub fn voltages_pu(&self) -> &[f64] {
         self.flow.solver.voltages_pu()
     }
