@@ -96,7 +96,7 @@ impl Solver {
             point: OperatingPoint::clone(&network.start),
             work: network.compiled.layout.factors.workspace(),
             scratch: network.compiled.loads.scratch(),
-            arch: pulp::Arch::new(),
+            arch: instruction_set(),
         }
     }
 
@@ -232,6 +232,16 @@ impl Solver {
     pub(super) fn into_point(self) -> OperatingPoint {
         self.point
     }
+}
+
+/// The best one up to AVX2. With AVX-512 the compiler gathers and scatters lanes, and an iteration
+/// takes up to twice as long.
+fn instruction_set() -> pulp::Arch {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = pulp::x86::V3::try_new() {
+        return pulp::Arch::V3(avx2);
+    }
+    pulp::Arch::new()
 }
 
 /// Moves `voltages` a `stride` of the way to the new estimate, and returns the largest distance
