@@ -152,16 +152,18 @@ fn table(
     let mut text = output::section(heading, circuit.buses().iter().map(bus_row));
     text += &output::section("controls", reports(settling).map(control_row));
 
+    let (nodes, extremes) = (voltages_pu.len(), extremes(circuit, voltages_pu));
+    text += &format!("\n{nodes} nodes converged in {iterations} iterations; {extremes}");
+    text.trim_start().to_owned()
+}
+
+/// The lowest and the highest voltage of the energized nodes, in words.
+fn extremes(circuit: &Circuit, voltages_pu: &[f64]) -> String {
     let live = || (0..voltages_pu.len()).filter(|&node| circuit.nodes()[node].is_energized());
     let by_voltage = |a: &usize, b: &usize| voltages_pu[*a].total_cmp(&voltages_pu[*b]);
-    text += &format!("\n{} nodes converged in {iterations} iterations", voltages_pu.len());
-    for (which, node) in
-        [("lowest", live().min_by(by_voltage)), ("highest", live().max_by(by_voltage))]
-    {
-        if let Some(node) = node {
-            text +=
-                &format!("; {which} {:.5} pu at {}", voltages_pu[node], circuit.node_name(node));
-        }
-    }
-    text.trim_start().to_owned()
+    let nodes = [("lowest", live().min_by(by_voltage)), ("highest", live().max_by(by_voltage))];
+    let words = nodes.into_iter().filter_map(|(which, node)| {
+        Some(format!("{which} {:.5} pu at {}", voltages_pu[node?], circuit.node_name(node?)))
+    });
+    words.collect::<Vec<_>>().join("; ")
 }

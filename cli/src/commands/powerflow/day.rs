@@ -22,8 +22,10 @@ pub(super) fn play(mut day: Simulation, steps: u32, is_json: bool) -> Result<()>
             let opening = if step == 0 { "{\"steps\": [\n " } else { "," };
             output::line(format!("{opening}{}", step_json(&day, converged, &nodes, &devices)?))?;
         } else if converged {
-            let heading = if step == 0 { HEADING } else { "" };
-            output::line(format!("{heading}{}", step_row(&day, &nodes)))?;
+            let heading = if step == 0 { "    hour   losses kW  voltages\n" } else { "" };
+            let (hour, losses_kw) = (day.seconds() / 3600.0, day.losses_kw());
+            let extremes = super::extremes(day.circuit(), day.voltages_pu());
+            output::line(format!("{heading}{hour:8.3}  {losses_kw:10.3}  {extremes}"))?;
         }
         printed += 1;
         let diverged = || Error::failure(format!("the power flow diverged at {} s", day.seconds()));
@@ -81,16 +83,4 @@ fn step_json(
         losses_kw: converged.then(|| day.losses_kw()),
     };
     serde_json::to_string(&step).map_err(Error::failure)
-}
-
-const HEADING: &str = "    hour   losses kW  lowest and highest voltage, in pu\n";
-
-fn step_row(day: &Simulation, nodes: &[String]) -> String {
-    let voltages = day.voltages_pu();
-    let live = || (0..nodes.len()).filter(|&node| day.circuit().nodes()[node].is_energized());
-    let by_voltage = |a: &usize, b: &usize| voltages[*a].total_cmp(&voltages[*b]);
-    let extremes = [live().min_by(by_voltage), live().max_by(by_voltage)].into_iter().flatten();
-    let extremes: Vec<_> =
-        extremes.map(|node| format!("{:.5} at {}", voltages[node], nodes[node])).collect();
-    format!("{:8.3}  {:10.3}  {}", day.seconds() / 3600.0, day.losses_kw(), extremes.join(", "))
 }

@@ -190,7 +190,7 @@ impl Protection {
     }
 
     fn sees_fault_in_reach(&self, volts: &[Complex], amps: &[Complex]) -> bool {
-        const LEAST_SQUARED_AMPS: f64 = 0.1;
+        const MIN_SQUARED_AMPS: f64 = 0.1;
         let [z1, z0] = self.line.map(|[ohms, angle]| Complex::from_polar(ohms, angle.to_radians()));
         let residual = (z0 - z1) / 3.0 / z1 * amps.iter().sum::<Complex>();
         let mut loops = (0..volts.len()).flat_map(|i| (i..volts.len()).map(move |j| (i, j)));
@@ -201,7 +201,7 @@ impl Protection {
                 (volts[i] - volts[j], amps[i] - amps[j], z1 * self.reach[0])
             };
             let seen = voltage / if self.looks_back { -current } else { current };
-            current.norm_sqr() > LEAST_SQUARED_AMPS
+            current.norm_sqr() > MIN_SQUARED_AMPS
                 && (0.0..=reach.re).contains(&seen.re)
                 && (-1e-8..=reach.im).contains(&seen.im)
         })

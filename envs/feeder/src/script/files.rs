@@ -146,8 +146,8 @@ impl Files {
 /// `folder/name`, with each part that does not exist as spelt replaced by one that differs only
 /// in case.
 fn match_case(folder: &Path, name: &str) -> Result<PathBuf> {
-    const LONGEST_PATH: usize = 4096;
-    ensure!(folder.as_os_str().len() + name.len() <= LONGEST_PATH, "the path is too long");
+    const MAX_PATH: usize = 4096;
+    ensure!(folder.as_os_str().len() + name.len() <= MAX_PATH, "the path is too long");
     let mut path = folder.to_path_buf();
     for part in Path::new(name).components() {
         if path.join(part).exists() {

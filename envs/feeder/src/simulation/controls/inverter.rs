@@ -21,7 +21,7 @@ impl Simulation {
         // Residuals come from flows, and so are no finer than those.
         const COARSENESS: f64 = 100.0;
         const FIRST_DAMPING: f64 = 0.5;
-        const LEAST_DAMPING: f64 = 0.01;
+        const MIN_DAMPING: f64 = 0.01;
         let mut governed = self.governed()?;
         let mut damping = FIRST_DAMPING;
         for round in 0..limits::ITERATIONS {
@@ -40,7 +40,7 @@ impl Simulation {
                 return Ok(true);
             }
             if round > 0 && squared > 0.0 {
-                damping = (damping * along / squared).clamp(LEAST_DAMPING, 1.0);
+                damping = (damping * along / squared).clamp(MIN_DAMPING, 1.0);
             }
             for inverter in &mut governed {
                 inverter.present += damping * inverter.residual;

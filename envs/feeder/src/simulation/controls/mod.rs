@@ -206,7 +206,7 @@ impl Simulation {
 
     fn come_to_rest(&mut self) -> Result<Rest> {
         // A control that has turned back this often is hunting. It stops, so that others can rest.
-        const MOST_REVERSALS: usize = 6;
+        const MAX_REVERSALS: usize = 6;
         const WORK_PER_CONTROL: usize = 30;
         let mut histories = vec![History::default(); self.circuit.controls.len()];
         let mut rounds = 0;
@@ -222,7 +222,7 @@ impl Simulation {
             let verdicts = verdicts.collect::<Result<Vec<_>>>()?;
             for (history, verdict) in histories.iter_mut().zip(&verdicts) {
                 let wish = verdict.as_ref().and_then(|verdict| verdict.wish);
-                let wish = wish.filter(|_| history.reversals < MOST_REVERSALS);
+                let wish = wish.filter(|_| history.reversals < MAX_REVERSALS);
                 history.queued_delay = wish.map(|wish| history.queued_delay.unwrap_or(wish.delay));
             }
             let soonest =
