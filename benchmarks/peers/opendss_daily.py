@@ -61,7 +61,10 @@ def script(feeder: str) -> str:
     ]
     for name, values in shapes.items():
         user = "batchedit pvsystem..*" if name == "sun" else f"edit load.{name}"
-        lines += [f"new loadshape.{name} npts=96 minterval=15 mult={values}", f"{user} daily={name}"]
+        lines += [
+            f"new loadshape.{name} npts=96 minterval=15 mult={values}",
+            f"{user} daily={name}",
+        ]
     return "\n".join([*lines, "set mode=daily stepsize=900 number=1", "solve", ""])
 
 

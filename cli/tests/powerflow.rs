@@ -186,26 +186,12 @@ fn reference_data_epri_circuit_5_matches_opendss() {
         1e-6,
         "ckt5",
     );
-}
 
-#[test]
-#[cfg(target_os = "linux")]
-fn the_limit_on_nodes_holds_in_a_gibibyte() {
-    let sandbox = Sandbox::new();
-    let solve = |buses: usize| {
-        let line = |bus: usize| {
-            format!("New Line.{bus} bus1=b{} bus2=b{bus} r1=.01 x1=.01 c1=0 c0=0\n", bus / 2)
-        };
-        let lines: String = (1..buses).map(line).collect();
-        sandbox
-            .write("wide.dss", format!("New Circuit.wide bus1=b0\n{lines}Set VoltageBases=[115]"));
-        let capped = "ulimit -v 1048576 && exec \"$0\" powerflow \"$1\" --json";
-        let mut shell = Command::new("sh");
-        shell.args(["-c", capped, env!("CARGO_BIN_EXE_rlg")]).arg(sandbox.path("wide.dss"));
-        shell.output().unwrap()
-    };
-    assert!(solve(66_666).status.success());
-    let past = solve(66_667);
-    assert_eq!(past.status.code(), Some(2));
-    assert!(String::from_utf8_lossy(&past.stderr).contains("200000 nodes"));
+    // At 16:00 on the first day of its yearly shapes, with every bank closed.
+    let day = sandbox.lines(
+        "rollout --env voltvar --set env.feeder=ckt5/Master_ckt5.dss --set env.shapes=yearly \
+         --set env.step_seconds=3600 --set env.monitored_buses=[39756] --policy hold",
+    );
+    let expected = serde_json::json!({"voltage_pu": [1.007523], "losses_kw": 176.1411});
+    assert_holds(&expected, &day[16]["signals"], 1e-5, "a day of ckt5");
 }

@@ -5,6 +5,7 @@ python envs/feeder/oracle/replay.py target/release/rlg --seeds 50
 """
 
 import argparse
+import itertools
 import json
 import subprocess
 import sys
@@ -27,10 +28,14 @@ def play(rlg: str, script: Path) -> tuple[Names, list[Signals]]:
     """The names of each signal's elements, and the signals of a day from its reset on."""
     settings = [f"--set=env.feeder={script}", f"--set=env.step_seconds={STEP_SECONDS}"]
     settings += ["--set=env.tolerance_pu=1e-8", "--quiet"]
-    described = json.loads(subprocess.check_output([rlg, "describe", "voltvar", "--json", *settings]))
+    described = json.loads(
+        subprocess.check_output([rlg, "describe", "voltvar", "--json", *settings])
+    )
     names = {s["name"]: s["labels"].get("name", []) for s in described["signals"]}
     rollout = [rlg, "rollout", "--env=voltvar", "--policy=random", *settings]
-    return names, [json.loads(line)["signals"] for line in subprocess.check_output(rollout).splitlines()]
+    return names, [
+        json.loads(line)["signals"] for line in subprocess.check_output(rollout).splitlines()
+    ]
 
 
 def set_devices(dss: Any, names: Names, signals: Signals) -> None:
@@ -59,7 +64,7 @@ def difference(rlg: str, script: Path) -> float:
     mode = f"Set Mode=daily StepSize={STEP_SECONDS} Number=1 ControlMode=off"
     dss.Text.Commands([f'Redirect "{script}"', mode, TIGHTLY])
     worst = 0.0
-    for before, signals in zip(day, day[1:], strict=False):
+    for before, signals in itertools.pairwise(day):
         charges = zip(names["soc"], before["soc"], signals["soc"], strict=True)
         set_devices(dss, names, signals | {"is_running": {n: a != b for n, a, b in charges}})
         dss.Solution.Solve()
