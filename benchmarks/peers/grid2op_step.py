@@ -22,17 +22,19 @@ from typing import Any
 import cargo
 import grid2op
 from grid2op.Chronics import GridStateFromFileWithForecasts
+from grid2op.Opponent import get_kwargs_no_opponent
 from lightsim2grid import LightSimBackend
 
 STEPS = 200
 RULES = {"NB_TIMESTEP_COOLDOWN_LINE": 0}
 # For each folder, a line that the grid can spare.
-SPARE_LINES = {"l2rpn_case14_sandbox": 13, "l2rpn_wcci_2020": 0}
+SPARE_LINES = {"l2rpn_case14_sandbox": 13, "l2rpn_wcci_2020": 0, "l2rpn_wcci_2022_dev": 0}
 
 
 def make(name: str) -> Any:
     feed = {"gridvalueClass": GridStateFromFileWithForecasts}  # No random maintenance.
-    env = grid2op.make(name, test=True, backend=LightSimBackend(), data_feeding_kwargs=feed)
+    options = {"data_feeding_kwargs": feed, **get_kwargs_no_opponent()}
+    env = grid2op.make(name, test=True, backend=LightSimBackend(), **options)
     parameters = env.parameters
     parameters.init_from_dict(RULES)
     env.change_parameters(parameters)
@@ -61,6 +63,7 @@ def time_rlg(
         "actions": "direct",
         "rules": RULES,
         "random_maintenance": False,
+        "opponent": "off",
     }
     with tempfile.TemporaryDirectory() as scratch:
         game = Path(scratch) / "game.json"

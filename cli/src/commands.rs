@@ -1,6 +1,7 @@
 //! The subcommands, one file each.
 
 mod advise;
+mod actions;
 mod bench;
 mod check;
 mod chronics;
@@ -37,6 +38,7 @@ pub(crate) enum Command {
     Powerflow(powerflow::Powerflow),
     Scenarios(scenarios::Scenarios),
     Chronics(chronics::Chronics),
+    Actions(actions::Actions),
     List(list::List),
     Describe(describe::Describe),
     Check(check::Check),
@@ -53,6 +55,7 @@ impl Command {
             Self::Diagnose(command) => command.run(globals),
             Self::Sweep(command) => command.run(globals),
             Self::Chronics(command) => command.run(globals),
+            Self::Actions(command) => command.run(globals),
             Self::Report(command) => command.run(globals),
             Self::Rollout(command) => command.run(globals),
             Self::Export(command) => command.run(globals),

@@ -123,6 +123,8 @@ pub(crate) struct Titles {
 #[derive(Clone)]
 pub struct Blueprint {
     source: Arc<Source>,
+    /// What observers and rewards are told of the env, if that is not what it declares.
+    wired: Option<Arc<EnvSpec>>,
     shaping: Arc<Shaping>,
     pub(crate) spec: Arc<TaskSpec>,
     pub(crate) titles: Arc<Titles>,
@@ -179,10 +181,14 @@ pub struct LoadedEnv(Arc<Source>);
 impl LoadedEnv {
     fn new(entry: &EnvEntry, overrides: &Value) -> Result<Self> {
         let in_env = |error: Error| error.context(entry.title());
-        let settings = entry.catalog.resolve("env", overrides).map_err(in_env)?;
+        let mut settings = entry.catalog.resolve("env", overrides).map_err(in_env)?;
         let prototype = entry.build(&settings).map_err(in_env)?;
         let spec = prototype.spec();
         spec.validate().map_err(in_env)?;
+        if !spec.chosen_settings.is_empty() {
+            crate::settings::merge(&mut settings, &spec.chosen_settings.clone().into());
+            settings = entry.catalog.resolve("env", &settings).map_err(in_env)?;
+        }
         let (entry, choice) = (entry.clone(), Choice::new(&entry.name, settings));
         Ok(Self(Arc::new(Source { entry, choice, spec, prototype: Mutex::new(prototype) })))
     }
@@ -261,6 +267,7 @@ impl Blueprint {
             titles: Arc::new(titles),
             extra_signals: Vec::new(),
             costs: Vec::new(),
+            wired: None,
             handicaps: perception.handicaps(),
         })
     }
@@ -273,7 +280,23 @@ impl Blueprint {
             return Ok(self.clone());
         }
         let bare = Self::assemble(self.spec.env.clone(), Arc::clone(&self.source), shaping)?;
-        Ok(Self { extra_signals: self.extra_signals.clone(), ..bare })
+        Ok(Self { extra_signals: self.extra_signals.clone(), wired: self.wired.clone(), ..bare })
+    }
+
+    /// The same task, observed with the [statistics](EnvSpec::statistics) of a policy's own.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_statistics_of(mut self, trained: &EnvSpec) -> Self {
+        let own = &self.source.spec;
+        for name in &own.statistics {
+            if let (Ok(now), Ok(then)) = (own.schema.constant(name), trained.schema.constant(name))
+                && now.len() == then.len()
+            {
+                let wired = self.wired.get_or_insert_with(|| Arc::new(own.clone()));
+                Arc::make_mut(wired).schema.add_constant(name, then.iter().copied());
+            }
+        }
+        self
     }
 
     /// Each [`Wrapper::handicap`](crate::Wrapper::handicap).
@@ -362,7 +385,7 @@ impl Blueprint {
             Some(env) => env,
             None => entry.build(&choice.settings()).map_err(|e| e.context(&self.titles.env))?,
         };
-        let mut wiring = Wiring::new(spec);
+        let mut wiring = Wiring::new(self.wired.as_deref().unwrap_or(spec));
         let (perception, reward) = self.shaping.build(&mut wiring)?;
         env.request(&[wiring.wanted(), &self.extra_signals].concat());
         Ok(Task::new(self, env, perception, reward))

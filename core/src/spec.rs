@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::plot::Plot;
 use crate::{Items, Metric, Portion, Preset, Result, Schema, Space, Split, passthrough, require};
@@ -21,6 +21,12 @@ pub struct EnvSpec {
     pub masked: bool,
     /// Its signals and constants.
     pub schema: Schema,
+    /// The constants that it measures on its training data, such as the scales of observations. A
+    /// saved policy keeps the values that it was trained with, whatever data it plays.
+    pub statistics: Vec<String>,
+    /// The settings that it has filled in from its training data. Runs store them as if the user
+    /// had given them.
+    pub chosen_settings: Map<String, Value>,
     /// The list with which its `observation` signal begins, if it does. An observer of its own
     /// says this through [`Observer::items`](crate::Observer::items).
     pub items: Option<Items>,
@@ -76,6 +82,8 @@ impl EnvSpec {
             actions,
             masked: false,
             schema,
+            statistics: Vec::new(),
+            chosen_settings: Map::new(),
             items: None,
             observer: passthrough::NAME.to_owned(),
             reward: passthrough::NAME.to_owned(),

@@ -92,7 +92,8 @@ impl Player {
     pub fn learned(plan: &Plan, saved: SavedPolicy) -> Result<Self> {
         let (registry, backend) = (Arc::clone(&plan.registry), plan.config.backend.clone());
         let name = saved.config().algo.name().to_owned();
-        let (mut blueprint, saved) = (plan.blueprint.clone(), Arc::new(saved));
+        let mut blueprint = plan.blueprint.clone().with_statistics_of(&saved.task().env);
+        let saved = Arc::new(saved);
         let learned = Some((plan.clone(), Arc::clone(&saved)));
         let policy: Arc<PolicyFactory> = if saved.header.members.is_empty() {
             saved.check_fit(blueprint.spec())?;

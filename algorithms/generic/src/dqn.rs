@@ -78,7 +78,7 @@ impl DqnConfig {
     fn exploration(&self, setup: &Setup) -> Result<EpsilonGreedy> {
         let (initial, last) = (self.exploration_initial_eps, self.exploration_final_eps);
         let (fraction, steps) = (self.exploration_fraction, self.exploration_steps);
-        let initial = if self.common.teacher.is_some() { last } else { initial };
+        let initial = if self.common.teacher().is_some() { last } else { initial };
         require!(
             setup.total_steps.is_some() || steps.is_some() || fraction == 0.0 || initial == last,
             "`algo.exploration_fraction` is a share of the run, but this run has no end; set \

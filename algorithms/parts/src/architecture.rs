@@ -77,7 +77,7 @@ impl CommonConfig {
     pub(crate) fn actor_spec(&self, task: &TaskSpec, layout: &ActionLayout) -> Result<NetworkSpec> {
         for (other, is_given) in [
             ("`algo.module`", self.module.is_some()),
-            ("`algo.teacher`", self.teacher.is_some()),
+            ("`algo.teacher`", self.teacher().is_some()),
             ("joint `agents`", task.joint.is_some()),
         ] {
             require!(

@@ -1,5 +1,8 @@
 //! Imitation of a baseline on the states that the learner itself reaches: DAgger (Ross et al.,
 //! 2011). It trains any [`Actor`], by raising the log-probability of the teacher's actions.
+//!
+//! The teacher `lookahead` is the env's own simulator. It scores every action, and its answer is
+//! the softmax of those scores, which tells the learner far more than the one best action would.
 
 use rand_distr::StandardNormal;
 use rlgrid_core::random::{self, RngExt, Stream};
@@ -11,6 +14,9 @@ use crate::rollout::{load_masks, store_masks};
 use crate::table::{gather, grow, row, row_mut, sized};
 use crate::{ActionLayout, Actor, CommonConfig, Means, Normalizer, require_finite};
 
+const LOOKAHEAD: &str = "lookahead";
+/// A softmax is kept as this many of its quantiles, of which each gradient step draws one.
+const QUANTILES: usize = 32;
 const BATCH_SIZE: usize = 128;
 const MAX_GIB: f64 = 16.0;
 /// The share of imitation over which the teacher hands the choice of actions over to the learner.
@@ -34,6 +40,8 @@ struct Demonstrations {
 pub(crate) struct Imitation {
     config: CommonConfig,
     teacher: String,
+    /// How many actions each demonstration has.
+    labels: usize,
     /// The decisions that imitation takes: `teacher_steps`, rounded up to whole iterations.
     total: u64,
     pub done: u64,
@@ -44,6 +52,7 @@ pub(crate) struct Imitation {
     /// Each row's log-probability, and then the loss's gradient there.
     log_probs: Vec<f32>,
     suggested: Vec<f64>,
+    scores: Vec<f64>,
     losses: Means<1>,
 }
 
@@ -55,25 +64,34 @@ impl Imitation {
         layout: &ActionLayout,
         iteration: u64,
     ) -> Result<Option<Self>> {
-        let Some(teacher) = &config.teacher else { return Ok(None) };
+        let Some(teacher) = config.teacher() else { return Ok(None) };
         let baselines = setup.task.env.baselines.iter().filter(|baseline| baseline.teaches);
-        let teachers: Vec<&String> = baselines.map(|baseline| &baseline.name).collect();
-        if !teachers.contains(&teacher) {
+        let mut teachers: Vec<&str> = baselines.map(|baseline| baseline.name.as_str()).collect();
+        let simulates = teacher == LOOKAHEAD && !teachers.contains(&LOOKAHEAD);
+        teachers.extend(setup.task.env.lookahead.then_some(LOOKAHEAD));
+        if !teachers.contains(&teacher.as_str()) {
             let error = Error::unknown("teaching baseline", teacher, teachers);
             return Err(error.context("`algo.teacher`"));
         }
+        require!(
+            !simulates || layout.space.branches().len() == 1,
+            "`algo.teacher` = `{LOOKAHEAD}` tries every action, so it needs a Discrete space, not {}",
+            layout.space
+        );
+        let labels = if simulates { QUANTILES } else { 1 };
         let total = config.teacher_steps.next_multiple_of(iteration);
-        let row_bytes = 4 * (layout.inputs + layout.action_len) + layout.mask_len;
+        let row_bytes = 4 * (layout.inputs + labels * layout.action_len) + layout.mask_len;
         let room =
             Allowance::new("`algo.teacher_steps`", total as f64 * row_bytes as f64, MAX_GIB)?;
         let all = Demonstrations {
             observations: room.reserve(total as usize * layout.inputs)?,
             masks: room.reserve(total as usize * layout.mask_len)?,
-            actions: room.reserve(total as usize * layout.action_len)?,
+            actions: room.reserve(total as usize * labels * layout.action_len)?,
         };
         Ok(Some(Self {
             config: config.clone(),
             teacher: teacher.clone(),
+            labels,
             total,
             done: 0,
             stream: random::stream(setup.seed, "imitation", 0),
@@ -82,6 +100,7 @@ impl Imitation {
             rows: Vec::new(),
             log_probs: Vec::new(),
             suggested: vec![0.0; config.n_envs * layout.space.width()],
+            scores: Vec::new(),
             losses: Means::default(),
         }))
     }
@@ -98,18 +117,53 @@ impl Imitation {
         masks: &[bool],
         actions: &mut [f32],
     ) -> Result<()> {
-        envs.suggest(&self.teacher, &mut self.suggested)?;
+        if self.labels == 1 {
+            envs.suggest(&self.teacher, &mut self.suggested)?;
+        }
         self.all.observations.extend_from_slice(envs.observations());
         self.all.masks.extend_from_slice(masks);
         let teacher_share = 1.0 - self.done as f64 / (HANDOVER * self.total as f64);
         for env in 0..envs.n_envs() {
-            let label = grow(&mut self.all.actions, layout.action_len);
-            layout.read_action(row(&self.suggested, env, layout.space.width()), label);
+            if self.labels == 1 {
+                let label = grow(&mut self.all.actions, layout.action_len);
+                layout.read_action(row(&self.suggested, env, layout.space.width()), label);
+            } else {
+                self.simulate(envs, env, layout.space.mask_len())?;
+            }
             if self.stream.random::<f64>() < teacher_share {
-                row_mut(actions, env, layout.action_len).copy_from_slice(label);
+                let best = row(&self.suggested, env, layout.space.width());
+                layout.read_action(best, row_mut(actions, env, layout.action_len));
             }
         }
         self.done += envs.n_envs() as u64;
+        Ok(())
+    }
+
+    /// Tries every allowed action in one env, records the softmax, and suggests the best.
+    fn simulate(&mut self, envs: &mut VecEnv, env: usize, choices: usize) -> Result<()> {
+        let weights = sized(&mut self.scores, choices);
+        let (mut best, mut top) = (0, f64::NEG_INFINITY);
+        for (action, score) in weights.iter_mut().enumerate() {
+            *score = match envs.percept(env).mask.get(action) {
+                Some(false) => f64::NEG_INFINITY,
+                _ => envs.simulate(env, &[action as f64])?.clamp(f64::MIN, f64::MAX),
+            };
+            if *score > top {
+                (best, top) = (action, *score);
+            }
+        }
+        self.suggested[env] = best as f64;
+        let mut sum = 0.0;
+        for weight in &mut *weights {
+            sum += ((*weight - top) / self.config.teacher_temperature).exp();
+            *weight = sum;
+        }
+        let offset = self.stream.random::<f64>();
+        self.all.actions.extend((0..QUANTILES).map(|nth| {
+            let quantile = sum * (nth as f64 + offset) / QUANTILES as f64;
+            let action = weights.partition_point(|&below| below <= quantile);
+            (if action < choices { action } else { best }) as f32
+        }));
         Ok(())
     }
 
@@ -161,12 +215,15 @@ impl Imitation {
         batch_size: usize,
         adam: AdamStep,
     ) -> Result<()> {
-        let Self { all, batch, rows, stream, .. } = self;
+        let Self { all, batch, rows, stream, labels, .. } = self;
         let ActionLayout { inputs, mask_len, action_len, .. } = actor.layout;
-        let known = (all.actions.len() / action_len) as u32;
+        let (labels, known) = (*labels as u32, (all.observations.len() / inputs) as u32);
         sized(rows, batch_size).fill_with(|| stream.random_range(0..known));
         gather(&all.observations, rows, inputs, &mut batch.observations);
         gather(&all.masks, rows, mask_len, &mut batch.masks);
+        if labels > 1 {
+            rows.iter_mut().for_each(|row| *row = *row * labels + stream.random_range(0..labels));
+        }
         gather(&all.actions, rows, action_len, &mut batch.actions);
         normalizer.scale_observations(&mut batch.observations);
         for label in batch.actions.iter_mut().filter(|_| actor.layout.branches.is_empty()) {
@@ -202,8 +259,9 @@ impl Imitation {
         require!(!state.is_empty(), "the saved run had no `algo.teacher`, and is past imitating");
         let actions_len: usize;
         (self.done, self.stream, actions_len) = state.get("progress")?;
-        let (all, rows) = (&mut self.all, actions_len / layout.action_len);
-        state.f32("actions", &[rows * layout.action_len])?.clone_into(&mut all.actions);
+        let row_len = self.labels * layout.action_len;
+        let (all, rows) = (&mut self.all, actions_len / row_len);
+        state.f32("actions", &[rows * row_len])?.clone_into(&mut all.actions);
         state.f32("observations", &[rows * layout.inputs])?.clone_into(&mut all.observations);
         load_masks(state, "masks", rows * layout.mask_len, &mut all.masks)?;
         require!(layout.holds(&all.actions), "the saved demonstrations do not fit this task");

@@ -100,7 +100,7 @@ impl ReplayConfig {
         let lag = u64::from(common.actor_lag) * (ITERATION as u64).div_ceil(n_envs);
         let first_update = first_round.saturating_add(lag);
         require!(
-            steps.div_ceil(n_envs) >= first_update || common.teacher.is_some(),
+            steps.div_ceil(n_envs) >= first_update || common.teacher().is_some(),
             "the run ends at step {steps}, before `algo.learning_starts` ({starts}) and \
              `algo.train_freq` allow its first update, at step {}",
             first_update.saturating_mul(n_envs)
@@ -161,7 +161,7 @@ pub fn off_policy(
     let (layout, n_envs) = (&rule.actor().layout, common.n_envs);
     let exponent = config.prioritized_replay.then_some(config.prioritized_replay_alpha as f32);
     let replay = ReplayBuffer::new(layout, n_envs, config.buffer_size, exponent)?;
-    let taught = common.teacher.as_ref().map_or(0, |_| common.teacher_steps);
+    let taught = common.teacher().map_or(0, |_| common.teacher_steps);
     let stored = setup.total_steps.map_or(f64::INFINITY, |total| total as f64 + taught as f64);
     let copies = 1.0 + (stored / config.buffer_size as f64).min(1.0);
     require_memory("`algo.buffer_size`, with a checkpoint's copy,", copies * replay.bytes())?;

@@ -65,7 +65,8 @@ pub struct CommonConfig {
     /// 1 collects with the last iteration's policy while the learner updates; 0 takes turns.
     #[schemars(range(max = 1))]
     pub actor_lag: u32,
-    /// One of the env's baselines, to imitate before the run's own steps begin.
+    /// What to imitate before the run's own steps begin: one of the env's baselines, `lookahead`
+    /// for its simulator, or `none`.
     pub teacher: Option<String>,
     /// The decisions for which it imitates the `teacher`, over all envs.
     #[schemars(range(min = 1, max = 1_000_000_000))]
@@ -76,6 +77,9 @@ pub struct CommonConfig {
     /// Adam's step size as imitation starts; it falls to 0 as imitation ends.
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub teacher_learning_rate: f64,
+    /// The teacher `lookahead` favours an action by a factor of e for each such step in its score.
+    #[schemars(extend("exclusiveMinimum" = 0))]
+    pub teacher_temperature: f64,
 }
 
 impl Default for CommonConfig {
@@ -99,11 +103,17 @@ impl Default for CommonConfig {
             teacher_steps: 20_000,
             teacher_epochs: 40,
             teacher_learning_rate: 3e-3,
+            teacher_temperature: 0.02,
         }
     }
 }
 
 impl CommonConfig {
+    /// The teacher, if there is one. The name `none` takes back one that a preset gave.
+    pub fn teacher(&self) -> Option<&String> {
+        self.teacher.as_ref().filter(|name| *name != "none")
+    }
+
     /// Refuses settings that cannot work.
     pub fn check(&self, setup: &Setup) -> Result<()> {
         settings::check("algo", self)?;

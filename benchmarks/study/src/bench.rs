@@ -29,8 +29,6 @@ fn check_seeds(seeds: u64) -> Result<()> {
 pub struct Bench<'a> {
     registry: &'a Registry,
     entries: Vec<Entry>,
-    /// The algorithms that cannot learn on an env.
-    misfits: Vec<Failure>,
     seeds: u64,
     exam: Exam,
 }
@@ -114,7 +112,8 @@ impl<'a> Bench<'a> {
     /// Refuses whatever would otherwise fail only after the training.
     fn checked(registry: &'a Registry, all: Vec<Entry>, seeds: u64, exam: Exam) -> Result<Self> {
         check_seeds(seeds)?;
-        let (mut entries, mut misfits) = (Vec::<Entry>::new(), Vec::new());
+        let mut entries = Vec::<Entry>::new();
+        let is_alone = all.len() == 1;
         for entry in all {
             let Entry { arm, plan } = &entry;
             let steps = arm.settings.steps.0;
@@ -123,10 +122,8 @@ impl<'a> Bench<'a> {
             plan.with_seed(arm.settings.seed.saturating_add(seeds - 1))?.identity()?;
             let repeated = entries.iter().any(|other| other.arm.place() == arm.place());
             require!(!repeated, "{} is asked for twice", arm.title());
-            if let Err(error) = plan.check() {
-                misfits.push((arm.title(), error));
-                continue;
-            }
+            plan.check()
+                .map_err(|error| if is_alone { error } else { error.context(arm.title()) })?;
             plan.learns_within(steps).map_err(|error| error.context(arm.title()))?;
             if exam.split == Split::Test
                 && !(exam.in_sample || arm.settings.in_sample)
@@ -136,16 +133,9 @@ impl<'a> Bench<'a> {
             }
             entries.push(entry);
         }
-        if entries.is_empty() {
-            return Err(misfits
-                .into_iter()
-                .next()
-                .map_or(Error::input("there is nothing to run"), |m| m.1));
-        }
+        require!(!entries.is_empty(), "there is nothing to run");
         exam.check(entries.iter().map(|entry| entry.plan.blueprint()))?;
-        misfits.iter().for_each(|(run, error)| tracing::warn!("{run} cannot run: {error}"));
-        let misfits = misfits.into_iter().map(|(run, error)| Failure::new(run, &error)).collect();
-        Ok(Self { registry, entries, misfits, seeds, exam })
+        Ok(Self { registry, entries, seeds, exam })
     }
 
     /// The description of each env.
@@ -231,7 +221,6 @@ impl<'a> Bench<'a> {
         }
 
         let mut evaluation = Evaluation::new(self.registry, self.exam.clone());
-        evaluation.failures.clone_from(&self.misfits);
         for entry in &self.entries {
             evaluation.add_baselines_once(entry.plan.blueprint(), &Role::default(), None)?;
         }

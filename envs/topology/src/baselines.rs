@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 use crate::game::{Game, Scene, State};
 use crate::grid::Grid;
 use crate::orders::{Orders, Verdict};
-use crate::rules::OrderKind;
 use crate::settings::Actions;
 use crate::unitary::set_layout;
 use crate::world::World;
@@ -15,7 +14,7 @@ use crate::world::World;
 const DO_NOTHING: &str = "do-nothing";
 const RECONNECT: &str = "reconnect";
 const GREEDY: &str = "greedy";
-const EXPERT: &str = "expert";
+pub(crate) const EXPERT: &str = "expert";
 
 /// The peak loading from which `greedy` searches.
 const SEARCH_FROM_RHO: f64 = 0.9;
@@ -29,6 +28,12 @@ pub(crate) struct ExpertSettings {
     pub act_rho: Option<f64>,
     /// It undoes a split if the peak loading stays below this; 0.9 if unset, and tuned likewise.
     pub safe_rho: Option<f64>,
+}
+
+impl ExpertSettings {
+    pub fn act_rho(self) -> f64 {
+        self.act_rho.unwrap_or(0.95)
+    }
 }
 
 pub(crate) fn declare(settings: ExpertSettings) -> Vec<Baseline> {
@@ -95,7 +100,7 @@ impl Operator<'_> {
     fn searches(&self, baseline: &str) -> bool {
         let from = match baseline {
             GREEDY => SEARCH_FROM_RHO,
-            EXPERT => self.world.settings.expert.act_rho.unwrap_or(0.95),
+            EXPERT => self.world.settings.expert.act_rho(),
             _ => return false,
         };
         self.game.state.peak_rho() >= from
@@ -109,7 +114,7 @@ impl Operator<'_> {
                 let closings = [None].into_iter().chain(closable.map(Some)).map(Move::Close);
                 let moves = closings.chain(world.allowed(state).map(Move::Numbered));
                 // A list need not hold the actions that undo its splits.
-                let merges = self.merges().filter(|_| baseline == EXPERT);
+                let merges = world.split(state).map(Move::Merge).filter(|_| baseline == EXPERT);
                 self.best(moves.chain(merges)).map_or(Move::Close(None), |best| best.1)
             }
             DO_NOTHING => Move::Close(None),
@@ -128,7 +133,7 @@ impl Operator<'_> {
         let safe = world.settings.expert.safe_rho.unwrap_or(0.9);
         let closings = world.closable(state).map(|line| Move::Close(Some(line)));
         let found = self.best(closings).filter(|best| best.0 < safe.max(state.peak_rho()));
-        let merges = self.merges();
+        let merges = world.split(state).map(Move::Merge);
         let found = found.or_else(|| self.best(merges).filter(|best| best.0 < safe));
         found.map_or(Move::Close(None), |best| best.1)
     }
@@ -171,29 +176,23 @@ impl Operator<'_> {
         let mut best: Option<(f64, Move)> = None;
         for candidate in moves {
             self.write(candidate);
-            if !self.trial.would_obey(self.game, self.scene, self.orders) {
-                continue;
-            }
-            self.trial.simulate(self.game, self.scene, self.orders);
-            self.simulations += 1;
-            let state = &self.trial.state;
-            let survives = self.trial.verdict == Verdict::Legal && state.blackout.is_none();
-            if survives && best.is_none_or(|best| state.peak_rho() < best.0 - TIE) {
-                best = Some((state.peak_rho(), candidate));
+            let Some(peak) = self.expected_peak() else { continue };
+            if best.is_none_or(|best| peak < best.0 - TIE) {
+                best = Some((peak, candidate));
             }
         }
         best
     }
-}
 
-impl<'a> Operator<'a> {
-    fn merges(&self) -> impl Iterator<Item = Move> + use<'a> {
-        let (world, state) = (self.world, &self.game.state);
-        let may = world.rules.action_class.allows(OrderKind::SetBus);
-        let substations = world.grid.substations.iter().enumerate();
-        let split =
-            substations.filter(move |(_, at)| may && state.topology[(*at).clone()].contains(&2));
-        split.map(|(at, _)| Move::Merge(at))
+    /// The peak loading that `orders` are expected to bring, if they are legal and survive.
+    pub fn expected_peak(&mut self) -> Option<f64> {
+        if !self.trial.would_obey(self.game, self.scene, self.orders) {
+            return None;
+        }
+        self.trial.simulate(self.game, self.scene, self.orders);
+        self.simulations += 1;
+        let state = &self.trial.state;
+        (self.trial.verdict == Verdict::Legal && state.blackout.is_none()).then(|| state.peak_rho())
     }
 }
 

@@ -10,6 +10,10 @@ use crate::settings::Actions;
 use crate::world::World;
 use crate::{baselines, observers, provenance, signals};
 
+/// A grid with more substations than this gets the presets of `presets-large.toml`.
+const SMALL_GRID: usize = 20;
+const LEARNERS: [&str; 3] = ["ppo", "dqn", "sac-discrete"];
+
 pub(crate) fn spec(world: &World) -> EnvSpec {
     let unitary = world.settings.actions == Actions::Unitary;
     let actions = match world.settings.actions {
@@ -24,14 +28,11 @@ pub(crate) fn spec(world: &World) -> EnvSpec {
     spec.metrics.extend(world.extras.competition.into_iter().flat_map(Competition::metrics));
     spec.baselines = baselines::declare(world.settings.expert);
     spec.lookahead = true;
-    spec.presets = [
-        include_str!("../presets.toml"),
-        include_str!("../presets-smaac.toml"),
-        world.extras.presets,
-    ]
-    .into_iter()
-    .flat_map(|text| Preset::parse(text).expect("the built-in presets are valid"))
-    .collect();
+    spec.presets = presets(world);
+    spec.statistics = ["power_mean", "power_std"].map(str::to_owned).into();
+    if world.has_chosen_shortlist {
+        spec.chosen_settings.insert("shortlist".into(), world.settings.shortlist.clone().into());
+    }
     spec.plots = plots(world.settings.picture_step);
     spec.validation_episodes = world.episodes(Split::Validation) as u64;
     spec.test_episodes = world.episodes(Split::Test) as u64;
@@ -45,6 +46,25 @@ pub(crate) fn spec(world: &World) -> EnvSpec {
         );
     }
     spec
+}
+
+fn presets(world: &World) -> Vec<Preset> {
+    let parse = |text| Preset::parse(text).expect("the built-in presets are valid");
+    let mut presets = parse(include_str!("../presets.toml"));
+    presets.extend(parse(include_str!("../presets-smaac.toml")));
+    if world.grid.substations.len() > SMALL_GRID && world.settings.actions != Actions::Direct {
+        // Baselines that play alone keep all the actions, so each learner gets its own copy.
+        let large = parse(include_str!("../presets-large.toml"));
+        for (preset, learner) in large.iter().flat_map(|p| LEARNERS.map(|learner| (p, learner))) {
+            if preset.algorithm.as_ref().is_none_or(|only| only == learner) {
+                let mut own = preset.clone();
+                own.algorithm = Some(learner.to_owned());
+                presets.push(own);
+            }
+        }
+    }
+    presets.extend(parse(world.extras.presets));
+    presets
 }
 
 fn notes(world: &World) -> Vec<String> {

@@ -66,7 +66,7 @@ struct Progress {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Saved {
+pub(crate) struct Saved {
     game: SavedGame,
     progress: Option<Progress>,
     priorities: Priorities,
@@ -121,6 +121,11 @@ impl Topology {
         Self::sharing(Arc::new(world), publisher)
     }
 
+    /// A copy that has no episode yet.
+    pub(crate) fn twin(&self) -> Self {
+        Self::sharing(Arc::clone(&self.world), self.publisher.clone())
+    }
+
     fn sharing(world: Arc<World>, publisher: Publisher) -> Self {
         let game = Game::new(&world.grid);
         let (orders, priorities) = Default::default();
@@ -159,7 +164,7 @@ impl Topology {
         Ok(())
     }
 
-    fn operator(&mut self) -> Result<Operator<'_>> {
+    pub(crate) fn operator(&mut self) -> Result<Operator<'_>> {
         let Self { world, game, trial, orders, run, .. } = self;
         let scene = run.as_ref().ok_or_else(not_running)?.scene(world);
         Ok(Operator { world, scene, game, trial, orders, simulations: 0 })
@@ -176,7 +181,7 @@ impl Topology {
     }
 
     /// Plays `orders`.
-    fn tick(&mut self, gated: bool, frame: &mut Frame) -> Result<Tick> {
+    pub(crate) fn tick(&mut self, gated: bool, frame: &mut Frame) -> Result<Tick> {
         let (world, game) = (&*self.world, &mut self.game);
         let run = self.run.as_mut().filter(|run| run.has_steps_left()).ok_or_else(not_running)?;
         game.step(run.scene(world), &self.orders);
@@ -335,24 +340,28 @@ impl Env for Topology {
     }
 
     fn fork(&self) -> Option<Box<dyn Env>> {
-        Some(Box::new(Self::sharing(Arc::clone(&self.world), self.publisher.clone())))
+        Some(Box::new(self.twin()))
     }
 
     fn save(&self) -> Result<Option<Snapshot>> {
-        let progress = self.run.as_ref().map(|run| run.progress.clone());
-        let warnings = self.run.as_ref().map(|run| run.warnings.clone());
-        let saved = Saved {
-            game: self.game.save(),
-            progress,
-            priorities: self.priorities.clone(),
-            warnings,
-        };
-        Snapshot::of(&saved).map(Some)
+        Snapshot::of(&self.saved()).map(Some)
     }
 
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
+        self.load(snapshot.read()?)
+    }
+}
+
+impl Topology {
+    pub(crate) fn saved(&self) -> Saved {
+        let progress = self.run.as_ref().map(|run| run.progress.clone());
+        let warnings = self.run.as_ref().map(|run| run.warnings.clone());
+        Saved { game: self.game.save(), progress, priorities: self.priorities.clone(), warnings }
+    }
+
+    pub(crate) fn load(&mut self, saved: Saved) -> Result<()> {
         const OTHER_DATA: &str = "the saved episode is not in these chronics";
-        let Saved { game, progress, priorities, warnings } = snapshot.read()?;
+        let Saved { game, progress, priorities, warnings } = saved;
         (self.priorities, self.run) = (priorities, None);
         if let Some(progress) = progress {
             let Progress { window, tally, .. } = progress;

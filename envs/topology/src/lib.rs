@@ -19,6 +19,7 @@
 //! # Ok::<(), rlgrid_core::Error>(())
 //! ```
 
+mod agent;
 mod baselines;
 mod builtin;
 mod chronic;
@@ -32,12 +33,14 @@ mod game;
 mod grid;
 mod library;
 mod lookalike;
+mod mixes;
 mod nameplate;
 mod observers;
 mod opponent;
 mod orders;
 mod picture;
 mod provenance;
+mod reduction;
 mod rewards;
 mod rules;
 mod score;
@@ -57,30 +60,36 @@ use serde_json::Value;
 
 use crate::builtin::Builtin;
 pub use crate::env::Topology;
+use crate::mixes::Mixes;
+pub use crate::reduction::{Reduction, Winners};
 use crate::settings::FolderSettings;
 
 const FOLDER_ENV: &str = "topology";
 
 impl Topology {
     /// The registered env called `name`, with a table of settings (or null) laid over its defaults.
+    /// Of a folder with several environments and no `mix`, it is the first.
     pub fn open(name: &str, settings: &Value) -> Result<Self> {
         if name == FOLDER_ENV {
             let resolved = Catalog::of(&FolderSettings::default()).resolve("env", settings)?;
-            return folder::open(parse("env", &resolved)?).map(Self::new);
+            let mut settings: FolderSettings = parse("env", &resolved)?;
+            settings.mix = folder::mixes(&settings)?.swap_remove(0);
+            return folder::open(settings).and_then(Self::shortlisted);
         }
         let names = Builtin::ALL.map(|grid| grid.env).into_iter().chain([FOLDER_ENV]);
         let grid = Builtin::ALL.into_iter().find(|grid| grid.env == name);
         let grid = grid.ok_or_else(|| Error::unknown("topology env", name, names))?;
         let resolved = Catalog::of(&grid.defaults()).resolve("env", settings)?;
-        grid.open(parse("env", &resolved)?).map(Self::new)
+        grid.open(parse("env", &resolved)?).and_then(Self::shortlisted)
     }
 }
 
 fn register(registry: &mut Registry) -> Result<()> {
     let about = "Topology control of the grid in a Grid2Op environment folder";
-    registry.add(Entry::env(FOLDER_ENV, about, |s| folder::open(s).map(Topology::new)))?;
+    registry.add(Entry::env(FOLDER_ENV, about, Mixes::open))?;
     for grid in Builtin::ALL {
-        let entry = Entry::env(grid.env, grid.about, move |s| grid.open(s).map(Topology::new));
+        let entry =
+            Entry::env(grid.env, grid.about, move |s| grid.open(s).and_then(Topology::shortlisted));
         registry.add(entry.defaults(&grid.defaults()))?;
     }
     observers::register(registry)?;

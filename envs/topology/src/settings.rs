@@ -70,6 +70,17 @@ settings! {
         danger: Danger = Danger::default(),
         /// With unitary or listed actions, a step that would do nothing closes an open line if it may.
         reconnect: bool = false,
+        /// With unitary or listed actions, a step that would do nothing puts a split substation back
+        /// on one busbar, if every line is closed and the peak loading is below this.
+        #[schemars(range(min = 0))]
+        restore_rho: f64 = 0.0,
+        /// The unitary actions to keep, each a substation and its elements' busbars, as in
+        /// `"3:112122"`. An empty list keeps them all.
+        #[schemars(length(max = 100_000))]
+        shortlist: Vec<String> = Vec::new(),
+        /// Fills an empty `shortlist` with at most this many actions, which win in simulation on
+        /// training episodes. With 0 it stays empty.
+        shortlist_size: usize = 0,
         /// A substation with more unitary actions keeps those that best relieve the training data.
         max_actions_per_substation: usize = 256,
         /// The steps of one window. A chronic with fewer plays whole.
@@ -90,7 +101,7 @@ settings! {
     FolderSettings {
         /// The Grid2Op environment folder.
         data: Option<FilePath> = None,
-        /// Which environment to play, if `data` is a folder of several.
+        /// Which environment to play, if `data` is a folder of several. They take turns if it is unset.
         mix: Option<String> = None,
         /// Which of Grid2Op's backends to follow where they disagree.
         physics: Physics = Physics::Lightsim2grid,

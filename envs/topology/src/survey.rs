@@ -22,6 +22,7 @@ const PEAKS: usize = 4;
 const UNHINDERED: Rules =
     Rules { no_overflow_disconnection: true, checks: Checks::NONE, ..Rules::DEFAULT };
 
+#[derive(Clone)]
 pub(crate) struct Survey {
     /// Of each position's active power, in MW.
     pub mean: Vec<f64>,

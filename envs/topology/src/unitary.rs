@@ -1,9 +1,10 @@
 //! Unitary actions: each sets every element of one substation.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use rlgrid_core::{Result, require};
+use rlgrid_core::{Error, Result, require};
 
 use crate::game::{Game, State};
 use crate::grid::{Grid, Kind};
@@ -47,6 +48,33 @@ impl Unitary {
             }
         }
         Ok(Self(menus))
+    }
+
+    /// Those of `env.shortlist`, in the usual order.
+    pub fn shortlisted(grid: &Grid, shortlist: &[String]) -> Result<Self> {
+        let mut chosen = BTreeMap::<usize, BTreeSet<u64>>::new();
+        for name in shortlist {
+            let (substation, layout) = parse_layout(grid, name).ok_or_else(|| {
+                Error::input(format!(
+                    "`env.shortlist` has `{name:.80}`, which is not a substation's id, a colon, and \
+                     a 1 or a 2 for each of its elements"
+                ))
+            })?;
+            chosen.entry(substation).or_default().insert(layout);
+        }
+        let mut next = 1;
+        let menu = |(substation, layouts): (usize, BTreeSet<u64>)| {
+            let (actions, possible) = (next..next + layouts.len(), layouts.len() as u64);
+            next = actions.end;
+            Menu { substation, actions, possible, layouts: Vec::from_iter(layouts).into() }
+        };
+        Ok(Self(chosen.into_iter().map(menu).collect()))
+    }
+
+    /// The actions of one substation.
+    pub fn actions_at(&self, substation: usize) -> Range<usize> {
+        let menu = self.0.iter().find(|menu| menu.substation == substation);
+        menu.map_or(0..0, |menu| menu.actions.clone())
     }
 
     pub fn count(&self) -> usize {
@@ -119,6 +147,21 @@ impl Menu {
             (ratios.min().unwrap_or(u64::MAX), layout)
         });
     }
+}
+
+/// As `env.shortlist` has it.
+pub(crate) fn layout_name(grid: &Grid, (substation, layout): (usize, u64)) -> String {
+    let bits = (0..grid.substations[substation].len()).rev();
+    let busbars: String = bits.map(|bit| if layout >> bit & 1 == 0 { '1' } else { '2' }).collect();
+    format!("{substation}:{busbars}")
+}
+
+fn parse_layout(grid: &Grid, name: &str) -> Option<(usize, u64)> {
+    let (substation, busbars) = name.split_once(':')?;
+    let substation: usize = substation.parse().ok()?;
+    let fits = grid.substations.get(substation)?.len() == busbars.len();
+    let push = |layout: u64, busbar| Some(layout << 1 | "12".find(busbar)? as u64);
+    fits.then(|| busbars.chars().try_fold(0, push))?.map(|layout| (substation, layout))
 }
 
 fn line_bits(grid: &Grid, substation: usize) -> u64 {

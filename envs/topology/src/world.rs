@@ -13,7 +13,7 @@ use crate::game::{Scene, State};
 use crate::grid::Grid;
 use crate::library::{Library, Source, lock};
 use crate::opponent::Opponent;
-use crate::orders::Orders;
+use crate::orders::{OPEN, Orders};
 use crate::rules::{OrderKind, Rules};
 use crate::score::{Tally, Unprotected};
 use crate::settings::{Actions, Evaluation, Sampling, Settings};
@@ -104,6 +104,8 @@ pub(crate) struct World {
     pub splits: Splits,
     pub survey: Survey,
     pub unitary: Unitary,
+    /// Whether `env.shortlist_size` has filled in `settings.shortlist`.
+    pub has_chosen_shortlist: bool,
     /// The actions of `env.action_list`.
     pub listed: Vec<Orders>,
     pub danger_rho: Vec<f64>,
@@ -138,7 +140,10 @@ impl World {
         let only = settings.chronic.as_ref().map(|name| position_of(name, source.names()));
         let only = only.transpose().map_err(|error| error.context("`env.chronic`"))?;
         let mut splits = settings.split.divide(source.names())?;
-        let unitary = Unitary::new(&grid, settings.max_actions_per_substation)?;
+        let unitary = match &settings.shortlist[..] {
+            [] => Unitary::new(&grid, settings.max_actions_per_substation)?,
+            shortlist => Unitary::shortlisted(&grid, shortlist)?,
+        };
         let library = Library::new(source, settings.cache_mib);
         let training = splits.of(Split::Train);
         let first = library.get(&grid, training[0])?;
@@ -176,6 +181,7 @@ impl World {
             splits,
             survey,
             unitary,
+            has_chosen_shortlist: false,
             listed,
             only,
             pool,
@@ -219,6 +225,26 @@ impl World {
     /// Makes `orders` those of a step in which the policy orders nothing.
     pub fn write_idle(&self, state: &State, orders: &mut Orders) {
         orders.set_closing(self.settings.reconnect.then(|| self.closable(state).next()).flatten());
+        if let Some(substation) = self.to_restore(state) {
+            set_layout(orders, &self.grid, &self.rules, state, (substation, 0));
+        }
+    }
+
+    /// The substation that `env.restore_rho` puts back on one busbar now.
+    fn to_restore(&self, state: &State) -> Option<usize> {
+        let limit = self.settings.restore_rho;
+        let is_calm = limit > 0.0
+            && state.topology.contains(&2)
+            && state.peak_rho() < limit
+            && self.grid.lines.iter().all(|line| state.topology[line.positions[0]] != OPEN);
+        is_calm.then(|| self.split(state).find(|&at| state.substation_cooldown[at] == 0))?
+    }
+
+    /// The substations that use busbar 2, if a player may set busbars.
+    pub fn split(&self, state: &State) -> impl Iterator<Item = usize> {
+        let may = self.rules.action_class.allows(OrderKind::SetBus);
+        let is_split = |at: usize| state.topology[self.grid.substations[at].clone()].contains(&2);
+        (0..self.grid.substations.len()).filter(move |&at| may && is_split(at))
     }
 
     /// The numbered action that orders nothing, if there is one.

@@ -1,15 +1,15 @@
-//! Reads actions in the form of Grid2Op's `as_serializable_dict`.
+//! Reads and writes actions in the form of Grid2Op's `as_serializable_dict`.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use rlgrid_core::{Error, Result, require};
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::config::Renames;
 use super::{MAX_LARGE_MIB, read_json, read_object};
-use crate::grid::Grid;
+use crate::grid::{Grid, Kind};
 use crate::orders::Orders;
 use crate::rules::{ActionClass, OrderKind, Rules};
 use crate::warnings::Watch;
@@ -43,6 +43,48 @@ pub(crate) fn read_list(
     };
     let place = |nth| format!("{}, action {nth}", path.display());
     entries.iter().enumerate().map(|(nth, e)| read(e).map_err(|e| e.context(place(nth)))).collect()
+}
+
+/// An entry of such a list, with elements by id. Grid2Op's `action_space` takes it too.
+pub(crate) fn write_action(grid: &Grid, orders: &Orders) -> Value {
+    let mut entry = json!({});
+    let push = |list: &mut Value, item: Value| match list.as_array_mut() {
+        Some(list) => list.push(item),
+        None => *list = json!([item]),
+    };
+    let element = |position: usize| {
+        let key = match grid.elements[position].kind {
+            Kind::Origin => "lines_or_id",
+            Kind::Extremity => "lines_ex_id",
+            Kind::Generator => "generators_id",
+            Kind::Load => "loads_id",
+            Kind::Storage => "storages_id",
+        };
+        (key, grid.elements[position].id)
+    };
+    for &(position, busbar) in &orders.busbars {
+        let (key, id) = element(position);
+        push(&mut entry["set_bus"][key], json!([id, busbar]));
+    }
+    for (key, id) in orders.swaps.iter().copied().map(element) {
+        push(&mut entry["change_bus"][key], json!(id));
+    }
+    for &(line, close) in &orders.lines {
+        push(&mut entry["set_line_status"], json!([line, if close { 1 } else { -1 }]));
+    }
+    for (key, list) in [
+        ("change_line_status", json!(orders.toggles)),
+        ("redispatch", json!(orders.redispatch)),
+        ("set_storage", json!(orders.storage)),
+        ("curtail", json!(orders.curtail)),
+        ("raise_alarm", json!(orders.alarms)),
+        ("raise_alert", json!(orders.alerts)),
+    ] {
+        if list != json!([]) {
+            entry[key] = list;
+        }
+    }
+    entry
 }
 
 /// A chronic's `init_state.json`.

@@ -12,13 +12,13 @@ mod parameters;
 mod python;
 mod series;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rlgrid_core::{Error, Result, require};
 use rlgrid_tables::Text;
 use serde_json::{Map, Value};
 
-pub(crate) use self::actions::{Names, read_list as read_actions};
+pub(crate) use self::actions::{Names, read_list as read_actions, write_action};
 use self::chronics::ChronicFolders;
 use self::config::Config;
 pub(crate) use self::export::write;
@@ -54,8 +54,11 @@ const FILES: [&str; 10] = [
     "alerts_info.json",
 ];
 
+/// `settings.mix` must be one of its [`mixes`].
 pub(crate) fn open(settings: FolderSettings) -> Result<World> {
-    let folder = &locate(&settings)?;
+    let mut folder = data(&settings)?.to_owned();
+    folder.extend(&settings.mix);
+    let folder = &folder;
     let mut extras = Extras::new(Origin::Folder, include_str!("../../presets-folder.toml"));
     extras.files =
         FILES.iter().map(|name| folder.join(name)).filter(|path| path.exists()).collect();
@@ -95,15 +98,19 @@ pub(crate) fn open(settings: FolderSettings) -> Result<World> {
     World::new(Case { grid, rules, source, extras }, settings.into())
 }
 
-/// The folder of the one environment that the settings name.
-fn locate(settings: &FolderSettings) -> Result<PathBuf> {
+fn data(settings: &FolderSettings) -> Result<&Path> {
     let unset = || Error::input("set `env.data` to a Grid2Op environment folder");
-    let folder = &**settings.data.as_ref().ok_or_else(unset)?;
+    settings.data.as_deref().ok_or_else(unset)
+}
+
+/// The subfolders that the settings ask to play, in name order; `None` is the folder itself.
+pub(crate) fn mixes(settings: &FolderSettings) -> Result<Vec<Option<String>>> {
+    let folder = data(settings)?;
     let is_environment = |path: &Path| path.join("grid.json").exists();
     if is_environment(folder) {
         let folder_name = folder.display();
         require!(settings.mix.is_none(), "`env.mix` is set, but {folder_name} is one environment");
-        return Ok(folder.to_owned());
+        return Ok(vec![None]);
     }
     let entries = folder.read_dir().map_err(|cause| Error::reading(folder, cause))?;
     let inner = entries.flatten().filter(|entry| is_environment(&entry.path()));
@@ -111,13 +118,9 @@ fn locate(settings: &FolderSettings) -> Result<PathBuf> {
     mixes.sort();
     require!(!mixes.is_empty(), "{} has no grid.json", folder.display());
     match &settings.mix {
-        Some(mix) if mixes.contains(mix) => Ok(folder.join(mix)),
+        Some(mix) if mixes.contains(mix) => Ok(vec![Some(mix.clone())]),
         Some(mix) => Err(Error::unknown("mix", mix, &mixes).context("`env.mix`")),
-        None => Err(Error::input(format!(
-            "{} holds several environments; set `env.mix` to one of {}",
-            folder.display(),
-            mixes.join(", ")
-        ))),
+        None => Ok(mixes.into_iter().map(Some).collect()),
     }
 }
 

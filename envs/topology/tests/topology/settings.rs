@@ -14,14 +14,21 @@ fn behaviour(config: &TaskConfig) -> Result<String> {
     let EnvSpec { actions, portions, plots, schema, test_episodes, .. } = &task.spec().env;
     let mut seen = format!("{actions:?} {portions:?} {plots:?} {schema:?} {test_episodes}");
     let idle = vec![0.0; actions.width()];
-    let tests = ["", "greedy", "expert"].map(|player| (player, Episode::held_out(Split::Test, 0)));
+    // The last unitary action splits a substation.
+    let last = vec![actions.branches()[0] as f64 - 1.0];
+    let tests =
+        ["", "split", "greedy", "expert"].map(|player| (player, Episode::held_out(Split::Test, 0)));
     for (player, episode) in
         tests.into_iter().chain((0..6).map(|nth| ("", Episode::training(0, nth))))
     {
         task.reset(episode)?;
         let mut total = 0.0;
+        let mut script = (player == "split" && idle.len() == 1).then_some(&last);
         loop {
-            let outcome = if player.is_empty() { task.step(&idle)? } else { task.play(player)? };
+            let outcome = match player {
+                "" | "split" => task.step(script.take().unwrap_or(&idle))?,
+                baseline => task.play(baseline)?,
+            };
             let Percept { observation, signals, .. } = task.percept();
             total +=
                 signals.buffer().iter().sum::<f64>() + f64::from(observation.iter().sum::<f32>());
@@ -90,6 +97,8 @@ fn change(key: &str, folder: &Folder, other: &Folder) -> (Value, Value) {
         "rules.ALARM_BEST_TIME" | "rules.ALARM_WINDOW_SIZE" => return (json!(10), doomed),
         "rules.MAX_LINE_STATUS_CHANGED" => return (json!(0), attacked),
         "reconnect" => return (json!(true), attacked),
+        "restore_rho" => return (json!(9), json!({ "shortlist": ["0:122212"] })),
+        "shortlist" => json!(["0:122212"]),
         "danger.rho" => return (json!(0.1), json!({ "danger": { "small_line_amps": 0 } })),
         "action_class" => return (json!("DontAct"), json!({ "actions": "direct" })),
         "mix" => return (json!("other"), json!({ "data": other.path(".."), "mix": "env" })),
