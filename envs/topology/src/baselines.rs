@@ -25,8 +25,10 @@ const TIE: f64 = 1e-7;
 #[serde(deny_unknown_fields)]
 pub(crate) struct ExpertSettings {
     /// The peak loading from which `expert` searches; 0.95 if unset, and a study then tunes it.
+    #[schemars(range(min = 0))]
     pub act_rho: Option<f64>,
     /// It undoes a split if the peak loading stays below this; 0.9 if unset, and tuned likewise.
+    #[schemars(range(min = 0))]
     pub safe_rho: Option<f64>,
 }
 

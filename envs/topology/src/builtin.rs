@@ -58,7 +58,7 @@ impl Builtin {
         let case = Case {
             grid: Grid::new(grid)?,
             rules: Rules::COMPETITION,
-            source: Box::new(Generated::new(climate, settings.generator)?),
+            source: Box::new(Generated::new(climate, settings.generator)),
             extras: Extras::new(Origin::Builtin { seed: settings.generator.seed }, self.presets),
         };
         World::new(case, settings.into())

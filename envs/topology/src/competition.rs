@@ -4,7 +4,7 @@ use rlgrid_core::{Better, Metric, Summary};
 
 use crate::game::{Game, Scene};
 use crate::rules::Rules;
-use crate::score::{Tally, interpolate};
+use crate::score::{Totals, interpolate};
 use crate::warnings::{Warnings, Watch};
 use crate::windows::Window;
 
@@ -25,9 +25,9 @@ pub(crate) struct Played<'a> {
     pub scene: Scene<'a>,
     pub window: Window,
     pub game: &'a Game,
-    pub tally: Tally,
+    pub tally: Totals,
     /// Of doing nothing in the same episode.
-    pub idle: Tally,
+    pub idle: Totals,
     pub watch: &'a Watch,
     pub warnings: &'a Warnings,
 }
@@ -77,8 +77,8 @@ impl Competition {
         const STORAGE_PRICE_OF_2022: f64 = 10.0;
         let Played { scene, window, tally, idle, .. } = *played;
         let rules = &Rules { no_overflow_disconnection: true, ..*scene.rules };
-        let reconnected = Tally::reconnecting(Scene { rules, ..scene }, window);
-        let total = |tally: Tally| {
+        let reconnected = Totals::reconnecting(Scene { rules, ..scene }, window);
+        let total = |tally: Totals| {
             let unserved = (tally.steps..window.steps).map(|step| window.first_row() + 1 + step);
             let load: f64 = unserved.map(|row| scene.chronic.injections(row).total_load()).sum();
             let storage = match self {
@@ -87,7 +87,7 @@ impl Competition {
             };
             tally.operating_cost + storage + scene.grid.highest_cost() * load
         };
-        interpolate(total(tally), 0.0, total(reconnected), total(idle), total(Tally::default()))
+        interpolate(total(tally), 0.0, total(reconnected), total(idle), total(Totals::default()))
     }
 }
 

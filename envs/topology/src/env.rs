@@ -14,7 +14,7 @@ use crate::chronic::{Chronic, Outages};
 use crate::competition::Played;
 use crate::game::{Game, SavedGame, Scene};
 use crate::orders::{Orders, Verdict};
-use crate::score::{Scores, Tally};
+use crate::score::{Scores, Totals};
 use crate::settings::Actions;
 use crate::signals::{self, Publisher, View};
 use crate::warnings::Warnings;
@@ -49,7 +49,7 @@ struct Progress {
     place: Option<usize>,
     /// Its random maintenance, if it has any.
     drawn: Option<Outages>,
-    tally: Tally,
+    tally: Totals,
     losses: f64,
     switchings: u32,
     refused: u32,
@@ -238,7 +238,7 @@ impl Env for Topology {
             window,
             place,
             drawn,
-            tally: Tally::default(),
+            tally: Totals::default(),
             losses: 0.0,
             switchings: 0,
             refused: 0,

@@ -7,7 +7,7 @@ use crate::chronic::{Chronic, Injections, Outages};
 use crate::dispatch::Dispatch;
 use crate::flow::{Solver, Unsolved};
 use crate::grid::Grid;
-use crate::opponent::{Campaign, Opponent};
+use crate::opponent::{AttackSchedule, Opponent};
 use crate::orders::{Impact, OPEN, Orders, Verdict};
 use crate::rules::Rules;
 
@@ -172,14 +172,14 @@ pub(crate) struct SavedGame {
     #[serde(default)]
     dispatch: Option<Dispatch>,
     #[serde(default)]
-    campaign: Option<Campaign>,
+    campaign: Option<AttackSchedule>,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Game {
     pub state: State,
     pub dispatch: Dispatch,
-    campaign: Option<Campaign>,
+    campaign: Option<AttackSchedule>,
     /// The rest describes the last step, and means nothing after a blackout.
     pub verdict: Verdict,
     /// Whether there were orders, and they were carried out.
@@ -230,7 +230,8 @@ impl Game {
     /// Sets the opponent to work from the next step on.
     pub fn arm(&mut self, scene: Scene) {
         let steps = scene.chronic.rows.saturating_sub(self.state.row + 1);
-        self.campaign = scene.opponent.map(|(opponent, seed)| Campaign::new(opponent, seed, steps));
+        self.campaign =
+            scene.opponent.map(|(opponent, seed)| AttackSchedule::new(opponent, seed, steps));
     }
 
     pub fn step(&mut self, scene: Scene, orders: &Orders) {

@@ -36,17 +36,17 @@ pub(crate) struct Files {
 pub(crate) struct Library {
     pub source: Box<dyn Source>,
     budget_bytes: usize,
-    shelf: Mutex<Shelf>,
+    cache: Mutex<Cache>,
 }
 
 #[derive(Default)]
-struct Shelf {
+struct Cache {
     /// The most recently used is last, where a search starts.
     chronics: VecDeque<(usize, Arc<Chronic>)>,
     bytes: usize,
 }
 
-impl Shelf {
+impl Cache {
     fn touch(&mut self, id: usize) -> Option<Arc<Chronic>> {
         let entry = self.chronics.remove(self.chronics.iter().rposition(|entry| entry.0 == id)?)?;
         self.chronics.push_back(entry.clone());
@@ -57,26 +57,26 @@ impl Shelf {
 impl Library {
     pub fn new(source: Box<dyn Source>, budget_mib: u32) -> Self {
         let budget_bytes = (budget_mib as usize).saturating_mul(1 << 20);
-        Self { source, budget_bytes, shelf: Mutex::default() }
+        Self { source, budget_bytes, cache: Mutex::default() }
     }
 
     pub fn get(&self, grid: &Grid, id: usize) -> Result<Arc<Chronic>> {
-        if let Some(chronic) = lock(&self.shelf).touch(id) {
+        if let Some(chronic) = lock(&self.cache).touch(id) {
             return Ok(chronic);
         }
         // Loaded without the lock, so that other threads go on meanwhile.
         let chronic = Arc::new(self.source.load(grid, id)?);
-        let mut shelf = lock(&self.shelf);
-        if let Some(loaded_meanwhile) = shelf.touch(id) {
+        let mut cache = lock(&self.cache);
+        if let Some(loaded_meanwhile) = cache.touch(id) {
             return Ok(loaded_meanwhile);
         }
-        shelf.bytes += chronic.bytes();
-        while shelf.bytes > self.budget_bytes
-            && let Some((_, oldest)) = shelf.chronics.pop_front()
+        cache.bytes += chronic.bytes();
+        while cache.bytes > self.budget_bytes
+            && let Some((_, oldest)) = cache.chronics.pop_front()
         {
-            shelf.bytes -= oldest.bytes();
+            cache.bytes -= oldest.bytes();
         }
-        shelf.chronics.push_back((id, Arc::clone(&chronic)));
+        cache.chronics.push_back((id, Arc::clone(&chronic)));
         Ok(chronic)
     }
 }
@@ -99,8 +99,8 @@ mod tests {
         let first = library.get(grid, 0).unwrap();
         for id in 1..20 {
             library.get(grid, id).unwrap();
-            let shelf = super::lock(&library.shelf);
-            assert!(shelf.chronics.iter().map(|entry| entry.1.bytes()).sum::<usize>() <= 1 << 20);
+            let cache = super::lock(&library.cache);
+            assert!(cache.chronics.iter().map(|entry| entry.1.bytes()).sum::<usize>() <= 1 << 20);
         }
         assert_eq!(library.get(grid, 0).unwrap(), first);
     }

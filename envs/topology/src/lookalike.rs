@@ -34,7 +34,6 @@ pub(crate) struct Lookalikes {
 
 impl Lookalikes {
     pub fn new(grid: &Grid, mut model: Chronic, settings: GeneratorSettings) -> Result<Self> {
-        let names = settings.names()?;
         let values = 4 * settings.rows() * (grid.plate.loads.len() + grid.plate.generators.len());
         require!(
             values <= MAX_VALUES,
@@ -45,7 +44,7 @@ impl Lookalikes {
         (model.forecast, model.maintenance, model.hazards) = Default::default();
         let maintainable =
             if settings.maintenance_chance > 0.0 { grid.meshed_lines() } else { Vec::new() };
-        Ok(Self { names, settings, profiles, model, maintainable })
+        Ok(Self { names: settings.names(), settings, profiles, model, maintainable })
     }
 }
 

@@ -75,7 +75,7 @@ impl Opponent {
 
 /// An opponent in the course of one episode.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Campaign {
+pub(crate) struct AttackSchedule {
     /// The lines held open in the last step, each with its cooldown before that step counts.
     pub attacked: Vec<(usize, u32)>,
     step: u32,
@@ -101,7 +101,7 @@ struct Front {
     holding: Option<(usize, u32)>,
 }
 
-impl Campaign {
+impl AttackSchedule {
     pub fn new(opponent: &Opponent, seed: u64, steps: usize) -> Self {
         let mut stream = stream(seed, "opponent", 0);
         let (areas, timing) = opponent.areas();

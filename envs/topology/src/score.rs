@@ -8,7 +8,7 @@ use crate::windows::Window;
 /// The steps played, a fatal one included, and what they cost.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 #[serde(default)]
-pub(crate) struct Tally {
+pub(crate) struct Totals {
     pub steps: usize,
     pub cost: f64,
     /// The rest is as the competitions count, which is without the last step.
@@ -21,7 +21,7 @@ pub(crate) struct Tally {
     pub curtailed_mw: f64,
 }
 
-impl Tally {
+impl Totals {
     pub fn add(&mut self, game: &Game, hours: f64, window: Window) {
         let Game { dispatch, balance, .. } = game;
         self.steps += 1;
@@ -97,16 +97,16 @@ pub(crate) struct Scores {
 }
 
 impl Scores {
-    pub fn new(scene: Scene, window: Window, run: Tally, idle: Tally, off: Unprotected) -> Self {
+    pub fn new(scene: Scene, window: Window, run: Totals, idle: Totals, off: Unprotected) -> Self {
         const BEST_SHARE: f64 = 0.7;
         let score = |first_row: usize, best: f64| {
-            let total = |tally: Tally| {
+            let total = |tally: Totals| {
                 let unserved = (tally.steps..window.steps).map(|step| first_row + step);
                 let load: f64 =
                     unserved.map(|row| scene.chronic.injections(row).total_load()).sum();
                 tally.cost + scene.grid.highest_cost() * load
             };
-            interpolate(total(run), best, off.cost, total(idle), total(Tally::default()))
+            interpolate(total(run), best, off.cost, total(idle), total(Totals::default()))
         };
         Self {
             published: score(window.first_row(), BEST_SHARE * off.losses),

@@ -82,8 +82,10 @@ settings! {
         /// training episodes. With 0 it stays empty.
         shortlist_size: usize = 0,
         /// A substation with more unitary actions keeps those that best relieve the training data.
+        #[schemars(range(min = 2))]
         max_actions_per_substation: usize = 256,
         /// The steps of one window. A chronic with fewer plays whole.
+        #[schemars(range(min = 1))]
         window_steps: usize = 864,
         /// Which windows of a validation or test chronic are played: `all`, the `hardest` for
         /// doing nothing, or `auto`, which is `all` if the first chronic has at most five.
@@ -92,6 +94,7 @@ settings! {
         sampling: Sampling = Sampling::Prioritised,
         /// How many training chronics are in play at a time, as they take turns. If unset it is
         /// all, or 8 of a folder whose training chronics take over 16 MiB.
+        #[schemars(range(min = 1))]
         pool: Option<usize> = None,
         /// The memory, in MiB, in which chronics are kept once they have been loaded.
         cache_mib: u32 = 512,
@@ -152,10 +155,12 @@ pub(crate) enum Chronics {
 #[serde(deny_unknown_fields)]
 pub(crate) struct ScriptedAttack {
     /// The first step in which the line is open.
+    #[schemars(range(min = 1))]
     step: u32,
     /// The line's id or name.
     line: LineRef,
     /// For how many steps it is held open.
+    #[schemars(range(min = 1))]
     duration: u32,
 }
 
@@ -185,10 +190,13 @@ pub(crate) enum Sampling {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Danger {
     /// The loading from which a line is in danger.
+    #[schemars(range(min = 0))]
     rho: f64,
     /// The same, for a small line.
+    #[schemars(range(min = 0))]
     small_line_rho: f64,
     /// A line is small if its thermal limit is below this many amperes.
+    #[schemars(range(min = 0))]
     small_line_amps: f64,
 }
 
@@ -206,25 +214,9 @@ impl Danger {
 
 impl Settings {
     pub fn validate(&self, grid: &Grid, extras: &Extras) -> Result<()> {
-        let Danger { rho, small_line_rho, small_line_amps } = self.danger;
-        for (key, value) in
-            [("rho", rho), ("small_line_rho", small_line_rho), ("small_line_amps", small_line_amps)]
-        {
-            let usable = value >= 0.0 && value.is_finite();
-            require!(usable, "`env.danger.{key}` is {value}, but must be 0 or more");
-        }
-        for (key, value) in [("act_rho", self.expert.act_rho), ("safe_rho", self.expert.safe_rho)] {
-            require!(value.is_none_or(|rho| rho >= 0.0), "`env.expert.{key}` must be 0 or more");
-        }
         require!(
             (self.actions == Actions::Listed) == self.action_list.is_some(),
             "`env.actions=listed` and `env.action_list` need each other"
-        );
-        require!(self.pool != Some(0), "`env.pool` must be at least 1");
-        require!(self.window_steps >= 1, "`env.window_steps` must be at least 1");
-        require!(
-            self.max_actions_per_substation >= 2,
-            "`env.max_actions_per_substation` must be at least 2"
         );
         self.refuse_idle_rules(grid, extras)
     }
@@ -256,7 +248,6 @@ impl Settings {
     pub fn scripted_attacks(&self, grid: &Grid) -> Result<Vec<Attack>> {
         let lines = Names::new("line", &grid.line_names);
         let resolve = |&ScriptedAttack { step, ref line, duration }: &ScriptedAttack| {
-            require!(step >= 1 && duration >= 1, "a step and a duration must be at least 1");
             Ok(Attack { step, line: lines.id(&serde_json::json!(line))?, duration })
         };
         let attacks: Result<_> = self.attacks.iter().map(resolve).collect();

@@ -4,8 +4,8 @@ use std::f64::consts::PI;
 
 use chrono::{Datelike, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 use rand_distr::StandardNormal;
+use rlgrid_core::Result;
 use rlgrid_core::random::{self, RngExt, Stream};
-use rlgrid_core::{Result, require};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -34,12 +34,16 @@ pub(crate) struct GeneratorSettings {
     /// Chooses the chronics. It is apart from the run's seed, so that all runs meet the same data.
     pub seed: u64,
     /// How many chronics there are, over all splits.
+    #[schemars(range(min = 1, max = 100_000))]
     chronics: usize,
     /// The length of each.
+    #[schemars(range(min = 1, max = 366))]
     days: usize,
     /// Multiplies every load.
+    #[schemars(range(max = 10), extend("exclusiveMinimum" = 0))]
     pub load_scale: f64,
     /// The chance that a working day has one line in maintenance from 9:00 to 17:00.
+    #[schemars(range(min = 0, max = 1))]
     pub maintenance_chance: f64,
 }
 
@@ -50,22 +54,9 @@ impl GeneratorSettings {
         Self { seed: 0, chronics, days, load_scale, maintenance_chance: 0.0 }
     }
 
-    /// The chronics' names, once the settings have been found usable.
-    pub fn names(self) -> Result<Vec<String>> {
-        let Self { chronics, days, load_scale, maintenance_chance, .. } = self;
-        let key = "env.generator";
-        require!((1..=100_000).contains(&chronics), "`{key}.chronics` must be from 1 to 100000");
-        require!((1..=366).contains(&days), "`{key}.days` must be from 1 to 366");
-        require!(
-            load_scale > 0.0 && load_scale <= 10.0,
-            "`{key}.load_scale` must be above 0 and at most 10"
-        );
-        require!(
-            (0.0..=1.0).contains(&maintenance_chance),
-            "`{key}.maintenance_chance` must be from 0 to 1"
-        );
-        let digits = (chronics - 1).to_string().len().max(4);
-        Ok((0..chronics).map(|id| format!("{id:0digits$}")).collect())
+    pub fn names(self) -> Vec<String> {
+        let digits = (self.chronics - 1).to_string().len().max(4);
+        (0..self.chronics).map(|id| format!("{id:0digits$}")).collect()
     }
 
     pub fn rows(self) -> usize {
@@ -128,8 +119,8 @@ pub(crate) struct Generated {
 }
 
 impl Generated {
-    pub fn new(climate: Climate, settings: GeneratorSettings) -> Result<Self> {
-        Ok(Self { climate, settings, names: settings.names()? })
+    pub fn new(climate: Climate, settings: GeneratorSettings) -> Self {
+        Self { climate, settings, names: settings.names() }
     }
 }
 

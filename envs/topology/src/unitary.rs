@@ -18,7 +18,7 @@ const CANDIDATES: usize = 4096;
 
 /// One substation's layouts. In a layout, a set bit puts an element on busbar 2, and the first
 /// element is the highest bit, so that numeric order is lexicographic order.
-struct Menu {
+struct SubstationActions {
     substation: usize,
     actions: Range<usize>,
     /// How many layouts there are before the cap.
@@ -28,7 +28,7 @@ struct Menu {
 }
 
 /// Action 0 does nothing; the rest follow substation by substation.
-pub(crate) struct Unitary(Vec<Menu>);
+pub(crate) struct Unitary(Vec<SubstationActions>);
 
 impl Unitary {
     pub fn new(grid: &Grid, cap: usize) -> Result<Self> {
@@ -43,7 +43,12 @@ impl Unitary {
             );
             if count > 1 {
                 let actions = next..next + count;
-                menus.push(Menu { substation, actions, possible, layouts: OnceLock::new() });
+                menus.push(SubstationActions {
+                    substation,
+                    actions,
+                    possible,
+                    layouts: OnceLock::new(),
+                });
                 next += count;
             }
         }
@@ -66,7 +71,12 @@ impl Unitary {
         let menu = |(substation, layouts): (usize, BTreeSet<u64>)| {
             let (actions, possible) = (next..next + layouts.len(), layouts.len() as u64);
             next = actions.end;
-            Menu { substation, actions, possible, layouts: Vec::from_iter(layouts).into() }
+            SubstationActions {
+                substation,
+                actions,
+                possible,
+                layouts: Vec::from_iter(layouts).into(),
+            }
         };
         Ok(Self(chosen.into_iter().map(menu).collect()))
     }
@@ -111,7 +121,7 @@ impl Unitary {
     }
 }
 
-impl Menu {
+impl SubstationActions {
     fn choose(&self, grid: &Grid, survey: &Survey) -> Vec<u64> {
         let lines = line_bits(grid, self.substation);
         let all = 1u64 << (grid.substations[self.substation].len() - 1);

@@ -15,7 +15,7 @@ use crate::library::{Library, Source, lock};
 use crate::opponent::Opponent;
 use crate::orders::{OPEN, Orders};
 use crate::rules::{OrderKind, Rules};
-use crate::score::{Tally, Unprotected};
+use crate::score::{Totals, Unprotected};
 use crate::settings::{Actions, Evaluation, Sampling, Settings};
 use crate::split::{Splits, position_of};
 use crate::survey::Survey;
@@ -89,7 +89,7 @@ impl Extras {
 }
 
 /// The scenarios of a held-out split.
-enum Roster {
+enum Scenarios {
     All(Vec<Window>),
     /// Found when each is played.
     Hardest,
@@ -114,9 +114,9 @@ pub(crate) struct World {
     pub pool: Pool,
     /// Of the first training chronic, which stands in for those that are not loaded yet.
     typical_windows: usize,
-    validation: Roster,
-    test: Roster,
-    idle: Mutex<HashMap<Window, Tally>>,
+    validation: Scenarios,
+    test: Scenarios,
+    idle: Mutex<HashMap<Window, Totals>>,
     unprotected: Mutex<HashMap<Window, Unprotected>>,
 }
 
@@ -158,16 +158,16 @@ impl World {
             Evaluation::Auto => typical_windows <= FEW_WINDOWS,
             choice => choice == Evaluation::All,
         };
-        let roster = |split| -> Result<Roster> {
+        let roster = |split| -> Result<Scenarios> {
             if !all || only.is_some() {
-                return Ok(Roster::Hardest);
+                return Ok(Scenarios::Hardest);
             }
             let mut windows = Vec::new();
             for &id in splits.of(split) {
                 let rows = library.source.rows(&grid, id)?;
                 windows.extend(Window::all(id, rows, settings.window_steps));
             }
-            Ok(Roster::All(windows))
+            Ok(Scenarios::All(windows))
         };
         Ok(Self {
             validation: roster(Split::Validation)?,
@@ -274,7 +274,7 @@ impl World {
         rho.iter().zip(&self.danger_rho).fold(false, |any, (rho, from)| any | (rho >= from))
     }
 
-    fn roster(&self, split: Split) -> &Roster {
+    fn roster(&self, split: Split) -> &Scenarios {
         if split == Split::Test { &self.test } else { &self.validation }
     }
 
@@ -282,8 +282,8 @@ impl World {
     pub fn episodes(&self, split: Split) -> usize {
         match self.roster(split) {
             _ if self.only.is_some() => 1,
-            Roster::All(windows) => windows.len(),
-            Roster::Hardest => self.splits.of(split).len(),
+            Scenarios::All(windows) => windows.len(),
+            Scenarios::Hardest => self.splits.of(split).len(),
         }
     }
 
@@ -301,8 +301,8 @@ impl World {
         }
         let nth = (episode.index % self.episodes(episode.split) as u64) as usize;
         match self.roster(episode.split) {
-            Roster::All(windows) => Ok((windows[nth], None)),
-            Roster::Hardest => Ok((self.hardest(self.splits.of(episode.split)[nth])?, None)),
+            Scenarios::All(windows) => Ok((windows[nth], None)),
+            Scenarios::Hardest => Ok((self.hardest(self.splits.of(episode.split)[nth])?, None)),
         }
     }
 
@@ -350,8 +350,8 @@ impl World {
     }
 
     /// Doing nothing, with nothing left to chance.
-    fn idle(&self, chronic: &Chronic, window: Window) -> Tally {
-        remembered(&self.idle, window, || Tally::idle(self.scene(chronic), window))
+    fn idle(&self, chronic: &Chronic, window: Window) -> Totals {
+        remembered(&self.idle, window, || Totals::idle(self.scene(chronic), window))
     }
 
     /// What an episode is scored against: doing nothing in it, and doing so with neither
@@ -361,10 +361,10 @@ impl World {
         scene: Scene,
         drawn: Option<&Outages>,
         window: Window,
-    ) -> (Tally, Unprotected) {
+    ) -> (Totals, Unprotected) {
         let idle = match (drawn, scene.opponent) {
             (None, None) => self.idle(scene.chronic, window),
-            _ => Tally::idle(scene, window),
+            _ => Totals::idle(scene, window),
         };
         let unprotected = || Unprotected::new(Scene { opponent: None, ..scene }, window);
         match drawn {

@@ -7,8 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::{Position, busbar_code, positions};
 
-const MAX_HISTORY: usize = 288;
-
 /// Active power; and on line ends, loading, danger, overload time and maintenance.
 type Features = [f32; 5];
 
@@ -16,6 +14,7 @@ type Features = [f32; 5];
 #[serde(deny_unknown_fields)]
 pub(super) struct Settings {
     /// How many steps of features each position has.
+    #[schemars(range(min = 1, max = 288))]
     history: usize,
 }
 
@@ -39,10 +38,6 @@ pub(super) struct Graph {
 
 impl Graph {
     pub fn new(Settings { history }: Settings, wiring: &mut Wiring) -> Result<Self> {
-        require!(
-            (1..=MAX_HISTORY).contains(&history),
-            "`obs.history` must be from 1 to {MAX_HISTORY}"
-        );
         let positions = positions(wiring)?;
         Ok(Self {
             danger_rho: wiring.constant("danger_rho")?.to_vec(),
