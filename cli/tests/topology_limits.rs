@@ -5,7 +5,6 @@
 mod common;
 
 use std::fs;
-use std::process::Command;
 
 use common::Sandbox;
 use serde_json::{Value, json};
@@ -17,7 +16,7 @@ struct Folder(Sandbox);
 
 impl Folder {
     fn new() -> Self {
-        let sandbox = Sandbox::new();
+        let sandbox = Sandbox::with_memory(4000);
         sandbox.ok("chronics --env topology-case5 --count 1 --set env.generator.days=1 --out env");
         fs::remove_dir_all(sandbox.path("env/chronics")).unwrap();
         sandbox.write("env/config.py", "config = {'thermal_limits': None}\n");
@@ -79,16 +78,11 @@ impl Folder {
         self.0.write(file, " ".repeat(bytes - text.len()) + &text);
     }
 
-    /// Plays a step with 4 GB of address space, and gives the error if that is refused.
+    /// Plays a step, and gives the error if that is refused.
     fn play(&self, settings: &str) -> Option<String> {
-        let output = Command::new("sh")
-            .args(["-c", r#"ulimit -v 4000000 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_rlg")])
-            .args("rollout --env topology --policy do-nothing --steps 1 --threads 1".split(' '))
-            .args(["--set", "env.data=env", "--set", "env.chronic=0", "--reward", "loss"])
-            .args(settings.split_whitespace())
-            .current_dir(self.0.path("."))
-            .output()
-            .unwrap();
+        let rollout = "rollout --env topology --set env.data=env --set env.chronic=0 --reward loss";
+        let args = format!("{rollout} --policy do-nothing --steps 1 {settings}");
+        let output = self.0.command(&args).output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         assert!(matches!(output.status.code(), Some(0 | 2)), "{stderr}");
         (!output.status.success()).then_some(stderr)
