@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 /// Short, heavily loaded windows, so that most have an overload.
 const CASE5: &str = "--env topology-case5 --set env.generator.chronics=20 --set env.generator.days=1 \
-                     --set env.generator.load_scale=1.2 --set env.window_steps=48";
+                     --set env.generator.load_scale=1.3 --set env.window_steps=48 --set env.split.test=0.3";
 
 fn mean(results: &Value, metric: &str) -> f64 {
     results["results"][0]["metrics"][metric]["mean"].as_f64().unwrap()

@@ -55,7 +55,10 @@ class Observer:
         self.settings = description["observer"]
         self.kinds = np.array(description["position_kind"])
         self.elements = np.array(description["position_element"])
-        self.mean, self.std = np.array(description["power_mean"]), np.array(description["power_std"])
+        self.mean, self.std = (
+            np.array(description["power_mean"]),
+            np.array(description["power_std"]),
+        )
         self.danger_rho = np.array(description["danger_rho"])
         self.frames: list[Array] = []
 
@@ -159,7 +162,9 @@ class Agent(BaseAgent):  # type: ignore[misc,unused-ignore]
         if layout is None:
             return True
         is_cooling = obs.time_before_cooldown_sub[int(layout.split(":")[0])] > 0
-        return self.description["may_switch"] and not (self.description["has_cooldowns"] and is_cooling)
+        return self.description["may_switch"] and not (
+            self.description["has_cooldowns"] and is_cooling
+        )
 
     def orders(self, obs: Any, action: Any) -> Json:
         if self.description["mode"] == "direct":

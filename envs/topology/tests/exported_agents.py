@@ -46,7 +46,7 @@ CASE14_RUNS = [
 # It is trained on generated chronics, and plays the folder's own.
 TRACK1_RUN = (
     "env.chronics=generated env.generator.chronics=20 env.shortlist_size=0 algo.teacher=none "
-    'env.shortlist=["1:111111","1:121212","4:11122","21:11221122"] env.gate=false'
+    'env.shortlist=["9:1111111","9:1122221","28:12122","33:1112121"] env.gate=false'
 )
 
 
@@ -58,7 +58,9 @@ def rlg(binary: Path, folder: Path, words: str, settings: str = "") -> str:
 
 def train(binary: Path, folder: Path) -> list[Path]:
     (folder / "listed.json").write_text(json.dumps(LISTED))
-    rlg(binary, folder, "chronics --env topology-case14 --count 4 --out env", "env.generator.days=1")
+    rlg(
+        binary, folder, "chronics --env topology-case14 --count 4 --out env", "env.generator.days=1"
+    )
     all_settings = [f"env.data=env {settings}" for settings in CASE14_RUNS]
     all_settings.append(f"env.data={TRACK1} {TRACK1_RUN}")
     for number, settings in enumerate(all_settings):
@@ -71,31 +73,32 @@ def play_in_grid2op(package: Path, data: str) -> list[tuple[Any, dict[int, Any]]
     """The first two chronics' episodes, each with the policy's action at the steps it decided."""
     env = grid2op.make(data, test=True, backend=LightSimBackend())
     agent = importlib.import_module(package.name).make_agent(env, package)
-    decide, decisions = agent.decide, {}
+    decide = agent.decide
+    decisions: list[dict[int, Any]] = []
 
     def recording(obs: Any, vector: Any) -> Any:
-        decisions[int(obs.current_step)] = action = decide(obs, vector)
+        if obs.current_step == 0:
+            decisions.append({})
+        decisions[-1][int(obs.current_step)] = action = decide(obs, vector)
         return action
 
     agent.decide = recording
     runner = Runner(**env.get_params_for_runner(), agentClass=None, agentInstance=agent)
-    episodes = []
-    for chronic in range(2):
-        options = {"episode_id": [chronic], "env_seeds": [chronic], "add_detailed_output": True}
-        episodes.append((runner.run(nb_episode=1, **options)[0], dict(decisions)))
-        decisions.clear()
-    return episodes
+    episodes = runner.run(nb_episode=2, env_seeds=[0, 1], add_detailed_output=True)
+    return list(zip(episodes, decisions, strict=True))
 
 
 def compare(binary: Path, folder: Path, run: Path) -> None:
     package = folder / f"agent_{len(list(folder.glob('agent_*')))}"
     rlg(binary, folder, f"export {run} --format grid2op --out {package}")
     importlib.invalidate_caches()
-    data = tomllib.loads((run / "config.toml").read_text())["env"]["data"]
+    config = tomllib.loads((run / "config.toml").read_text())
+    data = config["env"]["data"]
     for (_, chronic, _, steps, _, episode), decisions in play_in_grid2op(package, data):
         attacks = [
             f"{{step={step + 1},line={line},duration=1}}"
             for step, attack in enumerate(episode.attacks[:steps])
+            if attack is not None
             for line in np.flatnonzero(attack.line_set_status < 0)
         ]
         settings = f"env.chronic={chronic} env.opponent=off env.attacks=[{','.join(attacks)}] "
@@ -106,7 +109,8 @@ def compare(binary: Path, folder: Path, run: Path) -> None:
         where = f"{run.name} on {chronic}"
         if at[-1] != steps:
             raise SystemExit(f"{where}: it lasts {steps} steps in Grid2Op, and {at[-1]} in rlg")
-        if "repeat" not in (run / "config.toml").read_text() and list(decisions) != at[:-1]:
+        # A model that repeats its actions is also asked at the steps in between.
+        if not config.get("wrappers") and list(decisions) != at[:-1]:
             raise SystemExit(f"{where}: it decides at {list(decisions)}, but in rlg at {at[:-1]}")
         for step, before, after in zip(at, lines, lines[1:], strict=False):
             topology = episode.observations[step].topo_vect.tolist()
