@@ -10,6 +10,7 @@ use common::Sandbox;
 use serde_json::{Value, json};
 
 const MIB: usize = 1 << 20;
+const CONFIG: &str = "config = {'chronics_class': Multifolder, 'grid_value_class': GridStateFromFileWithForecasts}\n";
 
 /// Case5 with one chronic of two rows, and the thermal limits of `grid.json`.
 struct Folder(Sandbox);
@@ -19,7 +20,7 @@ impl Folder {
         let sandbox = Sandbox::with_memory(4000);
         sandbox.ok("chronics --env topology-case5 --count 1 --set env.generator.days=1 --out env");
         fs::remove_dir_all(sandbox.path("env/chronics")).unwrap();
-        sandbox.write("env/config.py", "config = {'thermal_limits': None}\n");
+        sandbox.write("env/config.py", CONFIG);
         let folder = Self(sandbox);
         folder.write_loads(3, 2, "1");
         folder
@@ -75,7 +76,7 @@ impl Folder {
 
     fn pad(&self, file: &str, bytes: usize) {
         let text = self.0.read(file);
-        self.0.write(file, " ".repeat(bytes - text.len()) + &text);
+        self.0.write(file, text.clone() + &" ".repeat(bytes - text.len()));
     }
 
     /// Plays a step, and gives the error if that is refused.
@@ -129,7 +130,7 @@ fn nesting_and_history() {
     let folder = Folder::new();
     folder.plays("--obs graph --set obs.history=288");
     folder.is_refused("--obs graph --set obs.history=289", "288");
-    let config = |depth| format!("x = {}{}\nconfig = {{}}", "[".repeat(depth), "]".repeat(depth));
+    let config = |depth| format!("x = {}{}\n{CONFIG}", "[".repeat(depth), "]".repeat(depth));
     folder.0.write("env/config.py", config(32));
     folder.plays("");
     folder.0.write("env/config.py", config(33));

@@ -13,13 +13,13 @@ import json
 import subprocess
 import sys
 import tempfile
-import tomllib
 import warnings
 from pathlib import Path
 from typing import Any
 
 import grid2op
 import numpy as np
+import tomllib
 from grid2op.Runner import Runner
 from lightsim2grid import LightSimBackend
 
