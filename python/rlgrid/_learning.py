@@ -97,7 +97,7 @@ class Policy:
                 "this policy's observations have the same shape before and after its wrappers; "
                 "give `wrapped=True` if the env has applied them, or else `wrapped=False`"
             )
-        return np.shape(observation)[-1:] == self._wrapped_space.shape
+        return bool(np.shape(observation)[-1:] == self._wrapped_space.shape)
 
     def evaluate(
         self,

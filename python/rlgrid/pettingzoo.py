@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
-import pettingzoo
+import pettingzoo  # type: ignore[import-untyped,unused-ignore]
 
 from rlgrid._envs import Env, Info, Observations
 from rlgrid._setup import Settings
