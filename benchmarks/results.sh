@@ -15,7 +15,8 @@ generic=ppo,dqn,sac-discrete
 
 "${bench[@]}" --out $out/grid --env grid-ieee13,grid-ieee34,grid-ieee123 --algo $generic
 "${bench[@]}" --out $out/cluster --env cluster --algo $generic
+"${bench[@]}" --out $out/jobs --env cluster-jobs --algo ppo --reward cost
 "${bench[@]}" --out $out/topology --env topology-case14,topology-case5 --algo $generic,smaac
 "${bench[@]}" --out $out/classic --env cartpole,acrobot,mountain-car --algo $generic
 "${bench[@]}" --out $out/pendulum --env pendulum --algo ppo,sac,td3
-"${rlg[@]}" report $out/{grid,cluster,topology,classic,pendulum} --out $out
+"${rlg[@]}" report $out/{grid,cluster,jobs,topology,classic,pendulum} --out $out

@@ -39,10 +39,12 @@ const RULES: [(Rule, &str, &str); 6] = [
 
 pub(super) fn declare() -> Vec<Baseline> {
     let declare = |(rule, name, description): (Rule, &str, &str)| {
-        let baseline = Baseline::new(name, description).teaching();
+        let mut baseline = Baseline::new(name, description).teaching();
         if !rule.holds_jobs() {
             return baseline;
         }
+        // Tuned for slowdown, it would hold nothing and repeat `easy` or `sjf`.
+        baseline.tuned = true;
         baseline
             .reading("hold_penalty")
             .tuning("hold_penalty", [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 1.0])
