@@ -45,9 +45,10 @@ pub(super) fn declare() -> Vec<Baseline> {
         }
         // Tuned for slowdown, it would hold nothing and repeat `easy` or `sjf`.
         baseline.tuned = true;
+        let penalty = if rule == Rule::PriceAware { "hold_penalty" } else { "sjf_hold_penalty" };
         baseline
-            .reading("hold_penalty")
-            .tuning("hold_penalty", [0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 1.0])
+            .reading(penalty)
+            .tuning(penalty, [0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 1.0])
             .tuning("hold_hours", [3.0, 6.0, 9.0, 12.0, 18.0, 24.0])
     };
     RULES.map(declare).into()
@@ -84,13 +85,17 @@ impl Rule {
             return job.submit;
         }
         let (settings, forecast) = (&scenario.settings, scenario.objective().forecast(job.submit));
+        let penalty = match self {
+            Self::PriceAware => settings.hold_penalty,
+            _ => settings.sjf_hold_penalty,
+        };
         let machine_hours = scenario.machine_hours(job);
         let mean_from_hour = forecast.mean_from_hour(job.request);
         let (mut least, mut delay) = (machine_hours * forecast.mean_from_now(job.request), 0);
         // The forecast repeats daily, so no later start could be better.
         for hour in 1..=DAY {
             let hours = forecast.delay(hour) as f64 / HOUR as f64;
-            let cost = machine_hours * mean_from_hour(hour) + settings.hold_penalty * hours;
+            let cost = machine_hours * mean_from_hour(hour) + penalty * hours;
             if hours <= settings.hold_hours && cost < least - MIN_GAIN {
                 (least, delay) = (cost, forecast.delay(hour));
             }

@@ -32,10 +32,13 @@ pub(super) struct Settings {
     /// or reserve for it before any other. If it is unset, no job is overdue.
     #[schemars(range(min = 0, max = YEAR))]
     pub overdue_hours: Option<f64>,
-    /// What the price-aware baselines charge for holding a job an hour, as a share of what the whole
+    /// What `price-aware` charges for holding a job an hour, as a share of what the whole
     /// machine costs in an hour at the mean price.
     #[schemars(range(min = 0, max = 1e6))]
     pub hold_penalty: f64,
+    /// What `price-aware-sjf` charges for the same.
+    #[schemars(range(min = 0, max = 1e6))]
+    pub sjf_hold_penalty: f64,
 
     /// What a core draws while it runs a job, in watts.
     #[schemars(range(min = 1e-3, max = 1e7))]
@@ -99,6 +102,7 @@ impl Default for Settings {
             hold_hours: 24.0,
             overdue_hours: None,
             hold_penalty: 0.01,
+            sjf_hold_penalty: 0.03,
             core_busy_watts: 15.0,
             core_idle_watts: 5.0,
             core_off_watts: 0.0,

@@ -43,6 +43,7 @@ fn drawn(seed: u64, count: usize, grain: i64) -> (Machine, Vec<Job>, Setup) {
     let jobs: Vec<Job> = (0..count).map(draw).collect();
     let settings = json!({
         "cores": cores, "whole_log": true, "core_off_watts": 1, "hold_hours": 3,
+        "sjf_hold_penalty": 0.01,
         "power_cap_watts": 5 * cores + 10 * machine.usable,
         "idle_timeout_seconds": machine.timeout, "boot_seconds": machine.boot,
     });
