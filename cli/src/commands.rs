@@ -1,7 +1,7 @@
 //! The subcommands, one file each.
 
-mod advise;
 mod actions;
+mod advise;
 mod bench;
 mod check;
 mod chronics;
