@@ -161,6 +161,11 @@ impl VecEnv {
         pairs.try_for_each(|(slot, action)| slot.task.suggest(baseline, action))
     }
 
+    /// [`Task::simulate`] in one task.
+    pub fn simulate(&mut self, index: usize, action: &[f64]) -> Result<f64> {
+        self.slots[index].task.simulate(action)
+    }
+
     /// Repairs failed tasks and copies every slot's news into the flat buffers, in slot order.
     fn gather(&mut self) -> Result<()> {
         for index in 0..self.slots.len() {

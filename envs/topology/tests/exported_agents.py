@@ -73,19 +73,30 @@ def play_in_grid2op(package: Path, data: str) -> list[tuple[Any, dict[int, Any]]
     """The first two chronics' episodes, each with the policy's action at the steps it decided."""
     env = grid2op.make(data, test=True, backend=LightSimBackend())
     agent = importlib.import_module(package.name).make_agent(env, package)
-    decide = agent.decide
+    decide = type(agent).decide
     decisions: list[dict[int, Any]] = []
 
-    def recording(obs: Any, vector: Any) -> Any:
+    def recording(self: Any, obs: Any, vector: Any) -> Any:
         if obs.current_step == 0:
             decisions.append({})
-        decisions[-1][int(obs.current_step)] = action = decide(obs, vector)
+        decisions[-1][int(obs.current_step)] = action = decide(self, obs, vector)
         return action
 
-    agent.decide = recording
+    # The runner plays a copy of the agent, so it is the class that must record.
+    type(agent).decide = recording
     runner = Runner(**env.get_params_for_runner(), agentClass=None, agentInstance=agent)
     episodes = runner.run(nb_episode=2, env_seeds=[0, 1], add_detailed_output=True)
     return list(zip(episodes, decisions, strict=True))
+
+
+def scripted_attacks(episode: Any, steps: int) -> list[str]:
+    """An entry for each step under attack. The line's cooldown tells how long the attack goes on."""
+    attacks = []
+    for step, attack in enumerate(episode.attacks[:steps], start=1):
+        for line in [] if attack is None else np.flatnonzero(attack.line_set_status < 0):
+            duration = episode.observations[step].time_before_cooldown_line[line] + 1
+            attacks.append(f"{{step={step},line={line},duration={duration}}}")
+    return attacks
 
 
 def compare(binary: Path, folder: Path, run: Path) -> None:
@@ -95,12 +106,7 @@ def compare(binary: Path, folder: Path, run: Path) -> None:
     config = tomllib.loads((run / "config.toml").read_text())
     data = config["env"]["data"]
     for (_, chronic, _, steps, _, episode), decisions in play_in_grid2op(package, data):
-        attacks = [
-            f"{{step={step + 1},line={line},duration=1}}"
-            for step, attack in enumerate(episode.attacks[:steps])
-            if attack is not None
-            for line in np.flatnonzero(attack.line_set_status < 0)
-        ]
+        attacks = scripted_attacks(episode, steps)
         settings = f"env.chronic={chronic} env.opponent=off env.attacks=[{','.join(attacks)}] "
         settings += "env.chronics=folder env.generator.chronics=1000"
         printed = rlg(binary, folder, f"rollout --policy {run}", settings)
@@ -116,7 +122,8 @@ def compare(binary: Path, folder: Path, run: Path) -> None:
             topology = episode.observations[step].topo_vect.tolist()
             same_action = np.array_equal(np.ravel(decisions[step]), np.ravel(after["action"]))
             if not same_action or topology != before["signals"]["topo_vect"]:
-                raise SystemExit(f"{where}: the games part at step {step}")
+                both = f"{decisions[step]} in Grid2Op, and {after['action']} in rlg"
+                raise SystemExit(f"{where}: the games part at step {step}, with the action {both}")
         kinds = len({str(action) for action in decisions.values()})
         print(
             f"{where}: {steps} steps, {len(attacks)} under attack, "
