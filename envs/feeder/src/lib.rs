@@ -37,4 +37,7 @@ pub use circuit::{AddedLoad, Bus, Circuit, LoadId, LoadShape, Node};
 pub use error::{Error, Result};
 pub use flow::{Diverged, Network, ReducedNetwork, ReducedSolver, Solver};
 pub use monitoring::{BusName, Monitoring};
-pub use simulation::{ControlReport, ControlState, Device, DeviceKind, Settling, Simulation};
+pub use simulation::{
+    ControlReport, ControlState, Device, DeviceKind, Settling, Simulation, TimedControls,
+    TimedState,
+};

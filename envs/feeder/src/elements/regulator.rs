@@ -70,6 +70,8 @@ pub struct Regulator {
     pub drop_magnitude: f64,
     pub ct_amps: f64,
     pub delay: f64,
+    /// Between the taps that follow the first.
+    pub tap_delay: f64,
     /// Whether the delay shrinks as the voltage strays further.
     pub has_inverse_time: bool,
     pub most_steps_at_once: f64,
@@ -95,6 +97,7 @@ impl Default for Regulator {
             drop_magnitude: 0.0,
             ct_amps: 300.0,
             delay: 15.0,
+            tap_delay: 2.0,
             has_inverse_time: false,
             most_steps_at_once: 16.0,
             is_reversible: false,
@@ -133,6 +136,7 @@ impl Element for Regulator {
             "ldc_z" => self.drop_magnitude = value.number()?,
             "ctprim" => self.ct_amps = value.non_negative()?,
             "delay" => self.delay = value.number()?,
+            "tapdelay" => self.tap_delay = value.number()?,
             "inversetime" => self.has_inverse_time = value.yes()?,
             "maxtapchange" => self.most_steps_at_once = value.non_negative()?.round(),
             "reversible" => self.is_reversible = value.yes()?,

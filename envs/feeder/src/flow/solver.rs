@@ -124,6 +124,14 @@ impl Solver {
         self.point.kw[load.0]
     }
 
+    /// Gives the added loads the powers that they have in another solver of the same circuit.
+    pub(crate) fn copy_powers_from(&mut self, other: &Self) {
+        self.point.kw.copy_from_slice(&other.point.kw);
+        for slot in (0..other.point.kw.len()).map(Slot::nth) {
+            slot.set(&mut self.point.rated, slot.get(&other.point.rated));
+        }
+    }
+
     /// Iterates until no voltage phasor moves by more than `tolerance_pu`, and returns the number
     /// of iterations. The error that remains is typically a fifth of the tolerance or less.
     ///

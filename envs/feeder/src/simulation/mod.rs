@@ -6,7 +6,7 @@ mod losses;
 
 use std::sync::Arc;
 
-pub use controls::{ControlReport, ControlState, Settling};
+pub use controls::{ControlReport, ControlState, Settling, TimedControls, TimedState};
 pub use devices::{Device, DeviceKind};
 
 use self::losses::Losses;

@@ -132,5 +132,5 @@ pub fn judge(settings: &CapacitorControl, simulation: &Simulation) -> Result<Opt
         action: Action::Step { closes },
     });
     let position = if is_open { 0.0 } else { bank.closed_steps() as f64 };
-    Ok(Some(Verdict { part: index, position, reading, state, wish }))
+    Ok(Some(Verdict { part: index, position, reading, state, wish, blocked: None }))
 }

@@ -7,8 +7,11 @@ mod capacitor;
 mod inverter;
 mod protection;
 mod regulator;
+mod timed;
 
 use std::sync::Arc;
+
+pub use timed::{TimedControls, TimedState};
 
 use super::{DeviceKind, Simulation};
 use crate::circuit::{Circuit, Part, split_bus};
@@ -72,18 +75,28 @@ struct Verdict {
     reading: f64,
     state: ControlState,
     wish: Option<Wish>,
+    /// What a regulator would wish, were it not at its limit.
+    blocked: Option<Wish>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct Wish {
     delay: f64,
     action: Action,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 enum Action {
-    Tap { winding: usize, from: f64, to: f64 },
-    Step { closes: bool },
+    /// `needed` is the signed number of steps to the target, of which `to` may be only a part.
+    Tap {
+        winding: usize,
+        from: f64,
+        to: f64,
+        needed: f64,
+    },
+    Step {
+        closes: bool,
+    },
     Switch,
 }
 
@@ -252,7 +265,14 @@ impl Simulation {
                 let wish = Some(Wish { delay: switch.delay, action: Action::Switch });
                 let state = ControlState::Unsettled;
                 let target = self.part_of(switch.target).filter(|_| switch.is_pending());
-                target.map(|(part, _)| Verdict { part, position: 0.0, reading: 0.0, state, wish })
+                target.map(|(part, _)| Verdict {
+                    part,
+                    position: 0.0,
+                    reading: 0.0,
+                    state,
+                    wish,
+                    blocked: None,
+                })
             } else {
                 let is_built = element.as_a::<Protection>().is_some()
                     || element.as_a::<InverterControl>().is_some();
@@ -277,7 +297,7 @@ impl Simulation {
     /// Returns whether the position went up.
     fn act(&mut self, control: usize, part: usize, action: Action) -> Result<bool> {
         match action {
-            Action::Tap { winding, from, to } => {
+            Action::Tap { winding, from, to, .. } => {
                 if let Some(transformer) = self.element_mut(part).as_a_mut::<Transformer>() {
                     transformer.windings[winding].tap = to;
                 }

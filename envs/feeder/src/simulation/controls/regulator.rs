@@ -78,7 +78,9 @@ pub fn judge(settings: &Regulator, simulation: &Simulation) -> Result<Option<Ver
     };
     let urgency = (2.0 * (settings.target - reading).abs() / settings.band).min(10.0);
     let delay = if settings.has_inverse_time { settings.delay / urgency } else { settings.delay };
-    let action = Action::Tap { winding: settings.tap_winding, from: winding.tap, to };
-    let wish = Some(Wish { delay, action }).filter(|_| state == ControlState::Unsettled);
-    Ok(Some(Verdict { part: index, position: winding.tap, reading, state, wish }))
+    let needed = needed.copysign(direction * boost);
+    let action = Action::Tap { winding: settings.tap_winding, from: winding.tap, to, needed };
+    let [wish, blocked] = [ControlState::Unsettled, ControlState::AtLimit]
+        .map(|wanted| (state == wanted).then_some(Wish { delay, action }));
+    Ok(Some(Verdict { part: index, position: winding.tap, reading, state, wish, blocked }))
 }
