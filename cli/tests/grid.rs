@@ -72,6 +72,22 @@ fn a_few_lines_of_toml_give_a_whole_study() {
 }
 
 #[test]
+fn a_policy_trains_with_every_device_under_the_presets() {
+    let devices = "--env grid-ieee34 --preset shifting --set env.episode_seconds=60 \
+                   --set env.batteries=[{bus=834}] --set env.timed_controls=true";
+    let sandbox = Sandbox::new();
+    let results = sandbox.json(&format!(
+        "bench {devices} {TINY_PPO} --seeds 1 --episodes 2 --baselines none,rules --out b"
+    ));
+    assert!(mean(&results, "none", "tap_changes") > 0.0);
+    for metric in ["battery_throughput", "replicas_shifted"] {
+        assert_eq!(mean(&results, "none", metric), 0.0);
+        assert!(mean(&results, "ppo", metric) > 0.0, "{metric}");
+    }
+    assert!(sandbox.read("b/plots/grid-ieee34-batch-sizes-ppo.svg").contains("<svg"));
+}
+
+#[test]
 fn a_described_system_is_the_built_in_one() {
     let sandbox = Sandbox::new();
     for system in ["grid-ieee13", "grid-ieee34", "grid-ieee123"] {

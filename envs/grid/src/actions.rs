@@ -1,47 +1,90 @@
-//! From an action to batch levels.
+//! From an action to orders.
 
 use std::ops::Range;
 
 use rlgrid_core::{Action, Agent, Space};
 use serde_json::json;
 
-use crate::settings::ActionMode;
+use crate::orders::Orders;
+use crate::settings::{ActionMode, Control};
+use crate::shifting::Shift;
 use crate::system::System;
 
-/// The models that each action branch moves.
-pub(crate) fn branches(system: &System) -> Vec<Range<usize>> {
-    match system.settings.actions {
-        ActionMode::Coupled if system.settings.per_site => {
-            system.sites.iter().map(|site| site.models.clone()).collect()
+/// What one branch of an action decides.
+pub(crate) enum Branch {
+    /// The batch levels of these models.
+    Batches(Range<usize>),
+    /// A battery's real power (`part` 0) or its reactive power.
+    Battery { at: usize, part: usize },
+    /// Whether this site sends or takes replicas.
+    Shift(usize),
+}
+
+impl Branch {
+    fn choices(&self, system: &System) -> usize {
+        match (self, system.settings.actions) {
+            (Self::Batches(_), ActionMode::Delta) => 3,
+            (Self::Batches(_), ActionMode::Coupled) => 2 * system.top_level() + 1,
+            (Self::Batches(_), ActionMode::Absolute) => system.top_level() + 1,
+            (&Self::Battery { at, .. }, _) => system.batteries[at].settings.levels,
+            (Self::Shift(_), _) => Shift::ALL.len(),
         }
-        ActionMode::Coupled => vec![system.controlled.clone()],
-        _ => system.controlled.clone().map(|model| model..model + 1).collect(),
     }
+
+    fn site(&self, system: &System) -> Option<usize> {
+        match self {
+            Self::Batches(models) => Some(system.models[models.start].site),
+            &Self::Battery { at, .. } => system.batteries[at].site,
+            &Self::Shift(site) => Some(site),
+        }
+    }
+}
+
+pub(crate) fn branches(system: &System) -> Vec<Branch> {
+    let System { settings, sites, batteries, controlled, .. } = system;
+    let mut branches: Vec<Branch> = match settings.actions {
+        ActionMode::Coupled if settings.per_site => {
+            sites.iter().map(|site| Branch::Batches(site.models.clone())).collect()
+        }
+        ActionMode::Coupled => vec![Branch::Batches(controlled.clone())],
+        _ => controlled.clone().map(|model| Branch::Batches(model..model + 1)).collect(),
+    };
+    for at in (0..batteries.len()).filter(|&at| batteries[at].control == Control::Policy) {
+        branches.extend([0, 1].map(|part| Branch::Battery { at, part }));
+    }
+    if settings.shifting.control == Control::Policy {
+        let sharing = (0..sites.len()).filter(|&at| !sites[at].routes.is_empty());
+        branches.extend(sharing.map(Branch::Shift));
+    }
+    branches
 }
 
 pub(crate) fn space(system: &System) -> Space {
-    let (count, top) = (branches(system).len(), system.top_level());
-    match system.settings.actions {
-        ActionMode::Coupled if !system.settings.per_site => Space::Discrete(2 * top + 1),
-        ActionMode::Coupled => Space::MultiDiscrete(vec![2 * top + 1; count]),
-        ActionMode::Delta => Space::MultiDiscrete(vec![3; count]),
-        ActionMode::Absolute => Space::MultiDiscrete(vec![top + 1; count]),
+    let choices: Vec<usize> = branches(system).iter().map(|b| b.choices(system)).collect();
+    match (system.settings.actions, &choices[..]) {
+        (ActionMode::Coupled, &[only]) if !system.settings.per_site => Space::Discrete(only),
+        _ => Space::MultiDiscrete(choices),
     }
 }
 
-/// Moves the levels, which stop at the ends.
-pub(crate) fn apply(
-    system: &System,
-    branches: &[Range<usize>],
-    action: Action,
-    levels: &mut [usize],
-) {
-    for (branch, models) in branches.iter().enumerate() {
-        let choice = action.branch(branch);
-        levels[models.clone()].iter_mut().for_each(|level| *level = moved(system, *level, choice));
+pub(crate) fn apply(system: &System, branches: &[Branch], action: Action, orders: &mut Orders) {
+    for (index, branch) in branches.iter().enumerate() {
+        let choice = action.branch(index);
+        match branch {
+            Branch::Batches(models) => {
+                for level in &mut orders.levels[models.clone()] {
+                    *level = moved(system, *level, choice);
+                }
+            }
+            &Branch::Battery { at, part } => {
+                orders.batteries[at][part] = system.batteries[at].power_at(part, choice);
+            }
+            &Branch::Shift(site) => orders.shifts[site] = Shift::ALL[choice],
+        }
     }
 }
 
+/// A batch level after a choice. Levels stop at the ends.
 fn moved(system: &System, level: usize, choice: usize) -> usize {
     let top = system.top_level();
     match system.settings.actions {
@@ -51,39 +94,43 @@ fn moved(system: &System, level: usize, choice: usize) -> usize {
     }
 }
 
-/// Writes the action that takes the levels nearest to `wanted`, by the smallest move that does.
+/// Writes the action that comes nearest to `wanted` from these `levels`, by the smallest move.
 pub(crate) fn nearest(
     system: &System,
-    branches: &[Range<usize>],
-    [levels, wanted]: [&[usize]; 2],
+    branches: &[Branch],
+    levels: &[usize],
+    wanted: &Orders,
     action: &mut [f64],
 ) {
-    let top = system.top_level();
-    let (choices, hold) = match system.settings.actions {
-        ActionMode::Delta => (3, 1),
-        ActionMode::Coupled => (2 * top + 1, top),
-        ActionMode::Absolute => (top + 1, 0),
-    };
-    for (slot, models) in action.iter_mut().zip(branches) {
-        let distance = |&choice: &usize| {
-            let off = |m: usize| moved(system, levels[m], choice).abs_diff(wanted[m]).pow(2);
-            (models.clone().map(off).sum::<usize>(), choice.abs_diff(hold))
+    for (slot, branch) in action.iter_mut().zip(branches) {
+        let distance = |choice: usize| match branch {
+            Branch::Batches(models) => {
+                let off = |m: usize| moved(system, levels[m], choice).abs_diff(wanted.levels[m]);
+                models.clone().map(|model| off(model).pow(2) as f64).sum()
+            }
+            &Branch::Battery { at, part } => {
+                (system.batteries[at].power_at(part, choice) - wanted.batteries[at][part]).abs()
+            }
+            &Branch::Shift(site) => f64::from(Shift::ALL[choice] != wanted.shifts[site]),
         };
-        *slot = (0..choices).min_by_key(distance).unwrap_or(hold) as f64;
+        // Where choices tie, the middle one moves least.
+        let choices = branch.choices(system);
+        let rank = |&choice: &usize| (distance(choice).to_bits(), choice.abs_diff(choices / 2));
+        *slot = (0..choices).min_by_key(rank).unwrap_or(0) as f64;
     }
 }
 
 /// One agent for each site, if the settings ask for that.
 pub(crate) fn agents(system: &System) -> Vec<Agent> {
     let branches = branches(system);
-    let sites = system.sites.iter().filter(|_| system.settings.per_site);
+    let sites = system.sites.iter().enumerate().filter(|_| system.settings.per_site);
     sites
-        .map(|site| {
+        .map(|(index, site)| {
             let config = json!({
                 "env": { "per_site": false, "site": site.name },
                 "obs": { "site": site.name },
             });
-            let own = (0..branches.len()).filter(|&at| site.models.contains(&branches[at].start));
+            let own = (0..branches.len()).filter(|&at| branches[at].site(system) == Some(index));
             Agent::new(&site.name, config, own.collect())
         })
         .collect()

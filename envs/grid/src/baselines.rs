@@ -1,4 +1,4 @@
-//! The controllers that a policy is compared with. Each reads the last tick and sets batch levels.
+//! The controllers that a policy is compared with. Each reads the last tick and gives orders.
 
 mod droop;
 mod ofo;
@@ -8,14 +8,16 @@ mod tuning;
 use rlgrid_core::{Baseline, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::settings::{GridSettings, OfoSettings};
+use crate::orders::Orders;
+use crate::settings::{Control, GridSettings, OfoSettings};
 use crate::simulator::Simulator;
 use crate::system::System;
 use ofo::Ofo;
 use search::Search;
 
-const BASELINES: [(&str, &str); 7] = [
+const BASELINES: [(&str, &str); 8] = [
     ("none", "No control: the initial batch sizes throughout"),
+    ("rules", "The initial batch sizes, with batteries and load shifting under their rules"),
     ("min-batch", "The smallest batch size for every model"),
     ("max-batch", "The largest batch size for every model"),
     ("droop", "Moves batch sizes in proportion to the worst violation"),
@@ -34,13 +36,15 @@ pub(crate) fn declarations(settings: &GridSettings) -> Result<Vec<Baseline>> {
             _ => Ok(baseline),
         }
     };
-    BASELINES.iter().map(declare).collect()
+    let applies = |entry: &&(&str, &str)| entry.0 != "rules" || settings.policy_drives_devices();
+    BASELINES.iter().filter(applies).map(declare).collect()
 }
 
 /// A baseline, with what it remembers during an episode.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Controller {
     Hold,
+    Rules,
     Level(usize),
     /// Holds each model's continuous log2(batch).
     Droop(Vec<f64>),
@@ -53,6 +57,7 @@ impl Controller {
         let system = &*simulator.system;
         Ok(match name {
             "none" => Self::Hold,
+            "rules" => Self::Rules,
             "min-batch" => Self::Level(0),
             "max-batch" => Self::Level(system.top_level()),
             "droop" => Self::Droop(log2_batches(simulator)),
@@ -67,11 +72,12 @@ impl Controller {
         Self::Ofo(Box::new(Ofo::new(&simulator.system, settings, log2_batches(simulator))))
     }
 
-    /// Moves `levels`, which start as those of the last tick.
-    pub fn decide(&mut self, simulator: &Simulator, levels: &mut [usize]) {
-        let system = &*simulator.system;
+    /// Changes `orders`, which start by holding everything. The rules drive the policy's devices.
+    pub fn decide(&mut self, simulator: &Simulator, orders: &mut Orders) {
+        let (system, levels) = (&*simulator.system, &mut orders.levels);
         match self {
-            Self::Hold => {}
+            Self::Hold => return,
+            Self::Rules => {}
             Self::Level(level) => levels[system.controlled.clone()].fill(*level),
             Self::Droop(targets) => {
                 droop::update(targets, system, &simulator.state);
@@ -80,6 +86,7 @@ impl Controller {
             Self::Ofo(ofo) => follow(ofo.update(simulator), system, levels),
             Self::Search(search) => search.decide(simulator, levels),
         }
+        orders.follow_rules(simulator, Control::Policy);
     }
 }
 

@@ -70,7 +70,7 @@ impl Racks {
         let stream = &mut random::stream(seed, "servers", 0);
         let branches = site.branches.len();
         let mut running_sums = vec![vec![Servers::default()]; branches];
-        for server in 0..site.servers as usize {
+        for server in 0..(site.servers + site.spare_servers) as usize {
             let sums = &mut running_sums[server % branches];
             let (so_far, amplitude) = (sums[sums.len() - 1], uniform(stream, [0.98, 1.02]));
             sums.push(Servers {

@@ -1,32 +1,34 @@
 //! The grid as an [`Env`].
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rlgrid_core::{
     Action, Env, EnvSpec, Episode, Frame, Preset, Result, Signal, Snapshot, Split, Summary, Tick,
 };
+use rlgrid_feeder::TimedState;
 use serde::{Deserialize, Serialize};
 
+use crate::actions::{self, Branch};
 use crate::avoidable::Avoidable;
 use crate::baselines::{self, Controller};
 use crate::episodes::Sources;
 use crate::flow::SavedFlow;
 use crate::metrics::{self, Counts, Tally};
+use crate::orders::Orders;
 use crate::settings::GridSettings;
 use crate::signals::{self, Published, Signals};
 use crate::simulator::{Simulator, State};
 use crate::system::System;
 use crate::timeline::Timeline;
 use crate::violation::Violation;
-use crate::{actions, observer, plots, reward};
+use crate::{observer, plots, reward};
 
 /// What copies of the env share, besides the system.
 struct Shared {
     spec: EnvSpec,
     signals: Signals,
     sources: Sources,
-    branches: Vec<Range<usize>>,
+    branches: Vec<Branch>,
     avoidable: Option<Avoidable>,
 }
 
@@ -36,8 +38,8 @@ pub(crate) struct Grid {
     signals: Signals,
     now: Published,
     progress: Progress,
-    /// Room for the levels that a teacher wants.
-    wanted: Vec<usize>,
+    /// Room for the orders that a teacher would give.
+    wanted: Orders,
     /// Room for the voltages that other levels would have given.
     voltages: Vec<f64>,
 }
@@ -63,6 +65,8 @@ struct Saved {
     solver: Vec<f64>,
     #[serde(default)]
     reduced: Option<Vec<f32>>,
+    #[serde(default)]
+    controls: Option<TimedState>,
     progress: Progress,
 }
 
@@ -76,10 +80,10 @@ impl Grid {
         let mut spec = EnvSpec::new(actions::space(system), signals.schema().clone());
         spec.observer = observer::DEFAULT.to_owned();
         spec.reward = reward::NAME.to_owned();
-        spec.metrics = metrics::declarations();
+        spec.metrics = metrics::declarations(system);
         spec.baselines = baselines::declarations(&system.settings)?;
         spec.presets = presets;
-        spec.plots = plots::declarations(system.settings.voltage_limits);
+        spec.plots = plots::declarations(system);
         spec.agents = actions::agents(system);
         let held = |split| Some(sources.records(split).len() as u64).filter(|&held| held > 0);
         spec.validation_episodes = held(Split::Validation).unwrap_or(spec.validation_episodes);
@@ -96,8 +100,10 @@ impl Grid {
         spec.portions = sources.portions(system);
         spec.overlap = sources.overlap(system);
 
-        let avoidable =
-            (system.settings.training.avoidable_factor > 0.0).then(|| Avoidable::new(&simulator));
+        // The estimate knows only batch sizes, so it would hide what a battery or a shift mends.
+        let excuses = system.settings.training.avoidable_factor > 0.0
+            && !system.settings.policy_drives_devices();
+        let avoidable = excuses.then(|| Avoidable::new(&simulator));
         let shared =
             Shared { spec, signals, sources, branches: actions::branches(system), avoidable };
         Ok(Self::unstarted(Arc::new(shared), simulator))
@@ -114,7 +120,7 @@ impl Grid {
                 counts: Counts::default(),
             },
             progress: Progress::default(),
-            wanted: Vec::new(),
+            wanted: Orders::default(),
             voltages: Vec::new(),
         }
     }
@@ -186,9 +192,9 @@ impl Env for Grid {
 
     fn step(&mut self, action: Action, frame: &mut Frame) -> Result<Tick> {
         let Self { shared, now: Published { simulator, .. }, .. } = self;
-        simulator.advance(|Simulator { system, .. }, levels| {
-            actions::apply(system, &shared.branches, action, levels);
-        });
+        simulator.advance(|Simulator { system, .. }, orders| {
+            actions::apply(system, &shared.branches, action, orders);
+        })?;
         Ok(self.finish_tick(frame))
     }
 
@@ -197,7 +203,7 @@ impl Env for Grid {
             Some(controller) => controller,
             none => none.insert(Controller::named(baseline, &self.now.simulator)?),
         };
-        self.now.simulator.advance(|simulator, levels| controller.decide(simulator, levels));
+        self.now.simulator.advance(|simulator, orders| controller.decide(simulator, orders))?;
         Ok(self.finish_tick(frame))
     }
 
@@ -208,16 +214,16 @@ impl Env for Grid {
             Some(teacher) => teacher,
             none => none.insert((baseline.to_owned(), Controller::named(baseline, simulator)?)),
         };
-        let levels = &simulator.state.levels;
-        wanted.clone_from(levels);
+        wanted.hold(simulator);
         teacher.decide(simulator, wanted);
-        actions::nearest(&simulator.system, &shared.branches, [levels, wanted], action);
+        let Simulator { system, state, .. } = simulator;
+        actions::nearest(system, &shared.branches, &state.levels, wanted, action);
         Ok(())
     }
 
     fn summarize(&mut self, summary: &mut Summary) -> Result<()> {
         let State { scenario, diverged, .. } = &self.now.simulator.state;
-        self.progress.tally.summarize(summary);
+        self.progress.tally.summarize(&self.now.simulator.system, summary);
         summary.scenario = Some(format!("seed {}", scenario.seed));
         summary.cause = diverged.then(|| "diverged".to_owned());
         Ok(())
@@ -235,14 +241,14 @@ impl Env for Grid {
     fn save(&self) -> Result<Option<Snapshot>> {
         let Simulator { state, flow, .. } = &self.now.simulator;
         let (state, progress) = (state.clone(), self.progress.clone());
-        let SavedFlow { solver, reduced } = flow.save();
-        Snapshot::of(&Saved { state, solver, reduced, progress }).map(Some)
+        let SavedFlow { solver, reduced, controls } = flow.save();
+        Snapshot::of(&Saved { state, solver, reduced, controls, progress }).map(Some)
     }
 
     fn restore(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let Saved { state, solver, reduced, progress } = snapshot.read()?;
+        let Saved { state, solver, reduced, controls, progress } = snapshot.read()?;
         if progress.end > 0 {
-            self.now.simulator.restore(state, &SavedFlow { solver, reduced })?;
+            self.now.simulator.restore(state, &SavedFlow { solver, reduced, controls })?;
         }
         self.progress = progress;
         Ok(())

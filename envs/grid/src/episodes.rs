@@ -159,6 +159,7 @@ impl Sources {
             for batch in &mut scenario.initial_batches {
                 *batch = settings.batch_levels.choose(stream).copied().unwrap_or(*batch);
             }
+            scenario.initial_charges = system.batteries.iter().map(|_| stream.random()).collect();
         }
         Plan { scenario, record, noise_seed: stream.random(), window, repeats }
     }

@@ -1,9 +1,12 @@
 //! What is measured in an episode.
 
 use rlgrid_core::{Better, Metric, Pool, Summary};
+use rlgrid_feeder::DeviceKind;
 use serde::{Deserialize, Serialize};
 
-use crate::simulator::Simulator;
+use crate::settings::Control;
+use crate::simulator::{Activity, Simulator};
+use crate::system::System;
 use crate::violation::Violation;
 
 /// The signals whose totals make up the metrics, with their units and what they count.
@@ -22,14 +25,34 @@ pub(crate) const COUNTS: [(&str, &str, &str); 12] = [
     ("counted_batch_changes", "", "batch changes"),
 ];
 
-/// A value for each of [`COUNTS`].
-pub(crate) type Counts = [f64; COUNTS.len()];
+/// The metrics of systems that have the device, with their labels, units and meanings.
+const DEVICE_METRICS: [[&str; 4]; 4] = [
+    ["battery_throughput", "battery throughput", "kWh", "Energy into and out of the batteries"],
+    ["replicas_shifted", "replicas shifted", "", "Replicas that moved to another site"],
+    ["tap_changes", "tap changes", "", "Steps that the regulators' taps moved"],
+    ["capacitor_changes", "capacitor changes", "", "Times that a capacitor bank switched"],
+];
 
-pub(crate) fn declarations() -> Vec<Metric> {
+/// A value for each of [`COUNTS`], and then for each of [`DEVICE_METRICS`].
+pub(crate) type Counts = [f64; COUNTS.len() + DEVICE_METRICS.len()];
+
+/// Those of [`DEVICE_METRICS`] that a system has, each with its position.
+pub(crate) fn device_metrics(system: &System) -> impl Iterator<Item = (usize, [&'static str; 4])> {
+    let acts = |kind| system.controls.iter().flat_map(|c| c.devices()).any(|at| at.0 == kind);
+    let present = [
+        !system.batteries.is_empty(),
+        system.settings.shifting.control != Control::Off,
+        acts(DeviceKind::Regulator),
+        acts(DeviceKind::Capacitor),
+    ];
+    DEVICE_METRICS.into_iter().enumerate().filter(move |&(at, _)| present[at])
+}
+
+pub(crate) fn declarations(system: &System) -> Vec<Metric> {
     use Better::{Higher, Lower, Neither};
     let metric = |name, label, better, unit| Metric::new(name, better).label(label).unit(unit);
     let detail = |name, label, better, unit| metric(name, label, better, unit).detail();
-    vec![
+    let mut metrics = vec![
         metric("violation_integral", "voltage violation", Lower, "pu·s")
             .about("Distance outside the band, summed over nodes and seconds")
             .sum_of("counted_violation"),
@@ -85,7 +108,11 @@ pub(crate) fn declarations() -> Vec<Metric> {
             .about("Episodes that ended because the power flow had no solution")
             .pool(Pool::Sum)
             .sum_of("diverged"),
-    ]
+    ];
+    metrics.extend(device_metrics(system).map(|(_, [name, label, unit, about])| {
+        metric(name, label, Lower, unit).about(about).sum_of(format!("counted_{name}"))
+    }));
+    metrics
 }
 
 /// Running totals over an episode's ticks, its first included.
@@ -106,6 +133,8 @@ pub(crate) struct Tally {
     latencies: Vec<f32>,
     misses: f64,
     changes: f64,
+    #[serde(default)]
+    devices: [f64; DEVICE_METRICS.len()],
     pub diverged: bool,
     /// How many times its totals count, if it stands for a longer episode.
     #[serde(default)]
@@ -163,12 +192,19 @@ impl Tally {
         self.misses += misses;
         self.changes += changes;
 
+        let Activity { battery_kwh, replicas_shifted, tap_changes, capacitor_changes } =
+            state.activity;
+        let devices = [battery_kwh, replicas_shifted, tap_changes, capacitor_changes];
+        self.devices.iter_mut().zip(devices).for_each(|(total, count)| *total += count);
+
         let (integral, fraction) = (seconds * now.sum, seconds * now.fraction);
-        let counts: Counts = [
+        let counts = [
             seconds, integral, outside, under, over, fraction, throughput, kw, serving, misses,
             latency, changes,
         ];
-        self.untaken.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+        let (usual, of_devices) = self.untaken.split_at_mut(COUNTS.len());
+        usual.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
+        of_devices.iter_mut().zip(devices).for_each(|(total, count)| *total += count);
     }
 
     /// What the ticks since the last call added. The first step's counts so include the reset's.
@@ -176,7 +212,7 @@ impl Tally {
         std::mem::take(&mut self.untaken).map(|count| count * self.repeats.unwrap_or(1.0))
     }
 
-    pub fn summarize(&self, summary: &mut Summary) {
+    pub fn summarize(&self, system: &System, summary: &mut Summary) {
         let mut latencies = self.latencies.clone();
         let (samples, repeats) = (latencies.len() as f64, self.repeats.unwrap_or(1.0));
         summary.ratio("deadline_miss_rate", repeats * self.misses, repeats * samples);
@@ -209,6 +245,9 @@ impl Tally {
             ("diverged", f64::from(self.diverged)),
         ] {
             summary.set(name, value);
+        }
+        for (at, [name, ..]) in device_metrics(system) {
+            summary.set(name, repeats * self.devices[at]);
         }
     }
 }

@@ -1,10 +1,11 @@
 //! The feeder with the datacenters, PV and loads attached, and its taps.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rlgrid_core::{Error, Result, require};
 use rlgrid_feeder::{
-    AddedLoad, Circuit, ControlState, LoadId, Network, ReducedNetwork, ReducedSolver,
+    AddedLoad, Circuit, ControlState, LoadId, Network, ReducedNetwork, ReducedSolver, TimedControls,
 };
 
 use crate::settings::{BusName, Connection, GridSettings, ProfileSettings, within};
@@ -19,8 +20,8 @@ pub(crate) struct Attachment<'a> {
     pub phases: Option<&'a [u16]>,
     pub connection: Connection,
     pub power_factor: f64,
-    /// Below this voltage it stops drawing constant power.
-    pub vmin_pu: f64,
+    /// Outside this range of voltage it stops drawing constant power.
+    pub constant_power_pu: [f64; 2],
     /// For each branch; negative for generation.
     pub typical_kw: f64,
 }
@@ -32,7 +33,7 @@ impl<'a> Attachment<'a> {
             phases: settings.phases.as_deref(),
             connection: settings.connection,
             power_factor: settings.power_factor.unwrap_or(power_factor),
-            vmin_pu: 0.85,
+            constant_power_pu: [0.85, 1.05],
             typical_kw,
         }
     }
@@ -57,11 +58,24 @@ impl<'a> Attachment<'a> {
             }
         };
         let add = |load: AddedLoad| {
-            let load = load.power_factor(self.power_factor).vmin_pu(self.vmin_pu);
+            let [vmin_pu, vmax_pu] = self.constant_power_pu;
+            let load = load.power_factor(self.power_factor).vmin_pu(vmin_pu).vmax_pu(vmax_pu);
             circuit.add_load(load.typical_kw(self.typical_kw)).map_err(Error::input)
         };
         branches.into_iter().map(add).collect()
     }
+}
+
+/// Adds the live phases of a bus to the `local` nodes, and returns where they are among those.
+pub(crate) fn watch(
+    circuit: &Circuit,
+    bus: &BusName,
+    local: &mut Vec<usize>,
+) -> Result<Range<usize>> {
+    let (start, nodes) = (local.len(), circuit.nodes());
+    let is_live = |&at: &usize| nodes[at].is_energized() && (1..=3).contains(&nodes[at].phase());
+    local.extend(circuit.bus(&bus.0).map_err(Error::input)?.nodes().filter(is_live));
+    Ok(start..local.len())
 }
 
 /// The feeder that the settings name, at their source voltage.
@@ -125,7 +139,8 @@ pub(crate) fn tap_stages(
     settings: &GridSettings,
     watched: &[usize],
 ) -> Result<Vec<Stage>> {
-    let reduces = settings.tolerance_pu >= ReducedSolver::MIN_TOLERANCE_PU;
+    let reduces =
+        settings.tolerance_pu >= ReducedSolver::MIN_TOLERANCE_PU && !settings.timed_controls;
     let mut stage = |key: &str, from: u32, taps: &BTreeMap<String, i32>| {
         for (transformer, &step) in taps {
             let key = format!("{key}.{transformer}");
@@ -142,4 +157,21 @@ pub(crate) fn tap_stages(
         stages.push(stage(&format!("env.tap_schedule[{at}].taps"), change.at, &change.taps)?);
     }
     Ok(stages)
+}
+
+/// The feeder's own controls at the start of an episode, if they are to act during it.
+pub(crate) fn timed_controls(
+    circuit: &Circuit,
+    settings: &GridSettings,
+) -> Result<Option<TimedControls>> {
+    if !settings.timed_controls {
+        return Ok(None);
+    }
+    let controls = TimedControls::new(circuit, settings.tolerance_pu);
+    let controls = controls.map_err(in_setting("env.timed_controls"))?;
+    require!(
+        controls.devices().next().is_some(),
+        "`env.timed_controls` would do nothing, since the feeder has no `RegControl` or `CapControl`"
+    );
+    Ok(Some(controls))
 }

@@ -11,6 +11,8 @@ use crate::violation::{Violation, envelope};
 
 pub(crate) const DEFAULT: &str = "full-voltage";
 const MODEL_FEATURES: usize = 5;
+/// A usual regulator has this many taps on each side.
+const TAPS_EACH_WAY: f64 = 16.0;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mode {
@@ -68,6 +70,7 @@ struct GridObserver {
     summaries: Vec<Nodes>,
     sites: Vec<usize>,
     models: Vec<SeenModel>,
+    devices: Vec<Scaled>,
     limits: Range,
     log2_range: Range,
 }
@@ -76,6 +79,33 @@ struct SeenModel {
     at: usize,
     deadline: f64,
     initial_replicas: f64,
+}
+
+/// An element of a signal, shown as a share of `full`.
+struct Scaled {
+    signal: Signal,
+    at: usize,
+    full: f64,
+}
+
+/// The charge and output of the batteries whose site is seen, and where the feeder's controls are.
+fn devices(wiring: &mut Wiring, is_seen: impl Fn(&String) -> bool) -> Result<Vec<Scaled>> {
+    let mut shown = Vec::new();
+    if let Ok(sites) = wiring.labels("battery_kw", "site") {
+        let ratings = wiring.constant("battery_kva")?;
+        for at in (0..sites.len()).filter(|&at| is_seen(&sites[at])) {
+            let kva = ratings[at];
+            for (name, full) in
+                [("battery_charge", 1.0), ("battery_kw", kva), ("battery_kvar", kva)]
+            {
+                shown.push(Scaled { signal: wiring.signal(name)?, at, full });
+            }
+        }
+    }
+    if let Ok(signal) = wiring.signal("control_position") {
+        shown.extend((0..signal.width()).map(|at| Scaled { signal, at, full: TAPS_EACH_WAY }));
+    }
+    Ok(shown)
 }
 
 impl GridObserver {
@@ -126,6 +156,9 @@ impl GridObserver {
             deadline: deadlines[at],
             initial_replicas: f64::max(initial[at], 1.0),
         };
+        let sees_all = sites.len() == site_names.len();
+        let is_seen = |site: &String| sees_all || sites.iter().any(|&at| site_names[at] == *site);
+        let devices = devices(wiring, is_seen)?;
         let ends = |name| wiring.constant(name).map(|values| envelope(values.iter().copied()));
         Ok(Self {
             limits: ends("voltage_limits")?,
@@ -142,6 +175,7 @@ impl GridObserver {
                 wiring.signal("violating_fraction")?,
             ],
             models: models.into_iter().map(model).collect(),
+            devices,
             nodes,
             buses,
             summaries,
@@ -178,7 +212,7 @@ impl Cursor<'_> {
 impl Observer for GridObserver {
     fn space(&self) -> Space {
         let voltages = self.nodes.len() + 2 * self.buses.len() + 3 * self.summaries.len();
-        Space::unbounded(voltages + MODEL_FEATURES * self.models.len())
+        Space::unbounded(voltages + MODEL_FEATURES * self.models.len() + self.devices.len())
     }
 
     fn observe(&mut self, signals: Signals, _: Tick, observation: &mut [f32]) -> Result<()> {
@@ -213,6 +247,9 @@ impl Observer for GridObserver {
                 megawatts,
                 signals[self.batch_change][at] / (greatest - least),
             ]);
+        }
+        for &Scaled { signal, at, full } in &self.devices {
+            rest.write([signals[signal][at] / full]);
         }
         Ok(())
     }

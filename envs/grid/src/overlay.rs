@@ -1,10 +1,13 @@
-//! The power of a training job: one fixed trace, common to all its GPUs.
+//! The power of a training job: one trace, common to all its GPUs.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use rand_distr::{Distribution, Poisson, StandardNormal};
 use rlgrid_core::random::{self, RngExt};
+use rlgrid_core::{Result, require};
 
+use crate::profile::{self, Points};
 use crate::settings::Overlay;
 use crate::shape::uniform;
 
@@ -41,16 +44,39 @@ fn trace() -> Vec<f64> {
     trace
 }
 
+/// The user's own trace: seconds from its first row, and shares of its greatest power.
+pub(crate) struct Trace(Points);
+
+impl Trace {
+    pub fn read(path: &Path, rows_left: &mut usize) -> Result<Self> {
+        let (points, _) = profile::read_points(path, None, "call it `power`", rows_left)?;
+        let (start, peak) = (points[0].0, profile::peak(&points));
+        require!(peak > 0.0, "{} is 0 throughout", path.display());
+        let points: Points = points.iter().map(|&(t, power)| (t - start, power / peak)).collect();
+        require!(points[points.len() - 1].0.is_finite(), "{} is too long", path.display());
+        Ok(Self(points))
+    }
+
+    /// It starts again at the time of its last row.
+    fn share(&self, t: f64) -> f64 {
+        profile::interpolate(&self.0, t % self.0[self.0.len() - 1].0)
+    }
+}
+
 impl Overlay {
     /// The whole job's power at second `t`.
-    pub fn kw(&self, t: f64) -> f64 {
+    pub fn kw(&self, t: f64, own: Option<&Trace>) -> f64 {
         if self.gpus == 0 || t < self.start || t > self.end {
             return 0.0;
+        }
+        let peak_watts = f64::from(self.gpus) * self.peak_watts;
+        if let Some(trace) = own {
+            return peak_watts * trace.share(t - self.start) / 1000.0;
         }
         let position = ((t - self.start) * SAMPLES_PER_SECOND) % (SAMPLES - 1) as f64;
         let (before, after) = (TRACE[position as usize], TRACE[position as usize + 1]);
         let watts = before + (after - before) * position.fract();
-        f64::from(self.gpus) * self.peak_watts / REFERENCE_PEAK_WATTS * watts / 1000.0
+        peak_watts / REFERENCE_PEAK_WATTS * watts / 1000.0
     }
 }
 

@@ -2,22 +2,31 @@
 
 use rlgrid_core::plot::{Figure, Panel, Plot, Reduce, Series, Trace};
 
-use crate::settings::Range;
+use crate::settings::Control;
+use crate::system::System;
 
-pub(crate) fn declarations(voltage_limits: Range) -> Vec<Plot> {
+pub(crate) fn declarations(system: &System) -> Vec<Plot> {
     let line = |source, label| Series::new(source).label(label);
     let envelope = vec![
         line("voltage_pu", "lowest").reduce(Reduce::Min),
         line("voltage_pu", "highest").reduce(Reduce::Max),
     ];
     let voltages = vec![
-        Panel::new("voltage (pu)", envelope).guides(voltage_limits),
+        Panel::new("voltage (pu)", envelope).guides(system.settings.voltage_limits),
         Panel::new("violation so far (pu·s)", vec![line("violation", "all nodes").cumulative()]),
     ];
-    let batches = vec![
+    let mut batches = vec![
         Panel::new("batch size (requests)", vec![Series::new("batch")]).log(),
         Panel::new("datacenter power (kW)", vec![Series::new("site_kw")]),
     ];
+    for (is_present, title, signal) in [
+        (!system.batteries.is_empty(), "battery output (kW)", "battery_kw"),
+        (!system.batteries.is_empty(), "battery output (kvar)", "battery_kvar"),
+        (system.settings.shifting.control != Control::Off, "replicas", "replicas"),
+        (system.controls.is_some(), "tap or bank position (steps)", "control_position"),
+    ] {
+        batches.extend(is_present.then(|| Panel::new(title, vec![Series::new(signal)])));
+    }
     let worst =
         vec![line("max_undervoltage", "below the band"), line("max_overvoltage", "above the band")];
     let dashboard = vec![

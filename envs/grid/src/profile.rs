@@ -5,6 +5,7 @@ mod table;
 use std::path::PathBuf;
 
 use rlgrid_core::Result;
+pub(crate) use table::read_points;
 
 use crate::scenario::Variation;
 use crate::settings::{ProfileKind, ProfileSettings};
@@ -19,6 +20,9 @@ pub(crate) const MAX_ROWS: usize = 5_000_000;
 /// A built-in shape, from a position in its list and a second of the hour.
 pub(crate) type Builtin = fn(usize, f64) -> f64;
 
+/// Seconds, ascending, each with a power.
+pub(crate) type Points = Vec<(f64, f64)>;
+
 /// Power in kW per phase, before a scenario varies it.
 #[derive(Debug)]
 pub(crate) enum Profile {
@@ -32,8 +36,8 @@ pub(crate) enum Profile {
 pub(crate) struct Measured {
     pub file: PathBuf,
     pub clock: Clock,
-    /// Points `(second, kW)` on that clock, in order.
-    points: Vec<(f64, f64)>,
+    /// In kW, on that clock.
+    points: Points,
     /// The first second that it covers, and the one after its last.
     pub span: [i64; 2],
     /// Whether it is longer than an episode, so that a scenario says which part to play.
@@ -132,7 +136,11 @@ impl Varying {
     }
 }
 
-fn interpolate(points: &[(f64, f64)], t: f64) -> f64 {
+pub(crate) fn peak(points: &[(f64, f64)]) -> f64 {
+    points.iter().map(|point| point.1).fold(0.0, f64::max)
+}
+
+pub(crate) fn interpolate(points: &[(f64, f64)], t: f64) -> f64 {
     let next = points.partition_point(|point| point.0 <= t);
     let (before, kw) = points[next.saturating_sub(1)];
     match points.get(next) {

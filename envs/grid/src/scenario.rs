@@ -31,6 +31,9 @@ pub(crate) struct Scenario {
     /// The second of the system's [`Timeline`] at which it begins.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub profile_start: u32,
+    /// For each battery, in place of its `initial_charge`; or none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub initial_charges: Vec<f64>,
 }
 
 fn is_zero(second: &u32) -> bool {

@@ -332,7 +332,7 @@ impl Screener {
             if tally.diverged || simulator.state.second + 1 == settings.episode_seconds {
                 break;
             }
-            simulator.advance(|simulator, levels| controller.decide(simulator, levels));
+            simulator.advance(|simulator, orders| controller.decide(simulator, orders))?;
         }
         let first = violations.iter().position(|sums| sums[0] > 0.0).unwrap_or(0);
         let end = violations.iter().rposition(|sums| sums[0] > 0.0).map_or(0, |last| last + 1);

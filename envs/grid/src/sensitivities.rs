@@ -27,7 +27,7 @@ impl Sensitivities {
     /// Adds power to each branch of each site in turn, on a copy of the last tick's power flow. A
     /// probe that diverges keeps its old figures.
     pub fn measure(&mut self, Simulator { system, flow, .. }: &Simulator, probe_kw: f64) {
-        let mut scratch = flow.solver.clone();
+        let mut scratch = flow.present().clone();
         if scratch.solve(PROBE_TOLERANCE_PU).is_err() {
             return;
         }

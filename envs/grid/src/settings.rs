@@ -1,6 +1,7 @@
 //! The `[env]` table. The built-in systems are such tables too: see `systems/`.
 
 mod control;
+mod devices;
 mod equipment;
 mod inert;
 mod scenarios;
@@ -12,6 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use control::{ActionMode, DroopSettings, OfoSettings, SearchSettings};
+pub(crate) use devices::{BatterySettings, Control, RuleOutput, ShiftingSettings};
 pub(crate) use equipment::{
     BusName, Connection, MOST_GPUS, Overlay, ProfileKind, ProfileSettings, Ramp, SiteSettings,
     TapChange, Zone,
@@ -35,9 +37,10 @@ pub(crate) struct GridSettings {
     /// The source's voltage in pu, in place of the feeder's own.
     pub source_pu: Option<f64>,
     /// Let the feeder's regulator and capacitor controls settle once, at typical power, before
-    /// `taps` apply. If unset they do, unless the feeder's file turns them off. No control acts
-    /// during an episode.
+    /// `taps` apply. If unset they do, unless the feeder's file turns them off.
     pub settle_controls: Option<bool>,
+    /// Let those controls also act during an episode, each after its own delay.
+    pub timed_controls: bool,
     /// Tap steps by transformer; step n is the ratio 1 + 0.00625 n on winding 2.
     pub taps: BTreeMap<String, i32>,
     /// Tap changes during an episode, as `{ at = SECOND, taps = { NAME = STEP } }`.
@@ -61,7 +64,14 @@ pub(crate) struct GridSettings {
     /// Start every episode this many seconds into the `csv` profiles that are longer than one. If
     /// unset, each episode draws its start.
     pub profile_start: Option<u32>,
+    /// Batteries, as `{ bus }` or `{ bus, kw, kwh }`.
+    #[schemars(length(max = 256))]
+    pub batteries: Vec<BatterySettings>,
+    pub shifting: ShiftingSettings,
     pub overlay: Overlay,
+    /// A CSV of seconds and one GPU's watts, which the training job repeats in place of the
+    /// built-in trace. Its greatest value is scaled to `overlay.peak_watts`.
+    pub overlay_trace: Option<FilePath>,
     /// A CSV of power and latency by model and batch, which adds to the built-in models.
     pub gpu_curves: Option<FilePath>,
     /// The batch sizes to choose from, ascending.
@@ -97,6 +107,7 @@ impl Default for GridSettings {
             builtin_feeder: None,
             source_pu: None,
             settle_controls: None,
+            timed_controls: false,
             taps: BTreeMap::new(),
             tap_schedule: Vec::new(),
             voltage_limits: [0.95, 1.05],
@@ -108,7 +119,10 @@ impl Default for GridSettings {
             pv: Vec::new(),
             loads: Vec::new(),
             profile_start: None,
+            batteries: Vec::new(),
+            shifting: ShiftingSettings::default(),
             overlay: Overlay::default(),
+            overlay_trace: None,
             gpu_curves: None,
             batch_levels: vec![8, 16, 32, 64, 128, 256, 512],
             episode_seconds: 3600,
@@ -130,6 +144,12 @@ impl Default for GridSettings {
 }
 
 impl GridSettings {
+    /// Whether the policy has more to decide than batch sizes.
+    pub fn policy_drives_devices(&self) -> bool {
+        let mut controls = self.batteries.iter().map(|battery| battery.control);
+        self.shifting.control == Control::Policy || controls.any(|c| c == Control::Policy)
+    }
+
     /// Checks all that can be checked without the feeder and the GPU curves.
     pub fn validate(&self) -> Result<()> {
         within("env.episode_seconds", self.episode_seconds, 2, MOST_SECONDS)?;
@@ -171,6 +191,18 @@ impl GridSettings {
                 profile.validate(&format!("env.{key}[{at}]"))?;
             }
         }
+        for (at, battery) in self.batteries.iter().enumerate() {
+            battery.validate(&format!("env.batteries[{at}]"))?;
+        }
+        require!(
+            !self.timed_controls || self.tap_schedule.is_empty(),
+            "`env.timed_controls` and `env.tap_schedule` exclude each other"
+        );
+        require!(
+            self.shifting.control != Control::Policy || !(self.per_site || self.site.is_some()),
+            "a shift changes two sites, so one site's policy cannot order it; set \
+             `env.shifting.control` to `rule`"
+        );
         if let Some(site) = &self.site {
             require!(!self.per_site, "`env.site` and `env.per_site` exclude each other");
             let names = || self.sites.iter().map(SiteSettings::name);

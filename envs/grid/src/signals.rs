@@ -2,8 +2,8 @@
 
 use rlgrid_core::{Publisher, SignalInfo};
 
-use crate::metrics::{COUNTS, Counts};
-use crate::settings::ProfileSettings;
+use crate::metrics::{self, COUNTS, Counts};
+use crate::settings::{Control, ProfileSettings};
 use crate::simulator::{Simulator, State};
 use crate::system::{Model, System};
 
@@ -41,6 +41,7 @@ pub(crate) fn declare(system: &System) -> Signals {
     add_models(&mut signals, system);
     add_powers(&mut signals, system);
     add_violation(&mut signals);
+    add_devices(&mut signals, system);
     add_constants(&mut signals, system);
     signals
 }
@@ -146,6 +147,44 @@ fn add_violation(signals: &mut Signals) {
                  training as `env.training.avoidable_factor` says";
     signals.scalar(scalar("charged_violation", "pu", about), |now| now.charged[0]);
     signals.scalar(scalar("charged_squared_violation", "pu²", of_squares), |now| now.charged[1]);
+}
+
+/// Only those that the system has.
+fn add_devices(signals: &mut Signals, system: &System) {
+    let System { batteries, sites, .. } = system;
+    if !batteries.is_empty() {
+        let info = |name, unit, about| {
+            vector(name, batteries.len(), unit, about)
+                .labels("name", batteries.iter().map(|battery| &battery.settings.bus.0))
+                .labels("site", batteries.iter().map(|b| b.site.map_or("", |at| &sites[at].name)))
+        };
+        signals.vector(info("battery_kw", "kW", "What each battery gives the grid"), |now, at| {
+            now.state().batteries[at].output[0]
+        });
+        signals.vector(info("battery_kvar", "kvar", "Likewise, of reactive power"), |now, at| {
+            now.state().batteries[at].output[1]
+        });
+        signals.vector(info("battery_charge", "", "The share of its capacity held"), |now, at| {
+            now.state().batteries[at].stored_kwh / now.system().batteries[at].kwh
+        });
+        signals.constant("battery_kva", batteries.iter().map(|battery| battery.ratings[1]));
+    }
+    if system.settings.shifting.control != Control::Off {
+        let about = "The replicas taken from other sites, less those sent";
+        let info = per_model(system, "shifted_replicas", "", about);
+        signals.vector(info, |now, at| now.state().shifted[at] as f64);
+    }
+    if let Some(controls) = &system.controls {
+        let about = "Each regulator's tap step, and each capacitor bank's closed steps";
+        let info = vector("control_position", controls.devices().count(), "", about)
+            .labels("name", controls.devices().map(|(_, name)| name));
+        signals.vector(info, |now, at| now.state().positions[at]);
+    }
+    for (at, [name, label, unit, _]) in metrics::device_metrics(system) {
+        let about = format!("What this step adds to the episode's {label}");
+        let info = scalar(&format!("counted_{name}"), unit, &about);
+        signals.scalar(info, move |now| now.counts[COUNTS.len() + at]);
+    }
 }
 
 fn add_constants(signals: &mut Signals, system: &System) {

@@ -4,15 +4,20 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use rlgrid_core::{Error, Result, require};
-use rlgrid_feeder::LoadId;
+use rlgrid_feeder::{LoadId, TimedControls};
 
+use crate::battery::Battery;
 use crate::curves::{self, Curves, Fits, Point};
 use crate::datacenter::{GPUS_PER_SERVER, replicas_at};
 use crate::monitoring::{self, Monitored};
 use crate::network::{self, Attachment, Stage};
+use crate::overlay::Trace;
 use crate::profile::{self, Profile};
-use crate::settings::{Connection, GridSettings, MOST_GPUS, ProfileSettings, Ramp, SiteSettings};
+use crate::settings::{
+    Connection, Control, GridSettings, MOST_GPUS, ProfileSettings, Ramp, SiteSettings,
+};
 use crate::shape;
+use crate::shifting::{self, Route};
 use crate::timeline::Timeline;
 
 const USUAL_INITIAL_BATCH: u32 = 128;
@@ -20,8 +25,11 @@ const USUAL_INITIAL_BATCH: u32 = 128;
 pub(crate) struct System {
     pub settings: GridSettings,
     pub stages: Vec<Stage>,
+    /// The feeder's own controls, if they act during an episode.
+    pub controls: Option<TimedControls>,
     pub monitored: Vec<Monitored>,
-    /// The nodes whose voltages each tick needs. The monitored ones come first.
+    /// The nodes whose voltages each tick needs: the monitored ones, and then the local ones that
+    /// the rules read.
     pub watched: Vec<usize>,
     pub sites: Vec<Site>,
     /// The models of all sites, in order.
@@ -30,6 +38,9 @@ pub(crate) struct System {
     pub controlled: Range<usize>,
     pub pv: Vec<Plant>,
     pub loads: Vec<Plant>,
+    pub batteries: Vec<Battery>,
+    /// The user's own power trace for the training job.
+    pub trace: Option<Trace>,
     /// The time that the measured profiles span, if it is longer than an episode.
     pub timeline: Option<Timeline>,
     pub log2_batches: Vec<f64>,
@@ -45,7 +56,15 @@ pub(crate) struct System {
 pub(crate) struct Site {
     pub name: String,
     pub base_kw: f64,
+    /// Over all its phases, with its models at their initial replicas and batches.
+    pub typical_kw: f64,
     pub servers: u32,
+    /// Further servers, for the replicas that it takes from other sites.
+    pub spare_servers: u32,
+    /// The ways in which it can shift replicas; none if load shifting is off.
+    pub routes: Vec<Route>,
+    /// The phases of its bus among the local voltages, if load shifting is on.
+    pub sensed: Range<usize>,
     /// An index into `env.zones`.
     pub zone: Option<usize>,
     pub branches: Vec<LoadId>,
@@ -107,12 +126,18 @@ impl System {
         for (at, site) in settings.sites.iter().enumerate() {
             let in_site = |e: Error| e.context(format!("`env.sites[{at}]` (`{}`)", site.name()));
             let served = served_models(&settings, at, &catalog).map_err(in_site)?;
+            let attachment = site_attachment(site, &served);
+            let branches = attachment.connect(&mut circuit).map_err(in_site)?;
             sites.push(Site {
                 name: site.name().to_owned(),
                 base_kw: site.base_kw,
+                typical_kw: attachment.typical_kw * branches.len() as f64,
                 servers: servers(site, &served, settings.episode_seconds).map_err(in_site)?,
+                spare_servers: 0,
+                routes: Vec::new(),
+                sensed: 0..0,
                 zone: zones.get(&site.bus.0.to_lowercase()).copied(),
-                branches: site_attachment(site, &served).connect(&mut circuit).map_err(in_site)?,
+                branches,
                 models: models.len()..models.len() + served.len(),
             });
             models.extend(served);
@@ -145,6 +170,27 @@ impl System {
         let pv = plants("env.pv", &settings.pv, pv, -1.0, 0.999_999)?;
         let loads = plants("env.loads", &settings.loads, loads, 1.0, 0.96)?;
 
+        let mut local = Vec::new();
+        let connect = |at: usize| {
+            Battery::connect(&settings, at, &sites, &mut circuit, &mut local)
+                .map_err(|error| error.context(format!("`env.batteries[{at}]`")))
+        };
+        let batteries = (0..settings.batteries.len()).map(connect).collect::<Result<_>>()?;
+        if settings.shifting.control != Control::Off {
+            for (at, site) in sites.iter_mut().enumerate() {
+                site.spare_servers = spare_servers(site.servers, settings.shifting.spare_share);
+                site.routes = shifting::routes(&models, at);
+                site.sensed = network::watch(&circuit, &settings.sites[at].bus, &mut local)?;
+            }
+            require!(
+                sites.iter().any(|site| !site.routes.is_empty()),
+                "`env.shifting.control` would do nothing, since no two of `env.sites` serve the same \
+                 model; `--preset shifting` gives `grid-ieee34` two that do"
+            );
+        }
+        let trace = settings.overlay_trace.as_deref().map(|file| Trace::read(file, &mut rows_left));
+        let trace = trace.transpose().map_err(|error| error.context("`env.overlay_trace`"))?;
+
         let settled = network::settle_controls(&mut circuit, &settings)?;
         let files = circuit.files().to_vec();
         let warnings = circuit.warnings().iter().map(ToString::to_string).collect();
@@ -153,9 +199,10 @@ impl System {
         let initial_levels = drawn.map(|&batch| level_of(&settings, batch)).collect::<Result<_>>();
         let own_site = sites.iter().find(|site| Some(&site.name) == settings.site.as_ref());
         let monitored = monitoring::monitored(&circuit, &settings, &zones)?;
-        let watched: Vec<usize> = monitored.iter().map(|at| at.node).collect();
+        let watched: Vec<usize> = monitored.iter().map(|at| at.node).chain(local).collect();
         Ok(Self {
             stages: network::tap_stages(&mut circuit, &settings, &watched)?,
+            controls: network::timed_controls(&circuit, &settings)?,
             monitored,
             watched,
             controlled: own_site.map_or(0..models.len(), |site| site.models.clone()),
@@ -166,12 +213,20 @@ impl System {
             models,
             pv,
             loads,
+            batteries,
+            trace,
             timeline,
             settled,
             files,
             warnings,
             settings,
         })
+    }
+
+    /// Whether a tick depends on more than its own second and batch levels.
+    pub fn has_memory(&self) -> bool {
+        let shifts = self.settings.shifting.control != Control::Off;
+        shifts || self.controls.is_some() || !self.batteries.is_empty()
     }
 
     pub fn top_level(&self) -> usize {
@@ -271,6 +326,11 @@ fn servers(site: &SiteSettings, models: &[Model], seconds: u32) -> Result<u32> {
     Ok(site.gpus.map_or(needed as u32, |gpus| gpus / GPUS_PER_SERVER))
 }
 
+/// A share of some servers, rounded up, but not for the error in a product such as 0.3 × 150.
+fn spare_servers(servers: u32, share: f64) -> u32 {
+    (share * f64::from(servers) - 1e-6).ceil() as u32
+}
+
 fn site_attachment<'a>(site: &'a SiteSettings, models: &[Model]) -> Attachment<'a> {
     let watts = |m: &Model| {
         f64::from(m.replicas) * f64::from(m.gpus_per_replica) * m.points[m.initial_level].gpu_watts
@@ -282,7 +342,7 @@ fn site_attachment<'a>(site: &'a SiteSettings, models: &[Model]) -> Attachment<'
         phases: Some(&site.phases),
         connection: site.connection,
         power_factor: site.power_factor,
-        vmin_pu: 0.95,
+        constant_power_pu: [0.95, 1.05],
         typical_kw: site.base_kw + models.iter().map(watts).sum::<f64>() / 1000.0 / branches,
     }
 }

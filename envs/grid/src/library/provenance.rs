@@ -9,15 +9,17 @@ use serde_json::{Map, Value};
 
 use super::{Record, checksum};
 use crate::episodes::own_noise;
+use crate::settings::Control;
 use crate::simulator::Simulator;
 use crate::system::System;
 
 /// The settings that decide what a scenario's stored results were.
-const PHYSICAL_SETTINGS: [&str; 16] = [
+const PHYSICAL_SETTINGS: [&str; 20] = [
     "feeder",
     "builtin_feeder",
     "source_pu",
     "settle_controls",
+    "timed_controls",
     "taps",
     "tap_schedule",
     "voltage_limits",
@@ -28,6 +30,9 @@ const PHYSICAL_SETTINGS: [&str; 16] = [
     "pv",
     "loads",
     "profile_start",
+    "batteries",
+    "shifting",
+    "overlay_trace",
     "gpu_curves",
     "batch_levels",
 ];
@@ -53,6 +58,10 @@ impl Provenance {
         let mut all = serde_json::to_value(&system.settings).map_err(Error::failure)?;
         drop_folders(&mut all);
         all["settle_controls"] = system.settled.into();
+        all["timed_controls"] = system.settings.timed_controls.then_some(true).into();
+        if system.settings.shifting.control == Control::Off {
+            all["shifting"] = Value::Null;
+        }
         let settings = PHYSICAL_SETTINGS.iter();
         let label = |at: usize| {
             let model = &system.models[at];
@@ -121,10 +130,11 @@ impl Provenance {
             require!(inside, "the window of scenario {} is not within the episode", record.seed());
         }
         let mut simulator = Simulator::new(Arc::clone(system));
-        for record in records.iter().step_by(records.len().div_ceil(REPLAYED)) {
+        // A system with memory has to play every second up to the one that is compared.
+        let replayed = if system.has_memory() { 2 } else { REPLAYED };
+        for record in records.iter().step_by(records.len().div_ceil(replayed)) {
             if !replays(record, &mut simulator)? {
-                let contents =
-                    "other contents in `env.feeder`, `env.gpu_curves` or a `csv` profile";
+                let contents = "other contents in `env.feeder`, `env.gpu_curves`, `env.overlay_trace` or a `csv` profile";
                 return Err(refusal(differences.first().map_or(contents.to_owned(), another)));
             }
         }
@@ -141,8 +151,17 @@ fn replays(record: &Record, simulator: &mut Simulator) -> Result<bool> {
     let first = record.none.first_second;
     let during = first..end.min(first.saturating_add(record.none.violations.len() as u32));
     for seconds in [start..end, during] {
+        let restart = |simulator: &mut Simulator, second| {
+            simulator.start(record.scenario.clone(), own_noise(&record.scenario), second)
+        };
+        restart(simulator, 0)?;
         for second in seconds.clone().step_by(seconds.len().div_ceil(REPLAYED).max(1)) {
-            simulator.start(record.scenario.clone(), own_noise(&record.scenario), second)?;
+            if !system.has_memory() {
+                restart(simulator, second)?;
+            }
+            while simulator.state.second < second {
+                simulator.advance(|_, _| {})?;
+            }
             let (now, stored) = (simulator.state.violation, record.none.violation_at(second)[0]);
             let nodes = 3.0 + now.fraction * system.monitored.len() as f64;
             if (now.sum - stored).abs() > nodes * per_node {
@@ -159,7 +178,7 @@ fn drop_folders(settings: &mut Value) {
         Value::Object(table) => {
             for (key, value) in table {
                 match (key.as_str(), value.as_str().map(Path::new).and_then(Path::file_name)) {
-                    ("feeder" | "gpu_curves" | "csv", Some(name)) => {
+                    ("feeder" | "gpu_curves" | "overlay_trace" | "csv", Some(name)) => {
                         *value = name.to_string_lossy().into()
                     }
                     _ => drop_folders(value),

@@ -5,37 +5,36 @@ use std::path::Path;
 use rlgrid_core::{Result, require};
 use rlgrid_tables::{Column, Heading, Table, Text};
 
-use super::{Clock, MAX_ROWS, Measured};
+use super::{Clock, MAX_ROWS, Measured, Points, peak};
 use crate::settings::{MOST_KW, ProfileSettings};
 use crate::units::{self, unit_of};
 
 /// Its seconds must fit in 32 bits.
 const MAX_YEARS: f64 = 100.0;
-const TIME: &str =
-    "seconds|second|time_s|t_s|minutes|minute|time_min|hours|hour|time_h|time|t|timestamp|datetime";
+const TIME: &str = "seconds|second|time_s|t_s|time_ms|t_ms|\
+     minutes|minute|time_min|hours|hour|time_h|time|t|timestamp|datetime";
 const POWER: &str = "kw|power_kw|power|p_kw|mw|power_mw|power_w";
 
-/// A profile that covers at least an episode of `seconds`.
-pub(super) fn read(
+/// At least two points in kW, and their clock. The `remedy` is for a power column that is in doubt.
+pub(crate) fn read_points(
     path: &Path,
-    settings: &ProfileSettings,
-    seconds: u32,
+    column: Option<&str>,
+    remedy: &str,
     rows_left: &mut usize,
-) -> Result<Measured> {
+) -> Result<(Points, Clock)> {
     let text = Text::read(path)?;
     // Split at spaces, `PV (kW)` would give a false column `(kW)`.
     let is_power = |heading: &Heading| {
-        heading.is(settings.column.as_deref().unwrap_or(POWER))
-            && !heading.name().starts_with(['(', '['])
+        heading.is(column.unwrap_or(POWER)) && !heading.name().starts_with(['(', '['])
     };
     let table = text.table_by(|headings| {
         let has_time = headings.len() > 1 && headings.iter().any(|heading| heading.is(TIME));
         usize::from(has_time) + usize::from(headings.iter().any(is_power))
     })?;
     let time = table.column(TIME)?;
-    let power = match &settings.column {
+    let power = match column {
         Some(name) => table.column(name)?,
-        None => power_column(&table, time)?,
+        None => power_column(&table, time, remedy)?,
     };
     let (to_seconds, to_kw) =
         (unit_of(&table, time, units::SECONDS)?, unit_of(&table, power, units::KW)?);
@@ -67,10 +66,19 @@ pub(super) fn read(
         return Err(text.error(again.2, format!("line {} has the same time", first.2)));
     }
     require!(rows.len() >= 2, "{} needs at least two rows", path.display());
+    Ok((rows.iter().map(|row| (row.0, row.1)).collect(), clock.unwrap_or(Clock::Elapsed)))
+}
 
-    let clock = clock.unwrap_or(Clock::Elapsed);
-    let origin = if clock == Clock::Elapsed { 0.0 } else { rows[0].0 };
-    let mut points: Vec<(f64, f64)> = rows.iter().map(|row| (row.0, row.1)).collect();
+/// A profile that covers at least an episode of `seconds`.
+pub(super) fn read(
+    path: &Path,
+    settings: &ProfileSettings,
+    seconds: u32,
+    rows_left: &mut usize,
+) -> Result<Measured> {
+    let remedy = "call it `kw`, or name it in `column`";
+    let (mut points, clock) = read_points(path, settings.column.as_deref(), remedy, rows_left)?;
+    let origin = if clock == Clock::Elapsed { 0.0 } else { points[0].0 };
     let since_origin = |at: usize| points[at].0 - origin;
     let (first, last) = (since_origin(0), since_origin(points.len() - 1));
     // The last sample may stand for its own interval, as in a table with a row for each minute.
@@ -87,7 +95,7 @@ pub(super) fn read(
         path.display()
     );
     if let Some(peak_kw) = settings.peak_kw {
-        let peak = points.iter().map(|point| point.1).fold(0.0, f64::max);
+        let peak = peak(&points);
         require!(peak > 0.0, "{} is 0 throughout, so `peak_kw` cannot rescale it", path.display());
         points.iter_mut().for_each(|point| point.1 *= peak_kw / peak);
     }
@@ -102,7 +110,7 @@ pub(super) fn read(
 }
 
 /// The column that is named as power, or else the only one besides the time.
-fn power_column(table: &Table, time: Column) -> Result<Column> {
+fn power_column(table: &Table, time: Column, remedy: &str) -> Result<Column> {
     if let Some(named) = table.find(POWER)? {
         return Ok(named);
     }
@@ -110,6 +118,6 @@ fn power_column(table: &Table, time: Column) -> Result<Column> {
         table.columns().filter(|(column, heading)| *column != time && !heading.name().is_empty());
     match (others.next(), others.next()) {
         (Some((only, _)), None) => Ok(only),
-        _ => Err(table.error("call the power column `kw`, or name it in `column`")),
+        _ => Err(table.error(format!("it is not clear which column is the power; {remedy}"))),
     }
 }

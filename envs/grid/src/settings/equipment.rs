@@ -230,7 +230,7 @@ impl ProfileSettings {
     }
 }
 
-fn check_phases(key: &str, phases: &[u16]) -> Result<()> {
+pub(super) fn check_phases(key: &str, phases: &[u16]) -> Result<()> {
     let once = |phase: &u16| phases.iter().filter(|other| *other == phase).count() == 1;
     require!(
         (1..=3).contains(&phases.len()) && phases.iter().all(once),

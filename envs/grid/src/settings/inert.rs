@@ -3,7 +3,7 @@
 use rlgrid_core::{Error, Result, require};
 use serde_json::Value;
 
-use super::{GridSettings, ProfileKind, ProfileSettings, Spread};
+use super::{Control, GridSettings, ProfileKind, ProfileSettings, Spread};
 
 /// Fails if a setting that can do nothing has a value that is no grid env's default.
 pub(super) fn refuse(settings: &GridSettings) -> Result<()> {
@@ -98,6 +98,7 @@ fn conditions(settings: &GridSettings) -> Vec<(&'static [&'static str], bool, &'
             "nothing in `env.pv` or `env.loads` has the profile `varying`",
         ),
         (&["overlay.peak_watts", "overlay.start", "overlay.end"], overlay.gpus > 0, no_job),
+        (&["overlay_trace"], overlay.gpus > 0, no_job),
         (overlay_draws, overlay.gpus > 0, no_job),
         (overlay_draws, draws_overlay, "`env.scenarios.overlay.random` is false"),
         (
@@ -117,6 +118,11 @@ fn conditions(settings: &GridSettings) -> Vec<(&'static [&'static str], bool, &'
             &["scenarios.profile"],
             scenarios.ramps.random || (draws_overlay && overlay.gpus > 0),
             "neither ramps nor a training job are drawn",
+        ),
+        (
+            &["shifting.spare_share"],
+            settings.shifting.control != Control::Off,
+            "`env.shifting.control` is `off`",
         ),
         (&["training.truncate"], settings.library.is_some(), "there is no `env.library`"),
         (&["droop.zone_only"], !settings.zones.is_empty(), "there are no `env.zones`"),

@@ -160,14 +160,15 @@ pub(crate) struct TrainingSettings {
     pub steps: u32,
     /// Train only within each library scenario's window around its violations.
     pub truncate: bool,
-    /// The share of training episodes in which each model starts at a random level, since a policy
-    /// may have reached any of them by the second at which the episode starts.
+    /// The share of training episodes in which each model starts at a random level and each
+    /// battery at a random charge, since a policy may have reached any by the episode's start.
     pub scrambled_starts: f64,
     /// Scale a short training episode's totals, such as `violation_integral`, up to the episode
     /// that it is cut from, so that a limit on one means the same in training as in a test.
     pub whole_totals: bool,
     /// Above 0, the grid's reward charges in training only the violation that other batch sizes
-    /// could have mended, times this. It speeds learning.
+    /// could have mended, times this. It speeds learning, but does not apply if the policy also
+    /// drives a battery or shifts load.
     pub avoidable_factor: f64,
 }
 

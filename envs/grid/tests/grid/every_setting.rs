@@ -115,6 +115,9 @@ fn changes(folder: &Path) -> Vec<(String, Value, Value)> {
         "env.sites": [{ "bus": "sourcebus", "models": [{ "model": "Llama-3.1-8B", "replicas": 8 }] }],
         "env.zones": [], "env.pv": [], "env.loads": [],
     });
+    let shared = json!({
+        "env.sites.1.models.0.model": "Llama-3.1-8B", "env.voltage_limits": [1.2, 1.3],
+    });
     let mut groups = vec![
         (
             json!({}),
@@ -181,6 +184,27 @@ fn changes(folder: &Path) -> Vec<(String, Value, Value)> {
         ),
         (with_library, json!({ "env.training.truncate": false, "reward.ofo_baseline": true })),
         (json!({ "reward.switch_mode": "cooldown" }), json!({ "reward.cooldown_seconds": 1000 })),
+        (json!({ "env.tap_schedule": [] }), json!({ "env.timed_controls": true })),
+        (json!({}), json!({ "env.overlay_trace": other_table })),
+        (
+            json!({ "env.batteries": [{ "bus": 671 }] }),
+            json!({
+                "env.batteries.0.bus": 632, "env.batteries.0.kw": 9, "env.batteries.0.kva": 900,
+                "env.batteries.0.initial_charge": 1, "env.batteries.0.phases": [1],
+                "env.batteries.0.connection": "delta", "env.batteries.0.control": "off",
+                "env.batteries.0.levels": 3, "env.batteries.0.rule_output": "real",
+                "env.batteries.0.deadband_pu": 0, "env.batteries.0.saturation_pu": 0.5,
+            }),
+        ),
+        (
+            json!({ "env.batteries": [{ "bus": 671, "rule_output": "real" }] }),
+            json!({ "env.batteries.0.kwh": 1 }),
+        ),
+        (shared.clone(), json!({ "env.shifting.control": "rule" })),
+        (
+            merged(shared, json!({ "env.shifting.control": "rule" })),
+            json!({ "env.shifting.spare_share": 0 }),
+        ),
     ];
     for (list, draw) in [("pv", "pv"), ("loads", "load")] {
         let (entry, drawn) =

@@ -7,6 +7,7 @@ use rlgrid_grid as _;
 mod baselines;
 mod common;
 mod control;
+mod devices;
 mod every_setting;
 mod files;
 mod library;
