@@ -4,9 +4,10 @@
 //! the scenario. Charging only the rest in training leaves the best policy about the same,
 //! and spares a learner most of its noise.
 
+use rlgrid_feeder::Violation;
+
 use crate::sensitivities::Sensitivities;
 use crate::simulator::Simulator;
-use crate::violation::Violation;
 
 const PROBE_KW: f64 = 50.0;
 

@@ -15,7 +15,7 @@ pub(crate) use fit::Logistic;
 use crate::settings::SiteSettings;
 
 /// Up to this many replicas are drawn one by one; the mean of more is taken to be normal.
-const MOST_DRAWN_REPLICAS: u32 = 30;
+const MAX_DRAWN_REPLICAS: u32 = 30;
 
 /// One model on one kind of GPU.
 #[derive(Clone, Debug, Deserialize)]
@@ -78,7 +78,7 @@ impl Latency {
             return 0.0;
         } else if sd == 0.0 || deadline.min(self.mean) <= self.shift {
             return f64::from(self.mean > deadline);
-        } else if replicas > MOST_DRAWN_REPLICAS {
+        } else if replicas > MAX_DRAWN_REPLICAS {
             (deadline - self.mean) / sd
         } else {
             let excess = Self::from_moments(self.mean - self.shift, sd);
@@ -104,7 +104,7 @@ impl Latency {
         if replicas == 0 {
             return 0.0;
         }
-        if replicas > MOST_DRAWN_REPLICAS {
+        if replicas > MAX_DRAWN_REPLICAS {
             let deviate: f64 = noise.sample(StandardNormal);
             return (self.mean + deviate * self.sd / count.sqrt()).max(self.shift);
         }
@@ -157,7 +157,7 @@ mod tests {
                 assert!(((variance * f64::from(replicas)).sqrt() / latency.sd - 1.0).abs() < 0.05);
                 let deadline = latency.mean + latency.sd / f64::from(replicas).sqrt();
                 let missed = draws.iter().filter(|&&draw| draw > deadline).count() as f64 / 2e4;
-                let allowed = if replicas > MOST_DRAWN_REPLICAS { 0.01 } else { 0.05 };
+                let allowed = if replicas > MAX_DRAWN_REPLICAS { 0.01 } else { 0.05 };
                 assert!((latency.chance_over(deadline, replicas) - missed).abs() < allowed);
             }
             assert!((latency.mixture_sd() / latency.sd - 1.0).abs() < 1e-3);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rlgrid_core::{
     Action, Env, EnvSpec, Episode, Frame, Preset, Result, Signal, Snapshot, Split, Summary, Tick,
 };
-use rlgrid_feeder::TimedState;
+use rlgrid_feeder::{TimedState, Violation};
 use serde::{Deserialize, Serialize};
 
 use crate::actions::{self, Branch};
@@ -20,11 +20,10 @@ use crate::signals::{self, Published, Signals};
 use crate::simulator::{Simulator, State};
 use crate::system::System;
 use crate::timeline::Timeline;
-use crate::violation::Violation;
 use crate::{observer, plots, reward};
 
 /// What copies of the env share, besides the system.
-struct Shared {
+struct Common {
     spec: EnvSpec,
     signals: Signals,
     sources: Sources,
@@ -33,8 +32,8 @@ struct Shared {
 }
 
 pub(crate) struct Grid {
-    shared: Arc<Shared>,
-    /// Those of the shared signals that someone reads.
+    common: Arc<Common>,
+    /// Those of the declared signals that someone reads.
     signals: Signals,
     now: Published,
     progress: Progress,
@@ -104,15 +103,15 @@ impl Grid {
         let excuses = system.settings.training.avoidable_factor > 0.0
             && !system.settings.policy_drives_devices();
         let avoidable = excuses.then(|| Avoidable::new(&simulator));
-        let shared =
-            Shared { spec, signals, sources, branches: actions::branches(system), avoidable };
-        Ok(Self::unstarted(Arc::new(shared), simulator))
+        let common =
+            Common { spec, signals, sources, branches: actions::branches(system), avoidable };
+        Ok(Self::unstarted(Arc::new(common), simulator))
     }
 
-    fn unstarted(shared: Arc<Shared>, simulator: Simulator) -> Self {
+    fn unstarted(common: Arc<Common>, simulator: Simulator) -> Self {
         Self {
-            signals: shared.signals.clone(),
-            shared,
+            signals: common.signals.clone(),
+            common,
             now: Published {
                 simulator,
                 ofo: [0.0; 2],
@@ -138,10 +137,10 @@ impl Grid {
 
     fn publish(&mut self, frame: &mut Frame) {
         let record = self.progress.record;
-        let record = record.and_then(|(split, at)| self.shared.sources.records(split).get(at));
+        let record = record.and_then(|(split, at)| self.common.sources.records(split).get(at));
         let Simulator { system, state, .. } = &self.now.simulator;
         self.now.ofo = record.map_or([0.0; 2], |at| at.ofo.violation_at(state.second));
-        let charged = match &self.shared.avoidable {
+        let charged = match &self.common.avoidable {
             Some(avoidable) if self.progress.is_training => avoidable
                 .estimate(&self.now.simulator, &mut self.voltages)
                 .map(|sum| system.settings.training.avoidable_factor * sum),
@@ -171,11 +170,11 @@ fn mostly_outside(simulator: &Simulator) -> Option<String> {
 
 impl Env for Grid {
     fn spec(&self) -> EnvSpec {
-        self.shared.spec.clone()
+        self.common.spec.clone()
     }
 
     fn reset(&mut self, episode: &Episode, frame: &mut Frame) -> Result<()> {
-        let plan = self.shared.sources.plan(&self.now.simulator.system, episode);
+        let plan = self.common.sources.plan(&self.now.simulator.system, episode);
         let [start, end] = plan.window;
         self.now.simulator.start(plan.scenario, plan.noise_seed, start)?;
         let mut tally = Tally::new(end - start, self.now.simulator.system.models.len());
@@ -191,9 +190,9 @@ impl Env for Grid {
     }
 
     fn step(&mut self, action: Action, frame: &mut Frame) -> Result<Tick> {
-        let Self { shared, now: Published { simulator, .. }, .. } = self;
+        let Self { common, now: Published { simulator, .. }, .. } = self;
         simulator.advance(|Simulator { system, .. }, orders| {
-            actions::apply(system, &shared.branches, action, orders);
+            actions::apply(system, &common.branches, action, orders);
         })?;
         Ok(self.finish_tick(frame))
     }
@@ -208,7 +207,7 @@ impl Env for Grid {
     }
 
     fn suggest(&mut self, baseline: &str, action: &mut [f64]) -> Result<()> {
-        let Self { shared, now: Published { simulator, .. }, progress, wanted, .. } = self;
+        let Self { common, now: Published { simulator, .. }, progress, wanted, .. } = self;
         progress.teacher.take_if(|(name, _)| name != baseline);
         let (_, teacher) = match &mut progress.teacher {
             Some(teacher) => teacher,
@@ -217,7 +216,7 @@ impl Env for Grid {
         wanted.hold(simulator);
         teacher.decide(simulator, wanted);
         let Simulator { system, state, .. } = simulator;
-        actions::nearest(system, &shared.branches, &state.levels, wanted, action);
+        actions::nearest(system, &common.branches, &state.levels, wanted, action);
         Ok(())
     }
 
@@ -235,7 +234,7 @@ impl Env for Grid {
 
     fn fork(&self) -> Option<Box<dyn Env>> {
         let simulator = Simulator::new(Arc::clone(&self.now.simulator.system));
-        Some(Box::new(Self::unstarted(Arc::clone(&self.shared), simulator)))
+        Some(Box::new(Self::unstarted(Arc::clone(&self.common), simulator)))
     }
 
     fn save(&self) -> Result<Option<Snapshot>> {

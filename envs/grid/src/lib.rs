@@ -37,7 +37,6 @@ mod simulator;
 mod system;
 mod timeline;
 mod units;
-mod violation;
 
 use std::sync::LazyLock;
 

@@ -123,7 +123,7 @@ impl Record {
 
 fn checksum<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     let digest = lines.fold(Sha256::new(), |hasher, line| hasher.chain_update(line)).finalize();
-    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(digest)
 }
 
 impl Library {

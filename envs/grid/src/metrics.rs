@@ -1,13 +1,12 @@
 //! What is measured in an episode.
 
 use rlgrid_core::{Better, Metric, Pool, Summary};
-use rlgrid_feeder::DeviceKind;
+use rlgrid_feeder::{DeviceKind, Violation};
 use serde::{Deserialize, Serialize};
 
 use crate::settings::Control;
 use crate::simulator::{Activity, Simulator};
 use crate::system::System;
-use crate::violation::Violation;
 
 /// The signals whose totals make up the metrics, with their units and what they count.
 pub(crate) const COUNTS: [(&str, &str, &str); 12] = [

@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use rlgrid_core::{Error, Result, require};
 use rlgrid_feeder::{
-    AddedLoad, Circuit, ControlState, LoadId, Network, ReducedNetwork, ReducedSolver, TimedControls,
+    AddedLoad, BusName, Circuit, ControlState, LoadId, Network, ReducedNetwork, ReducedSolver,
+    TimedControls,
 };
 
-use crate::settings::{BusName, Connection, GridSettings, ProfileSettings, within};
+use crate::settings::{Connection, GridSettings, ProfileSettings, within};
 
 const RATIO_PER_TAP_STEP: f64 = 0.00625;
-const MOST_TAP_STEPS: i32 = 80;
+const MAX_TAP_STEPS: i32 = 80;
 
 /// Something to connect, with the same load on each of its branches.
 pub(crate) struct Attachment<'a> {
@@ -144,7 +145,7 @@ pub(crate) fn tap_stages(
     let mut stage = |key: &str, from: u32, taps: &BTreeMap<String, i32>| {
         for (transformer, &step) in taps {
             let key = format!("{key}.{transformer}");
-            within(&key, step, -MOST_TAP_STEPS, MOST_TAP_STEPS)?;
+            within(&key, step, -MAX_TAP_STEPS, MAX_TAP_STEPS)?;
             let ratio = 1.0 + RATIO_PER_TAP_STEP * f64::from(step);
             circuit.set_tap(transformer, ratio).map_err(in_setting(&key))?;
         }

@@ -3,11 +3,11 @@
 use rlgrid_core::{
     Entry, Error, Observer, Registry, Result, Signal, Signals, Space, Tick, Wiring, require,
 };
+use rlgrid_feeder::{Violation, envelope};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::settings::Range;
-use crate::violation::{Violation, envelope};
 
 pub(crate) const DEFAULT: &str = "full-voltage";
 const MODEL_FEATURES: usize = 5;

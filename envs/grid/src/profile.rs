@@ -12,7 +12,7 @@ use crate::settings::{ProfileKind, ProfileSettings};
 use crate::shape::HOUR;
 
 /// Tables of all profiles together hold at most this many values; the rest are computed each tick.
-const MOST_TABULATED: usize = 2_000_000;
+const MAX_TABULATED: usize = 2_000_000;
 
 /// The most rows in the tables of all profiles together.
 pub(crate) const MAX_ROWS: usize = 5_000_000;
@@ -78,7 +78,7 @@ impl Profile {
         rows_left: &mut usize,
     ) -> Result<Vec<Self>> {
         let pace = HOUR / f64::from(seconds);
-        let tabulated = if list.len() * seconds as usize <= MOST_TABULATED { seconds } else { 0 };
+        let tabulated = if list.len() * seconds as usize <= MAX_TABULATED { seconds } else { 0 };
         let build = |(position, settings): (usize, &ProfileSettings)| {
             let peak_kw = settings.peak_kw.unwrap_or(0.0);
             Ok(if let Some(file) = &settings.csv {

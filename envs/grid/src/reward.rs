@@ -6,8 +6,6 @@ use rlgrid_core::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::settings::within;
-
 pub(crate) const NAME: &str = "grid";
 /// Each is named after its weight. Checkpoints hold them in order, so a new one goes last.
 const TERMS: [&str; 9] =
@@ -35,31 +33,42 @@ enum SwitchMode {
 #[serde(default, deny_unknown_fields)]
 struct Weights {
     /// The cost of the sum of squared distances from the band.
+    #[schemars(range(min = 0, max = 1e12))]
     voltage: f64,
     /// The cost of the plain sum of those distances, which `violation_integral` measures.
+    #[schemars(range(min = 0, max = 1e12))]
     violation: f64,
     /// Above 0, the plain sum s costs as knee × ln(1 + s / knee), so that deep violations, which
     /// no action can mend, do not drown the rest of the reward.
+    #[schemars(range(min = 0, max = 1e12))]
     violation_knee: f64,
-    /// The worth of each model's fitted throughput, as a share of that at the largest batch.
+    /// The reward for each model's fitted throughput, as a share of that at the largest batch.
+    #[schemars(range(min = 0, max = 1e12))]
     throughput: f64,
-    /// The worth of the tokens served, as a share of the initial replicas' at the largest batch.
+    /// The reward for the tokens served, as a share of the initial replicas' at the largest batch.
+    #[schemars(range(min = 0, max = 1e12))]
     tokens: f64,
     /// The cost of each model's latency over its deadline, in deadlines.
+    #[schemars(range(min = 0, max = 1e12))]
     latency: f64,
     /// The cost of each model that misses its deadline.
+    #[schemars(range(min = 0, max = 1e12))]
     miss: f64,
     /// The cost of changing a batch size.
+    #[schemars(range(min = 0, max = 1e12))]
     switch: f64,
     /// How a change is measured.
     switch_mode: SwitchMode,
     /// The time constant of the `cooldown` mode.
+    #[schemars(range(min = 1e-3, max = 1e6))]
     cooldown_seconds: f64,
-    /// The worth of the share of nodes inside the band.
+    /// The reward for the share of nodes inside the band.
+    #[schemars(range(min = 0, max = 1e12))]
     safe: f64,
     /// Charge only the violation beyond OFO's at the same second. It needs `env.library`.
     ofo_baseline: bool,
     /// Above 0, no tick's reward is less than minus this.
+    #[schemars(range(min = 0, max = 1e12))]
     clip: f64,
 }
 
@@ -102,21 +111,6 @@ struct GridReward {
 
 impl GridReward {
     fn new(weights: Weights, wiring: &mut Wiring) -> Result<Self> {
-        for (key, weight) in [
-            ("voltage", weights.voltage),
-            ("violation", weights.violation),
-            ("violation_knee", weights.violation_knee),
-            ("throughput", weights.throughput),
-            ("tokens", weights.tokens),
-            ("latency", weights.latency),
-            ("miss", weights.miss),
-            ("switch", weights.switch),
-            ("safe", weights.safe),
-            ("clip", weights.clip),
-        ] {
-            within(&format!("reward.{key}"), weight, 0.0, 1e12)?;
-        }
-        within("reward.cooldown_seconds", weights.cooldown_seconds, 1e-3, 1e6)?;
         require!(
             matches!(weights.switch_mode, SwitchMode::Cooldown)
                 || weights.cooldown_seconds == Weights::default().cooldown_seconds,

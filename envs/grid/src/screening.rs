@@ -7,19 +7,19 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use rlgrid_core::{Choice, Error, Result, Split, require, settings};
+use rlgrid_feeder::Violation;
 
 use crate::baselines::Controller;
 use crate::episodes::own_noise;
 use crate::library::{Library, MAX_STORED_SECONDS, OVER_LIMIT, Record, Trial};
 use crate::metrics::Tally;
 use crate::scenario::Scenario;
-use crate::settings::{GridSettings, OfoSettings, ScenarioSettings, range_within, within};
+use crate::settings::{GridSettings, OfoSettings, ScenarioSettings, within};
 use crate::simulator::Simulator;
 use crate::system::System;
 use crate::timeline::Timeline;
-use crate::violation::Violation;
 
-const MOST_CANDIDATES: u64 = 20_000;
+const MAX_CANDIDATES: u64 = 20_000;
 /// The supplement's candidates start this far after the others, or after their last if later.
 const SUPPLEMENT_OFFSET: u64 = 4000;
 /// OFO counts as saturated if it holds every model at its smallest batch from this second on.
@@ -77,13 +77,14 @@ impl Default for Screening {
 
 impl Screening {
     fn validate(&self) -> Result<()> {
-        within("candidates", self.candidates, 1, MOST_CANDIDATES)?;
-        within("supplement", self.supplement, 0, MOST_CANDIDATES)?;
+        within("candidates", self.candidates, 1, MAX_CANDIDATES)?;
+        within("supplement", self.supplement, 0, MAX_CANDIDATES)?;
         within("seed-start", self.seed_start, 0, 1_000_000_000_000)?;
         within("min-integral", self.min_integral, 0.0, self.max_integral)?;
         within("min-overvoltage-integral", self.min_overvoltage_integral, 0.0, self.max_integral)?;
         within("ofo-throughput-weight", self.ofo_throughput_weight, 0.0, 1e12)?;
-        range_within("min-recovery, max-recovery", self.recovery, -1e6, 1.0)?;
+        within("max-recovery", self.recovery[1], -1e6, 1.0)?;
+        within("min-recovery", self.recovery[0], -1e6, self.recovery[1])?;
         require!(self.swap.is_none() || self.supplement > 0, "`swap` needs a `supplement`");
         Ok(())
     }

@@ -9,23 +9,22 @@ mod scenarios;
 use std::collections::BTreeMap;
 
 use rlgrid_core::{Error, FilePath, Result, require};
+use rlgrid_feeder::BusName;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use control::{ActionMode, DroopSettings, OfoSettings, SearchSettings};
 pub(crate) use devices::{BatterySettings, Control, RuleOutput, ShiftingSettings};
 pub(crate) use equipment::{
-    BusName, Connection, MOST_GPUS, Overlay, ProfileKind, ProfileSettings, Ramp, SiteSettings,
-    TapChange, Zone,
+    Connection, MAX_GPUS, Overlay, ProfileKind, ProfileSettings, Ramp, SiteSettings, TapChange,
+    Zone,
 };
 pub(crate) use scenarios::{Range, ScenarioSettings, Spread, TrainingSettings};
 
-pub(crate) const MOST_KW: f64 = 1e9;
-const MOST_SECONDS: u32 = 86_400;
-const MOST_BATCH_LEVELS: usize = 64;
-const MOST_MODELS: usize = 256;
-const MOST_PROFILES: usize = 10_000;
-const MOST_TAP_CHANGES: usize = 100;
+pub(crate) const MAX_KW: f64 = 1e9;
+const MAX_SECONDS: u32 = 86_400;
+const MAX_MODELS: usize = 256;
+const MAX_PROFILES: usize = 10_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -35,6 +34,7 @@ pub(crate) struct GridSettings {
     /// A feeder that needs no file: `ieee13`, `ieee34` or `ieee123`.
     pub builtin_feeder: Option<String>,
     /// The source's voltage in pu, in place of the feeder's own.
+    #[schemars(range(min = 0.5, max = 1.5))]
     pub source_pu: Option<f64>,
     /// Let the feeder's regulator and capacitor controls settle once, at typical power, before
     /// `taps` apply. If unset they do, unless the feeder's file turns them off.
@@ -44,8 +44,10 @@ pub(crate) struct GridSettings {
     /// Tap steps by transformer; step n is the ratio 1 + 0.00625 n on winding 2.
     pub taps: BTreeMap<String, i32>,
     /// Tap changes during an episode, as `{ at = SECOND, taps = { NAME = STEP } }`.
+    #[schemars(length(max = 100))]
     pub tap_schedule: Vec<TapChange>,
     /// The band in which to hold every monitored node, in pu.
+    #[schemars(inner(range(min = 0, max = 2)))]
     pub voltage_limits: Range,
     /// Monitor only these buses, by name or by a pattern such as `"m1*"`; if empty, all.
     pub monitored_buses: Vec<BusName>,
@@ -75,8 +77,10 @@ pub(crate) struct GridSettings {
     /// A CSV of power and latency by model and batch, which adds to the built-in models.
     pub gpu_curves: Option<FilePath>,
     /// The batch sizes to choose from, ascending.
+    #[schemars(length(min = 2, max = 64), inner(range(min = 1)))]
     pub batch_levels: Vec<u32>,
     /// The length of an episode; a tick is one second.
+    #[schemars(range(min = 2, max = MAX_SECONDS))]
     pub episode_seconds: u32,
     /// How an action moves the batch sizes.
     pub actions: ActionMode,
@@ -97,6 +101,7 @@ pub(crate) struct GridSettings {
     pub ofo_tuned: OfoSettings,
     pub search: SearchSettings,
     /// The power flow stops when no voltage moves by more than this, in pu.
+    #[schemars(range(min = 1e-10, max = 1e-3))]
     pub tolerance_pu: f64,
 }
 
@@ -150,33 +155,21 @@ impl GridSettings {
         self.shifting.control == Control::Policy || controls.any(|c| c == Control::Policy)
     }
 
-    /// Checks all that can be checked without the feeder and the GPU curves.
+    /// Checks what the fields' own ranges cannot, and what needs neither feeder nor GPU curves.
     pub fn validate(&self) -> Result<()> {
-        within("env.episode_seconds", self.episode_seconds, 2, MOST_SECONDS)?;
-        within("env.tolerance_pu", self.tolerance_pu, 1e-10, 1e-3)?;
-        range_within("env.voltage_limits", self.voltage_limits, 0.0, 2.0)?;
-        if let Some(source_pu) = self.source_pu {
-            within("env.source_pu", source_pu, 0.5, 1.5)?;
-        }
-        let levels = &self.batch_levels;
-        require!(
-            (2..=MOST_BATCH_LEVELS).contains(&levels.len())
-                && levels[0] > 0
-                && levels.is_sorted_by(|a, b| a < b),
-            "`env.batch_levels` must be 2 to {MOST_BATCH_LEVELS} positive sizes, ascending"
-        );
+        ordered("env.voltage_limits", self.voltage_limits)?;
+        require!(self.batch_levels.is_sorted_by(|a, b| a < b), "`env.batch_levels` must ascend");
         require!(
             !self.sites.is_empty(),
             "`env.sites` is empty; `rlg describe grid-ieee34` shows how to place a datacenter"
         );
         let models = self.sites.iter().map(|site| site.models.len()).sum();
-        at_most("models in `env.sites`", models, MOST_MODELS)?;
+        at_most("models in `env.sites`", models, MAX_MODELS)?;
         at_most(
             "entries in `env.pv` and `env.loads`",
             self.pv.len() + self.loads.len(),
-            MOST_PROFILES,
+            MAX_PROFILES,
         )?;
-        at_most("entries in `env.tap_schedule`", self.tap_schedule.len(), MOST_TAP_CHANGES)?;
         require!(
             self.tap_schedule.is_sorted_by(|a, b| a.at < b.at),
             "`env.tap_schedule` must be in order of `at`, with one entry for each time"
@@ -210,13 +203,8 @@ impl GridSettings {
                 return Err(Error::unknown("site", site, names()).context("`env.site`"));
             }
         }
-        self.overlay.validate()?;
+        require!(self.overlay.start <= self.overlay.end, "`env.overlay.end` is before its `start`");
         self.scenarios.validate()?;
-        self.training.validate()?;
-        self.droop.validate()?;
-        self.ofo.validate("ofo")?;
-        self.ofo_tuned.validate("ofo_tuned")?;
-        self.search.validate()?;
         inert::refuse(self)
     }
 }
@@ -233,11 +221,8 @@ where
     Ok(())
 }
 
-pub(crate) fn range_within(key: &str, range: Range, low: f64, high: f64) -> Result<()> {
-    require!(
-        low <= range[0] && range[0] <= range[1] && range[1] <= high,
-        "`{key}` is {range:?}, but must be [least, greatest], both from {low} to {high}"
-    );
+fn ordered(key: &str, range: Range) -> Result<()> {
+    require!(range[0] <= range[1], "`{key}` is {range:?}, but must be [least, greatest]");
     Ok(())
 }
 

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
+use rlgrid_feeder::envelope;
+
 use crate::datacenter::GPUS_PER_SERVER;
 use crate::system::{Model, System};
-use crate::violation::envelope;
 
 /// What a site does in one tick.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -193,7 +193,7 @@ fn add_constants(signals: &mut Signals, system: &System) {
     signals.constant("batch_levels", settings.batch_levels.iter().map(|&batch| batch.into()));
     signals.constant("deadline", models.iter().map(|model| model.deadline));
     signals.constant("initial_replicas", models.iter().map(|model| model.replicas.into()));
-    signals.constant("top_throughput", models.iter().map(Model::most_tokens));
+    signals.constant("top_throughput", models.iter().map(Model::max_throughput));
     signals.constant("controlled", (0..models.len()).map(|at| controlled.contains(&at).into()));
     signals.constant("has_library", [settings.library.is_some().into()]);
 }

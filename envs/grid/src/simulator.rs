@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand_distr::StandardNormal;
 use rlgrid_core::random::{self, RngExt, Stream};
 use rlgrid_core::{Result, require};
-use rlgrid_feeder::TimedControls;
+use rlgrid_feeder::{TimedControls, Violation, envelope};
 use serde::{Deserialize, Serialize};
 
 use crate::battery::BatteryState;
@@ -17,7 +17,6 @@ use crate::settings::{Control, Range};
 use crate::shape::HOUR;
 use crate::shifting::Ledger;
 use crate::system::{System, level_of};
-use crate::violation::{Violation, envelope};
 
 /// What the last tick left. Vectors run over the system's models unless they say otherwise.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

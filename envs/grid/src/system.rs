@@ -14,7 +14,7 @@ use crate::network::{self, Attachment, Stage};
 use crate::overlay::Trace;
 use crate::profile::{self, Profile};
 use crate::settings::{
-    Connection, Control, GridSettings, MOST_GPUS, ProfileSettings, Ramp, SiteSettings,
+    Connection, Control, GridSettings, MAX_GPUS, ProfileSettings, Ramp, SiteSettings,
 };
 use crate::shape;
 use crate::shifting::{self, Route};
@@ -98,7 +98,7 @@ impl Model {
     }
 
     /// Tokens per second from its initial replicas at the highest level.
-    pub fn most_tokens(&self) -> f64 {
+    pub fn max_throughput(&self) -> f64 {
         self.points[self.points.len() - 1].throughput() * f64::from(self.replicas)
     }
 
@@ -145,8 +145,8 @@ impl System {
 
         let gpus: u64 = sites.iter().map(|site| u64::from(site.servers * GPUS_PER_SERVER)).sum();
         require!(
-            gpus <= MOST_GPUS.into(),
-            "there are {gpus} GPUs in `env.sites`; the limit is {MOST_GPUS}"
+            gpus <= MAX_GPUS.into(),
+            "there are {gpus} GPUs in `env.sites`; the limit is {MAX_GPUS}"
         );
 
         let (seconds, mut rows_left) = (settings.episode_seconds, profile::MAX_ROWS);
@@ -319,9 +319,9 @@ fn servers(site: &SiteSettings, models: &[Model], seconds: u32) -> Result<u32> {
     });
     let gpus = needed * u64::from(GPUS_PER_SERVER);
     require!(
-        gpus <= site.most_gpus().into(),
+        gpus <= site.max_gpus().into(),
         "its models need {gpus} GPUs in whole servers at second {when}, but it can hold {}",
-        site.most_gpus()
+        site.max_gpus()
     );
     Ok(site.gpus.map_or(needed as u32, |gpus| gpus / GPUS_PER_SERVER))
 }

@@ -158,7 +158,7 @@ impl Solver {
     #[inline(always)]
     fn iterate(&mut self, tolerance_pu: f64) -> Result<usize, Diverged> {
         const HOPELESS_PU: f64 = 1e6;
-        const LEAST_STRIDE: f64 = 1.0 / 16.0;
+        const MIN_STRIDE: f64 = 1.0 / 16.0;
         let Self { network, point, work, scratch, .. } = self;
         let compiled = &*network.compiled;
         let (mut stride, mut last_change) = (1.0, f64::INFINITY);
@@ -182,7 +182,7 @@ impl Solver {
             }
             // A load far from its stamped admittance overshoots; shorter strides settle it.
             if change > 0.9 * last_change && iterations > 2 {
-                stride = f64::max(0.75 * stride, LEAST_STRIDE);
+                stride = f64::max(0.75 * stride, MIN_STRIDE);
             }
             last_change = change;
         }

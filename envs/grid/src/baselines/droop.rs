@@ -1,8 +1,9 @@
 //! Droop: batch sizes move in proportion to the worst violation.
 
+use rlgrid_feeder::Violation;
+
 use crate::simulator::State;
 use crate::system::System;
-use crate::violation::Violation;
 
 /// Moves each model's continuous log2(batch).
 pub(super) fn update(targets: &mut [f64], system: &System, state: &State) {

@@ -19,7 +19,7 @@ pub(crate) struct Search {
     ticks: u32,
     /// The replicas for which `service` and `responses` hold.
     replicas: Vec<u32>,
-    /// By model and level: the worth of its tokens, less the expected cost of its misses.
+    /// By model and level: the value of its tokens, less the expected cost of its misses.
     service: Vec<Vec<f64>>,
     /// By model and node: the change in voltage for a watt more on each of the model's GPUs.
     responses: Vec<Vec<f64>>,
@@ -52,7 +52,7 @@ impl Search {
         self.ticks += 1;
         let replicas = state.placements.iter().map(|placement| placement.replicas);
         if probes || !replicas.eq(self.replicas.iter().copied()) {
-            self.appraise(simulator);
+            self.update_model(simulator);
         }
 
         self.voltages.copy_from_slice(&state.voltages);
@@ -67,10 +67,10 @@ impl Search {
         }
     }
 
-    fn appraise(&mut self, Simulator { system, state, .. }: &Simulator) {
+    fn update_model(&mut self, Simulator { system, state, .. }: &Simulator) {
         let weights = system.settings.search;
         let controlled = &system.models[system.controlled.clone()];
-        let top_throughput = controlled.iter().map(|m| m.most_tokens()).sum::<f64>().max(1.0);
+        let top_throughput = controlled.iter().map(|m| m.max_throughput()).sum::<f64>().max(1.0);
         for (at, (model, placement)) in system.models.iter().zip(&state.placements).enumerate() {
             let replicas = placement.replicas;
             self.replicas[at] = replicas;
@@ -100,14 +100,14 @@ impl Search {
         let falling = models.filter(|&m| m != rising && levels[m] > 0 && levels[rising] < top);
         let trades = falling.map(|m| [(rising, levels[rising] + 1), (m, levels[m] - 1)]);
 
-        let worth = |model: usize, level: usize| {
+        let value = |model: usize, level: usize| {
             let moved = (system.log2_batches[level] - system.log2_batches[before[model]]).abs();
             self.service[model][level] - system.settings.search.switch * moved
         };
         let present_cost = self.voltage_cost(system, levels, [hold(rising); 2]);
         let (mut best, mut best_gain) = (None, 0.0);
         for candidate in singles.chain(trades) {
-            let gains = candidate.map(|(model, to)| worth(model, to) - worth(model, levels[model]));
+            let gains = candidate.map(|(model, to)| value(model, to) - value(model, levels[model]));
             // Even mending every voltage gains no more than this, which spares most predictions.
             let bound = gains[0] + gains[1] + present_cost;
             if bound > best_gain {

@@ -8,8 +8,8 @@ use rlgrid_tables::{Row, Table, Text};
 use super::{Curves, Fits, Latency, Logistic, Point};
 use crate::units::{self, Units, unit_of};
 
-const MOST_ROWS: usize = 10_000;
-const MOST_MODELS: usize = 256;
+const MAX_ROWS: usize = 10_000;
+const MAX_MODELS: usize = 256;
 
 const MODEL: &str = "model";
 const BATCH: &str = "batch|batch_size";
@@ -38,7 +38,7 @@ pub(super) fn read(path: &Path, is_served: impl Fn(&str) -> bool) -> Result<Vec<
     let mut models: Vec<(String, Vec<Measured>)> = Vec::new();
     for (count, row) in table.rows().enumerate() {
         let row = row?;
-        require!(count < MOST_ROWS, "{} is over the limit of {MOST_ROWS} rows", path.display());
+        require!(count < MAX_ROWS, "{} is over the limit of {MAX_ROWS} rows", path.display());
         let (name, measured) =
             (row.text(name_column), Cells { table: &table, row: &row }.measured()?);
         if name.is_empty() {
@@ -69,8 +69,8 @@ pub(super) fn read(path: &Path, is_served: impl Fn(&str) -> bool) -> Result<Vec<
         rows.push(measured);
     }
     require!(
-        (1..=MOST_MODELS).contains(&models.len()),
-        "{} must hold 1 to {MOST_MODELS} models",
+        (1..=MAX_MODELS).contains(&models.len()),
+        "{} must hold 1 to {MAX_MODELS} models",
         path.display()
     );
     let example = models[0].0.clone();

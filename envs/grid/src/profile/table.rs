@@ -6,7 +6,7 @@ use rlgrid_core::{Result, require};
 use rlgrid_tables::{Column, Heading, Table, Text};
 
 use super::{Clock, MAX_ROWS, Measured, Points, peak};
-use crate::settings::{MOST_KW, ProfileSettings};
+use crate::settings::{MAX_KW, ProfileSettings};
 use crate::units::{self, unit_of};
 
 /// Its seconds must fit in 32 bits.
@@ -56,8 +56,8 @@ pub(crate) fn read_points(
             return Err(row.error("only some of the times have an offset from UTC"));
         }
         let kw = row.number(power)? * to_kw;
-        if !(0.0..=MOST_KW).contains(&kw) {
-            return Err(row.cell_error(power, format!("is not from 0 to {MOST_KW} kW")));
+        if !(0.0..=MAX_KW).contains(&kw) {
+            return Err(row.cell_error(power, format!("is not from 0 to {MAX_KW} kW")));
         }
         rows.push((second, kw, row.line()));
     }

@@ -1,10 +1,9 @@
 //! How batch sizes are moved, by a policy or by a baseline.
 
-use rlgrid_core::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MOST_SECONDS, within};
+use super::MAX_SECONDS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -21,8 +20,10 @@ pub(crate) enum ActionMode {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct DroopSettings {
     /// The change in log2(batch) each second for each pu of the worst violation.
+    #[schemars(range(min = 0, max = 1e6))]
     pub gain: f64,
     /// Violations up to this, in pu, are ignored.
+    #[schemars(range(min = 0, max = 1))]
     pub deadband_pu: f64,
     /// Each site reacts to its own zone alone.
     pub zone_only: bool,
@@ -36,35 +37,38 @@ impl Default for DroopSettings {
     }
 }
 
-impl DroopSettings {
-    pub(super) fn validate(&self) -> Result<()> {
-        within("env.droop.gain", self.gain, 0.0, 1e6)?;
-        within("env.droop.deadband_pu", self.deadband_pu, 0.0, 1.0)
-    }
-}
-
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct OfoSettings {
     /// The weight of throughput in the objective.
+    #[schemars(range(min = 0, max = 1e12))]
     pub throughput_weight: f64,
     /// The scale of the voltage term in the gradient.
+    #[schemars(range(min = 0, max = 1e12))]
     pub voltage_weight: f64,
     /// The weight against moving log2(batch).
+    #[schemars(range(min = 0, max = 1e12))]
     pub switch_weight: f64,
     /// The step size of log2(batch).
+    #[schemars(range(min = 0, max = 1e3))]
     pub primal_step: f64,
     /// The step size of the voltage duals.
+    #[schemars(range(min = 0, max = 1e6))]
     pub dual_step: f64,
     /// The step size of the latency duals.
+    #[schemars(range(min = 0, max = 1e6))]
     pub latency_step: f64,
     /// It aims this far inside `voltage_limits`.
+    #[schemars(range(min = 0, max = 1))]
     pub voltage_margin_pu: f64,
     /// It aims below each deadline by this share of it.
+    #[schemars(range(min = 0, max = 1))]
     pub latency_margin: f64,
     /// The power added to each phase of a site to measure how voltages respond.
+    #[schemars(range(min = 1e-3, max = 1e6))]
     pub probe_kw: f64,
     /// The time between such measurements.
+    #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub probe_seconds: u32,
 }
 
@@ -98,42 +102,31 @@ impl OfoSettings {
             ..Self::default()
         }
     }
-
-    pub(super) fn validate(&self, table: &str) -> Result<()> {
-        for (key, value, low, high) in [
-            ("throughput_weight", self.throughput_weight, 0.0, 1e12),
-            ("voltage_weight", self.voltage_weight, 0.0, 1e12),
-            ("switch_weight", self.switch_weight, 0.0, 1e12),
-            ("primal_step", self.primal_step, 0.0, 1e3),
-            ("dual_step", self.dual_step, 0.0, 1e6),
-            ("latency_step", self.latency_step, 0.0, 1e6),
-            ("voltage_margin_pu", self.voltage_margin_pu, 0.0, 1.0),
-            ("latency_margin", self.latency_margin, 0.0, 1.0),
-            ("probe_kw", self.probe_kw, 1e-3, 1e6),
-            ("probe_seconds", self.probe_seconds.into(), 1.0, MOST_SECONDS.into()),
-        ] {
-            within(&format!("env.{table}.{key}"), value, low, high)?;
-        }
-        Ok(())
-    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct SearchSettings {
     /// The cost of the sum of the nodes' distances from the band.
+    #[schemars(range(min = 0, max = 1e12))]
     pub violation: f64,
-    /// The worth of the tokens served, as a share of the initial replicas' at the largest batch.
+    /// The reward for the tokens served, as a share of the initial replicas' at the largest batch.
+    #[schemars(range(min = 0, max = 1e12))]
     pub tokens: f64,
     /// The cost of each model that misses its deadline.
+    #[schemars(range(min = 0, max = 1e12))]
     pub miss: f64,
     /// What a change of 1 in log2(batch) must gain in one second.
+    #[schemars(range(min = 0, max = 1e12))]
     pub switch: f64,
     /// It aims this far inside `voltage_limits`.
+    #[schemars(range(min = 0, max = 1))]
     pub voltage_margin_pu: f64,
     /// The power added to each phase of a site to measure how voltages respond.
+    #[schemars(range(min = 1e-3, max = 1e6))]
     pub probe_kw: f64,
     /// The time between such measurements.
+    #[schemars(range(min = 1, max = MAX_SECONDS))]
     pub probe_seconds: u32,
 }
 
@@ -148,22 +141,5 @@ impl Default for SearchSettings {
             probe_kw: 50.0,
             probe_seconds: 300,
         }
-    }
-}
-
-impl SearchSettings {
-    pub(super) fn validate(&self) -> Result<()> {
-        for (key, value, low, high) in [
-            ("violation", self.violation, 0.0, 1e12),
-            ("tokens", self.tokens, 0.0, 1e12),
-            ("miss", self.miss, 0.0, 1e12),
-            ("switch", self.switch, 0.0, 1e12),
-            ("voltage_margin_pu", self.voltage_margin_pu, 0.0, 1.0),
-            ("probe_kw", self.probe_kw, 1e-3, 1e6),
-            ("probe_seconds", self.probe_seconds.into(), 1.0, MOST_SECONDS.into()),
-        ] {
-            within(&format!("env.search.{key}"), value, low, high)?;
-        }
-        Ok(())
     }
 }

@@ -1,11 +1,12 @@
 //! What can hold a voltage besides batch sizes: batteries, and shifting load between sites.
 
 use rlgrid_core::{Result, require};
+use rlgrid_feeder::BusName;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::equipment::check_phases;
-use super::{BusName, Connection, MOST_KW};
+use super::{Connection, MAX_KW};
 
 /// Who decides.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,15 +36,15 @@ pub(crate) struct BatterySettings {
     pub bus: BusName,
     /// Its greatest real power over all phases; by default a fifth of that of the site at its bus.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1e-3, max = MOST_KW))]
+    #[schemars(range(min = 1e-3, max = MAX_KW))]
     pub kw: Option<f64>,
     /// Its capacity; by default two hours at `kw`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1e-3, max = MOST_KW))]
+    #[schemars(range(min = 1e-3, max = MAX_KW))]
     pub kwh: Option<f64>,
     /// Its inverter's rating; by default `kw`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(range(min = 1e-3, max = MOST_KW))]
+    #[schemars(range(min = 1e-3, max = MAX_KW))]
     pub kva: Option<f64>,
     /// The share of its capacity that it holds at the start.
     #[serde(default = "half")]

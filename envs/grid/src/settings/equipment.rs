@@ -1,46 +1,15 @@
 //! What stands on the feeder.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rlgrid_core::{FilePath, Result, require};
-use schemars::{JsonSchema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize};
+use rlgrid_feeder::BusName;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{MOST_KW, MOST_SECONDS, at_most, distinct, within};
+use super::{MAX_KW, MAX_SECONDS, distinct};
 
-pub(crate) const MOST_GPUS: u32 = 1_000_000;
-const MOST_RAMPS: usize = 1000;
-
-/// A bus. Many are called by a number, which users write without quotes.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(transparent)]
-pub(crate) struct BusName(pub String);
-
-impl<'de> Deserialize<'de> for BusName {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "expected a bus name without phases, such as \"671\"")]
-        enum Written {
-            Text(String),
-            Number(u64),
-        }
-        Ok(Self(match Written::deserialize(from)? {
-            Written::Text(text) => text,
-            Written::Number(number) => number.to_string(),
-        }))
-    }
-}
-
-impl JsonSchema for BusName {
-    fn schema_name() -> Cow<'static, str> {
-        "BusName".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> schemars::Schema {
-        json_schema!({ "type": ["string", "integer"] })
-    }
-}
+pub(crate) const MAX_GPUS: u32 = 1_000_000;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -86,14 +55,17 @@ pub(crate) struct SiteSettings {
     pub power_factor: f64,
     /// Power besides that of its GPUs, in kW per phase.
     #[serde(default)]
+    #[schemars(range(min = 0, max = MAX_KW))]
     pub base_kw: f64,
     /// Its capacity; by default just enough for its models.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 8, max = MAX_GPUS))]
     pub gpus: Option<u32>,
     /// Draws the small differences between its servers.
     #[serde(default)]
     pub seed: u64,
     /// What it serves.
+    #[schemars(length(min = 1))]
     pub models: Vec<ServedModel>,
 }
 
@@ -113,18 +85,18 @@ impl SiteSettings {
     pub(super) fn validate(&self, key: &str) -> Result<()> {
         check_phases(key, &self.phases)?;
         check_power_factor(key, self.power_factor)?;
-        within(&format!("{key}.base_kw"), self.base_kw, 0.0, MOST_KW)?;
-        if let Some(gpus) = self.gpus {
-            within(&format!("{key}.gpus"), gpus, 8, MOST_GPUS)?;
-        }
-        require!(!self.models.is_empty(), "`{key}.models` is empty");
         distinct(&format!("{key}.models"), self.models.iter().map(|served| &*served.model))?;
-        let mut models = self.models.iter().enumerate();
-        models.try_for_each(|(at, served)| served.validate(&format!("{key}.models[{at}]")))
+        for (at, served) in self.models.iter().enumerate() {
+            require!(
+                served.ramps.iter().flat_map(|ramp| [ramp.start, ramp.end]).is_sorted(),
+                "each of `{key}.models[{at}].ramps` must end after it starts, and before the next"
+            );
+        }
+        Ok(())
     }
 
-    pub fn most_gpus(&self) -> u32 {
-        self.gpus.unwrap_or(MOST_GPUS)
+    pub fn max_gpus(&self) -> u32 {
+        self.gpus.unwrap_or(MAX_GPUS)
     }
 }
 
@@ -134,6 +106,7 @@ pub(crate) struct ServedModel {
     /// A built-in model, or one in `gpu_curves`.
     pub model: String,
     /// How many copies run at the start.
+    #[schemars(range(min = 0, max = MAX_GPUS))]
     pub replicas: u32,
     /// Its batch size at the start. By default the scenario draws one, or else it is the level
     /// nearest to 128.
@@ -141,41 +114,23 @@ pub(crate) struct ServedModel {
     pub initial_batch: Option<u32>,
     /// The inter-token latency that it should stay under; by default the model's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1e-6, max = 1e3))]
     pub deadline_seconds: Option<f64>,
     /// Changes in the number of replicas, in order of time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000))]
     pub ramps: Vec<Ramp>,
-}
-
-impl ServedModel {
-    fn validate(&self, key: &str) -> Result<()> {
-        within(&format!("{key}.replicas"), self.replicas, 0, MOST_GPUS)?;
-        if let Some(deadline) = self.deadline_seconds {
-            within(&format!("{key}.deadline_seconds"), deadline, 1e-6, 1e3)?;
-        }
-        at_most(&format!("entries in `{key}.ramps`"), self.ramps.len(), MOST_RAMPS)?;
-        let mut free_from = 0.0;
-        for (at, ramp) in self.ramps.iter().enumerate() {
-            within(&format!("{key}.ramps[{at}].target"), ramp.target, 0, MOST_GPUS)?;
-            within(
-                &format!("{key}.ramps[{at}].start"),
-                ramp.start,
-                free_from,
-                MOST_SECONDS.into(),
-            )?;
-            within(&format!("{key}.ramps[{at}].end"), ramp.end, ramp.start, MOST_SECONDS.into())?;
-            free_from = ramp.end;
-        }
-        Ok(())
-    }
 }
 
 /// A linear change to `target` replicas, between two seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Ramp {
+    #[schemars(range(min = 0, max = MAX_GPUS))]
     pub target: u32,
+    #[schemars(range(min = 0, max = MAX_SECONDS))]
     pub start: f64,
+    #[schemars(range(min = 0, max = MAX_SECONDS))]
     pub end: f64,
 }
 
@@ -196,6 +151,7 @@ pub(crate) struct ProfileSettings {
     pub bus: BusName,
     /// Its size in kW per phase. With `csv` it is optional, and rescales the file to this peak.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = MAX_KW))]
     pub peak_kw: Option<f64>,
     /// How its power moves, without `csv`; by default `varying`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -224,7 +180,6 @@ impl ProfileSettings {
             require!(self.peak_kw.is_some(), "`{key}` needs `peak_kw` or `csv`");
             require!(self.column.is_none(), "`{key}` has a `column` but no `csv`");
         }
-        within(&format!("{key}.peak_kw"), self.peak_kw.unwrap_or(0.0), 0.0, MOST_KW)?;
         self.phases.as_ref().map_or(Ok(()), |phases| check_phases(key, phases))?;
         self.power_factor.map_or(Ok(()), |factor| check_power_factor(key, factor))
     }
@@ -252,26 +207,21 @@ fn check_power_factor(key: &str, factor: f64) -> Result<()> {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Overlay {
     /// The GPUs of a training job at the first site; 0 for none.
+    #[schemars(range(min = 0, max = MAX_GPUS))]
     pub gpus: u32,
     /// The peak power of each.
+    #[schemars(range(min = 0, max = 1e5))]
     pub peak_watts: f64,
     /// The second at which the job starts, where the scenario draws none.
+    #[schemars(range(min = 0, max = MAX_SECONDS))]
     pub start: f64,
     /// The second at which it ends.
+    #[schemars(range(min = 0, max = MAX_SECONDS))]
     pub end: f64,
 }
 
 impl Default for Overlay {
     fn default() -> Self {
         Self { gpus: 0, peak_watts: 400.0, start: 1000.0, end: 2000.0 }
-    }
-}
-
-impl Overlay {
-    pub(super) fn validate(&self) -> Result<()> {
-        within("env.overlay.gpus", self.gpus, 0, MOST_GPUS)?;
-        within("env.overlay.peak_watts", self.peak_watts, 0.0, 1e5)?;
-        within("env.overlay.start", self.start, 0.0, MOST_SECONDS.into())?;
-        within("env.overlay.end", self.end, self.start, MOST_SECONDS.into())
     }
 }

@@ -2,11 +2,11 @@
 //!
 //! Times here are those of an hour-long episode; they stretch with `episode_seconds`.
 
-use rlgrid_core::{Result, require};
+use rlgrid_core::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{range_within, within};
+use super::ordered;
 
 /// The least and the greatest value.
 pub(crate) type Range = [f64; 2];
@@ -28,16 +28,22 @@ pub(crate) struct ScenarioSettings {
     /// How widely the overlay and the ramps are drawn.
     pub profile: Spread,
     /// The range of the factor on all PV.
+    #[schemars(inner(range(min = 0, max = 1e6)))]
     pub pv_scale: Range,
     /// The range of the factor on all extra loads.
+    #[schemars(inner(range(min = 0, max = 1e6)))]
     pub load_scale: Range,
     /// The range of the delay of the built-in PV shapes, in seconds.
+    #[schemars(inner(range(min = -3600, max = 3600)))]
     pub pv_shift: Range,
     /// Likewise for the loads.
+    #[schemars(inner(range(min = -3600, max = 3600)))]
     pub load_shift: Range,
     /// The range of the stretch in time of the built-in PV shapes.
+    #[schemars(inner(range(min = 0.1, max = 10)))]
     pub pv_warp: Range,
     /// Likewise for the loads.
+    #[schemars(inner(range(min = 0.1, max = 10)))]
     pub load_warp: Range,
     /// Draw new shapes in place of the built-in ones.
     pub random_shapes: bool,
@@ -72,12 +78,16 @@ pub(crate) struct OverlayDraw {
     /// Draw the time and size of the training job, if `overlay.gpus` gives one.
     pub random: bool,
     /// The chance that it runs at all.
+    #[schemars(range(min = 0, max = 1))]
     pub probability: f64,
     /// The range of its length, in seconds of an hour.
+    #[schemars(inner(range(min = 0, max = 3600)))]
     pub duration: Range,
     /// The range of the factor on `overlay.gpus`.
+    #[schemars(inner(range(min = 0, max = 1)))]
     pub gpu_share: Range,
     /// The range of the factor on `overlay.peak_watts`.
+    #[schemars(inner(range(min = 0, max = 100)))]
     pub intensity: Range,
 }
 
@@ -99,14 +109,19 @@ pub(crate) struct RampDraw {
     /// Draw ramps in place of the configured ones.
     pub random: bool,
     /// Each site's number of ramps is one of these.
+    #[schemars(length(min = 1), inner(range(max = 100)))]
     pub counts: Vec<u32>,
     /// The range of a ramp's length, in seconds of an hour.
+    #[schemars(inner(range(min = 1, max = 2500)))]
     pub duration: Range,
     /// The range of a downward ramp's target, as a share of the initial replicas.
+    #[schemars(inner(range(min = 0, max = 1)))]
     pub down_factor: Range,
     /// The chance that a ramp goes up, where the site has room.
+    #[schemars(range(min = 0, max = 1))]
     pub up_probability: f64,
     /// The range of an upward ramp's target.
+    #[schemars(inner(range(min = 1, max = 100)))]
     pub up_factor: Range,
 }
 
@@ -126,28 +141,22 @@ impl Default for RampDraw {
 impl ScenarioSettings {
     pub(crate) fn validate(&self) -> Result<()> {
         let Self { overlay, ramps, .. } = self;
-        for (key, range, low, high) in [
-            ("pv_scale", self.pv_scale, 0.0, 1e6),
-            ("load_scale", self.load_scale, 0.0, 1e6),
-            ("pv_shift", self.pv_shift, -3600.0, 3600.0),
-            ("load_shift", self.load_shift, -3600.0, 3600.0),
-            ("pv_warp", self.pv_warp, 0.1, 10.0),
-            ("load_warp", self.load_warp, 0.1, 10.0),
-            ("overlay.duration", overlay.duration, 0.0, 3600.0),
-            ("overlay.gpu_share", overlay.gpu_share, 0.0, 1.0),
-            ("overlay.intensity", overlay.intensity, 0.0, 100.0),
-            ("ramps.duration", ramps.duration, 1.0, 2500.0),
-            ("ramps.down_factor", ramps.down_factor, 0.0, 1.0),
-            ("ramps.up_factor", ramps.up_factor, 1.0, 100.0),
+        for (key, range) in [
+            ("pv_scale", self.pv_scale),
+            ("load_scale", self.load_scale),
+            ("pv_shift", self.pv_shift),
+            ("load_shift", self.load_shift),
+            ("pv_warp", self.pv_warp),
+            ("load_warp", self.load_warp),
+            ("overlay.duration", overlay.duration),
+            ("overlay.gpu_share", overlay.gpu_share),
+            ("overlay.intensity", overlay.intensity),
+            ("ramps.duration", ramps.duration),
+            ("ramps.down_factor", ramps.down_factor),
+            ("ramps.up_factor", ramps.up_factor),
         ] {
-            range_within(&format!("env.scenarios.{key}"), range, low, high)?;
+            ordered(&format!("env.scenarios.{key}"), range)?;
         }
-        within("env.scenarios.overlay.probability", overlay.probability, 0.0, 1.0)?;
-        within("env.scenarios.ramps.up_probability", ramps.up_probability, 0.0, 1.0)?;
-        require!(
-            !ramps.counts.is_empty() && ramps.counts.iter().all(|&count| count <= 100),
-            "`env.scenarios.ramps.counts` must list numbers from 0 to 100"
-        );
         Ok(())
     }
 }
@@ -162,6 +171,7 @@ pub(crate) struct TrainingSettings {
     pub truncate: bool,
     /// The share of training episodes in which each model starts at a random level and each
     /// battery at a random charge, since a policy may have reached any by the episode's start.
+    #[schemars(range(min = 0, max = 1))]
     pub scrambled_starts: f64,
     /// Scale a short training episode's totals, such as `violation_integral`, up to the episode
     /// that it is cut from, so that a limit on one means the same in training as in a test.
@@ -169,6 +179,7 @@ pub(crate) struct TrainingSettings {
     /// Above 0, the grid's reward charges in training only the violation that other batch sizes
     /// could have mended, times this. It speeds learning, but does not apply if the policy also
     /// drives a battery or shifts load.
+    #[schemars(range(min = 0, max = 1e3))]
     pub avoidable_factor: f64,
 }
 
@@ -181,12 +192,5 @@ impl Default for TrainingSettings {
             whole_totals: false,
             avoidable_factor: 0.0,
         }
-    }
-}
-
-impl TrainingSettings {
-    pub(super) fn validate(&self) -> Result<()> {
-        within("env.training.avoidable_factor", self.avoidable_factor, 0.0, 1e3)?;
-        within("env.training.scrambled_starts", self.scrambled_starts, 0.0, 1.0)
     }
 }
