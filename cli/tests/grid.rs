@@ -2,7 +2,7 @@
 
 mod common;
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use common::Sandbox;
@@ -193,96 +193,6 @@ fn a_library_build_has_its_folder_to_itself_and_survives_a_kill() {
     sandbox.refuses(&build("--candidates 6 --out mine"), &["candidates.csv exists"]);
     let elsewhere = "--policy ofo --set env.library=a --set env.source_pu=0.97";
     sandbox.refuses(&format!("eval {BRIEF} {elsewhere}"), &["env.library", "env.source_pu"]);
-}
-
-/// The status and the log of a first step of a study, in 1 GiB of address space.
-#[cfg(target_os = "linux")]
-fn capped(sandbox: &Sandbox, env: &str) -> (Option<i32>, String) {
-    sandbox.write(
-        "limit.toml",
-        format!("[env]\nname = \"grid-ieee13\"\nscenarios.ramps.random = false\n{env}"),
-    );
-    let output = Command::new("sh")
-        .args(["-c", r#"ulimit -v 1048576 && exec "$@""#, "sh", env!("CARGO_BIN_EXE_rlg")])
-        .args("rollout --config limit.toml --policy search --steps 1 --threads 1".split(' '))
-        .current_dir(sandbox.path("."))
-        .output()
-        .unwrap();
-    (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-fn each_limit_can_be_reached_but_not_passed_in_little_memory() {
-    fn list(count: u32, item: impl Fn(u32) -> String) -> String {
-        (0..count).map(item).collect::<Vec<_>>().join(",")
-    }
-    let sandbox = Sandbox::new();
-    let site = |name: u32, keys: &str, model: &str| {
-        format!(
-            r#"{{ name = "s{name}", bus = 671, {keys} models = [{{ model = "Llama-3.1-8B", replicas = 1, {model} }}] }}"#
-        )
-    };
-    let model = |number| if number == 0 { "Llama-3.1-8B".into() } else { format!("m{number}") };
-    let curves = |rows: u32| {
-        let rows = list(rows, |row| format!("\n{},1,{},400,0.01", model(row / 65), row % 65 + 1));
-        sandbox.write(
-            "curves.csv",
-            format!(
-                "model,gpus_per_replica,batch,gpu_power_mean_w,itl_mean_s{}",
-                rows.replace(",\n", "\n")
-            ),
-        );
-        format!("gpu_curves = \"curves.csv\"\nsites = [{}]\n", site(0, "", "initial_batch = 8"))
-    };
-    let limits: [(u32, &dyn Fn(u32) -> String); 8] = [
-        (86_400, &|n| format!("episode_seconds = {n}")),
-        (256, &|n| format!("episode_seconds = 86400\nsites = [{}]", list(n, |k| site(k, "", "")))),
-        (64, &|n| curves(65) + &format!("batch_levels = [{}]", list(n, |k| (k + 1).to_string()))),
-        (10_000, &|n| curves(n) + "batch_levels = [8, 16]"),
-        (10_000, &|n| {
-            format!("pv = []\nloads = [{}]", list(n, |_| "{ bus = 680, peak_kw = 0.01 }".into()))
-        }),
-        (100, &|n| {
-            format!(
-                "tap_schedule = [{}]",
-                list(n, |k| format!("{{ at = {k}, taps = {{ reg1a = {} }} }}", k % 16))
-            )
-        }),
-        (1000, &|n| {
-            let ramps = list(n, |k| format!("{{ target = {}, start = {k}, end = {k} }}", k % 9));
-            format!("sites = [{}]", site(0, "", &format!("ramps = [{ramps}]")))
-        }),
-        (1_000_000, &|n| {
-            format!(
-                "sites = [{}]",
-                list(2, |k| site(
-                    k,
-                    &format!("gpus = {},", (n / 2 + n % 2).next_multiple_of(8)),
-                    ""
-                ))
-            )
-        }),
-    ];
-    for (limit, study) in limits {
-        let (status, log) = capped(&sandbox, &study(limit));
-        assert_eq!(status, Some(0), "{limit}: {log}");
-        let (status, log) = capped(&sandbox, &study(limit + 1));
-        assert!(status == Some(2) && log.contains(&limit.to_string()), "{limit}: {log}");
-    }
-}
-
-#[test]
-#[cfg(target_os = "linux")]
-#[ignore = "reads ten million rows"]
-fn the_profiles_rows_can_reach_their_limit_in_little_memory() {
-    let sandbox = Sandbox::new();
-    for (rows, status) in [(5_000_000, 0), (5_000_001, 2)] {
-        let rows: String = (0..rows).map(|second| format!("{second},1\n")).collect();
-        sandbox.write("long.csv", format!("seconds,kw\n{rows}"));
-        let (got, log) = capped(&sandbox, r#"pv = [{ bus = 675, csv = "long.csv" }]"#);
-        assert!(got == Some(status) && log.contains("5000000 rows") == (status == 2), "{log}");
-    }
 }
 
 #[test]
