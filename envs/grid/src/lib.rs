@@ -59,34 +59,36 @@ struct Builtin {
     name: &'static str,
     description: &'static str,
     settings: &'static str,
-    /// Laid over the presets that all share.
-    presets: &'static str,
+    /// Files that are laid in turn over the presets that all share.
+    presets: &'static [&'static str],
 }
+
+const TUNED_PRESETS: &str = include_str!("../systems/presets.toml");
 
 const SYSTEMS: [Builtin; 4] = [
     Builtin {
         name: "grid",
         description: "Voltage control by datacenter batch size, on your own OpenDSS feeder",
         settings: "",
-        presets: "",
+        presets: &[],
     },
     Builtin {
         name: "grid-ieee13",
         description: "Voltage control: one datacenter with a training job on the IEEE 13-node feeder",
         settings: include_str!("../systems/ieee13.toml"),
-        presets: include_str!("../systems/ieee13.presets.toml"),
+        presets: &[TUNED_PRESETS, include_str!("../systems/ieee13.presets.toml")],
     },
     Builtin {
         name: "grid-ieee34",
         description: "Voltage control: two datacenters on the IEEE 34-node feeder",
         settings: include_str!("../systems/ieee34.toml"),
-        presets: include_str!("../systems/ieee34.presets.toml"),
+        presets: &[TUNED_PRESETS, include_str!("../systems/ieee34.presets.toml")],
     },
     Builtin {
         name: "grid-ieee123",
         description: "Voltage control: four datacenters in four zones of the IEEE 123-node feeder",
         settings: include_str!("../systems/ieee123.toml"),
-        presets: "",
+        presets: &[TUNED_PRESETS, include_str!("../systems/ieee123.presets.toml")],
     },
 ];
 
@@ -97,7 +99,9 @@ impl Builtin {
 
     fn build(&self, settings: GridSettings) -> Result<Grid> {
         let mut presets = Preset::parse(include_str!("../presets.toml"))?;
-        presets.extend(Preset::parse(self.presets)?);
+        for file in self.presets {
+            presets.extend(Preset::parse(file)?);
+        }
         Grid::new(settings, presets)
     }
 }
