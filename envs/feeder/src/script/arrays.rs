@@ -43,6 +43,16 @@ fn read_row(row: &str, column: Option<usize>, columns: &mut [Vec<f64>]) -> Resul
         "`{}` is two columns or has a decimal comma; write a point, or choose with `col=`",
         excerpt(row)
     );
+    // In such a table OpenDSS would split each number at its comma, and read a part of it.
+    let is_split_otherwise = row.contains([' ', '\t', '"']);
+    let is_foreign = row.contains(';')
+        || (is_split_otherwise && row.split([' ', '\t', '"']).any(has_decimal_comma));
+    ensure!(
+        !is_foreign,
+        "`{}` has semicolons or a decimal comma; save it with decimal points, and commas between \
+         the columns",
+        excerpt(row)
+    );
     let mut cells = Fields::new(row).skip(column.unwrap_or(0));
     for values in columns {
         let Some(Field { name: None, value }) = cells.next() else { bail!("a value is missing") };

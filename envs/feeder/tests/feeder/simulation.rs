@@ -88,6 +88,9 @@ fn shapes_read_alike_from_every_kind_of_file_and_are_listed() {
     std::fs::write(path("s.csv"), "0.25\r\n0.5\r\n1\r\n\r\n").unwrap();
     std::fs::write(path("wide.csv"), "hour,kw\n1,0.25\n2,0.5\n3,1\n").unwrap();
     std::fs::write(path("comma.csv"), "0,25\n0,5\n1\n").unwrap();
+    std::fs::write(path("semicolon.csv"), "1;0,25\n2;0,5\n3;1,0\n").unwrap();
+    std::fs::write(path("tab.csv"), "1\t0,25\n2\t0,5\n3\t1\n").unwrap();
+    std::fs::write(path("quoted.csv"), "1,\"0,25\"\n2,\"0,5\"\n3,1\n").unwrap();
     std::fs::write(path("s.sng"), values.map(f32::to_le_bytes).concat()).unwrap();
     std::fs::write(path("s.dbl"), values.map(|v| f64::from(v).to_le_bytes()).concat()).unwrap();
     let read = |shape: &str| {
@@ -111,9 +114,13 @@ fn shapes_read_alike_from_every_kind_of_file_and_are_listed() {
             assert_eq!(day.demand_kva(load)[0], kw, "{shape}");
         }
     }
-    for (shape, words) in
-        [("csvfile=comma.csv", "comma.csv:1"), ("csvfile=absent.csv", "absent.csv")]
-    {
+    for (shape, words) in [
+        ("csvfile=comma.csv", "comma.csv:1"),
+        ("csvfile=absent.csv", "absent.csv"),
+        ("mult=(file=semicolon.csv, col=2)", "semicolons"),
+        ("mult=(file=tab.csv, col=2)", "decimal comma"),
+        ("mult=(file=quoted.csv, col=2)", "decimal comma"),
+    ] {
         let error = Simulation::daily(&read(shape), 3600.0).unwrap_err().to_string();
         assert!(error.contains(words), "{error}");
     }
