@@ -41,6 +41,8 @@ impl Default for Settings {
 }
 
 enum Piece {
+    /// Copied without a call for each element, as a large grid has thousands.
+    Raw(Signal),
     Each(Signal, fn(f64) -> f32),
     Taps(Vec<Tap>),
     /// The sine and cosine of the time of day, from the hour and the minute.
@@ -50,7 +52,7 @@ enum Piece {
 impl Piece {
     fn width(&self) -> usize {
         match self {
-            Self::Each(signal, _) => signal.width(),
+            Self::Raw(signal) | Self::Each(signal, _) => signal.width(),
             Self::Taps(taps) => taps.len(),
             Self::Clock(..) => 2,
         }
@@ -69,7 +71,7 @@ pub(super) fn scaled(settings: Settings, wiring: &mut Wiring) -> Result<Flat> {
     for part in settings.parts {
         let mut each = |name, map| wiring.signal(name).map(|signal| Piece::Each(signal, map));
         match part {
-            Part::Loading => pieces.push(each("rho", |rho| rho as f32)?),
+            Part::Loading => pieces.push(Piece::Raw(wiring.signal("rho")?)),
             Part::Topology => pieces.push(each("topo_vect", busbar_code)?),
             Part::Overflow => pieces.push(each("timestep_overflow", timer)?),
             Part::Cooldown => {
@@ -122,7 +124,7 @@ pub(super) fn grid2op(
         let unknown = || Error::input(format!("`obs.groups` has {group}, but the last is 8"));
         let names = signals::observed(group).ok_or_else(unknown)?;
         let found = names.into_iter().filter_map(|name| wiring.signal(name).ok());
-        pieces.extend(found.map(|signal| Piece::Each(signal, |value| value as f32)));
+        pieces.extend(found.map(Piece::Raw));
     }
     Ok(Flat(pieces))
 }
@@ -139,6 +141,9 @@ impl Observer for Flat {
         for piece in &self.0 {
             let (out, rest) = observation.split_at_mut(piece.width());
             match piece {
+                Piece::Raw(signal) => {
+                    out.iter_mut().zip(&signals[*signal]).for_each(|(slot, &x)| *slot = x as f32);
+                }
                 Piece::Each(signal, map) => {
                     out.iter_mut().zip(&signals[*signal]).for_each(|(slot, &x)| *slot = map(x));
                 }

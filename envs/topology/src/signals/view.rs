@@ -25,6 +25,7 @@ pub(crate) struct View<'a> {
 }
 
 impl View<'_> {
+    #[inline]
     pub fn grid(&self) -> &Grid {
         self.scene.grid
     }
@@ -33,18 +34,22 @@ impl View<'_> {
         self.scene.chronic.time(self.game.state.row)
     }
 
+    #[inline]
     pub fn lines(&self) -> impl Iterator<Item = &Branch> {
         self.grid().lines.iter()
     }
 
+    #[inline]
     pub fn kv(&self, position: usize) -> f64 {
         self.game.solver.voltage(position).norm_sqr().sqrt() * self.grid().kv(position)
     }
 
+    #[inline]
     pub fn degrees(&self, position: usize) -> f64 {
         self.game.solver.voltage(position).arg().to_degrees()
     }
 
+    #[inline]
     pub fn amps(&self, line: &Branch, end: usize) -> f64 {
         self.game.solver.current(line, end).norm_sqr().sqrt() * line.base_amps[end]
     }
