@@ -23,7 +23,8 @@ fn behaviour(config: &TaskConfig) -> Result<String> {
     {
         task.reset(episode)?;
         let mut total = 0.0;
-        let mut script = (player == "split" && idle.len() == 1).then_some(&last);
+        let may_split = idle.len() == 1 && task.percept().mask.last() == Some(&true);
+        let mut script = (player == "split" && may_split).then_some(&last);
         loop {
             let outcome = match player {
                 "" | "split" => task.step(script.take().unwrap_or(&idle))?,
@@ -97,7 +98,9 @@ fn change(key: &str, folder: &Folder, other: &Folder) -> (Value, Value) {
         "rules.ALARM_BEST_TIME" | "rules.ALARM_WINDOW_SIZE" => return (json!(10), doomed),
         "rules.MAX_LINE_STATUS_CHANGED" => return (json!(0), attacked),
         "reconnect" => return (json!(true), attacked),
-        "restore_rho" => return (json!(9), json!({ "shortlist": ["0:122212"] })),
+        "restore_rho" => {
+            return (json!(9), json!({ "shortlist": ["0:122212"], "reconnect": true }));
+        }
         "shortlist" => json!(["0:122212"]),
         "danger.rho" => return (json!(0.1), json!({ "danger": { "small_line_amps": 0 } })),
         "action_class" => return (json!("DontAct"), json!({ "actions": "direct" })),
