@@ -102,7 +102,7 @@ fn wrap(policy: Graph, transforms: &[(&Transform, usize)], task: &TaskSpec) -> O
         }
     }
     memory.used += actions.width();
-    let own = (units > 0).then(|| memory.take(&mut graph, units as usize)).unwrap_or_default();
+    let own = if units > 0 { memory.take(&mut graph, units as usize) } else { String::new() };
     graph.input("state", FLOAT, &[memory.used]);
     let mut outputs =
         graph.inline(policy, &[("observation", &value), ("state", &own)])?.into_iter();
