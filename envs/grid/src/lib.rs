@@ -88,7 +88,7 @@ const SYSTEMS: [Builtin; 4] = [
         name: "grid-ieee123",
         description: "Voltage control: four datacenters in four zones of the IEEE 123-node feeder",
         settings: include_str!("../systems/ieee123.toml"),
-        presets: &[TUNED_PRESETS, include_str!("../systems/ieee123.presets.toml")],
+        presets: &[],
     },
 ];
 
