@@ -154,7 +154,7 @@ const COUNTS: [(&str, u64, &str); 11] = [
     ),
     ("eval --env probe-value --policy random --vary max_episode_ticks=1..{}:1", 200, "--vary"),
     (
-        "bench --env topology-case5 TINY --seeds 1 --episodes 1 --lookahead {}",
+        "bench --env topology-case5 TINY --seeds 1 --episodes 1 --baselines random --lookahead {}",
         10_000,
         "--lookahead",
     ),

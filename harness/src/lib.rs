@@ -52,7 +52,7 @@ pub mod internal {
     pub use crate::identity::Identity;
     pub use crate::inputs::{Inputs, hash_text};
     pub use crate::lock::FolderLock;
-    pub use crate::player::{Played, check_episodes};
+    pub use crate::player::{Played, check_episodes, check_lookahead};
     pub use crate::provenance::{overlap, refuse_in_sample};
     pub use crate::table::{differences, flatten, is_within, nested, normalised, show};
 }

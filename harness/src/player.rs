@@ -118,19 +118,11 @@ impl Player {
     /// and play the one that scores best there.
     pub fn with_lookahead(self, actions: usize) -> Result<Self> {
         require!(
-            (1..=MAX_LOOKAHEAD).contains(&actions),
-            "--lookahead must be from 1 to {MAX_LOOKAHEAD}"
-        );
-        require!(
             self.learned.is_some(),
             "--lookahead is for learned policies, not for `{}`",
             self.name
         );
-        require!(
-            self.blueprint.spec().env.lookahead,
-            "--lookahead needs an env that can try an action, and `{}` cannot",
-            self.blueprint.config().env.name()
-        );
+        check_lookahead(actions, &self.blueprint)?;
         Ok(Self { lookahead: Some(actions), ..self })
     }
 
@@ -244,6 +236,20 @@ pub fn check_episodes(episodes: u64) -> Result<()> {
     require!(
         (1..=MAX_EPISODES).contains(&episodes),
         "the number of episodes must be from 1 to {MAX_EPISODES}"
+    );
+    Ok(())
+}
+
+/// Refuses a look-ahead that is out of range, or that the task's env cannot give.
+pub fn check_lookahead(actions: usize, task: &Blueprint) -> Result<()> {
+    require!(
+        (1..=MAX_LOOKAHEAD).contains(&actions),
+        "--lookahead must be from 1 to {MAX_LOOKAHEAD}"
+    );
+    require!(
+        task.spec().env.lookahead,
+        "--lookahead needs an env that can try an action, and `{}` cannot",
+        task.config().env.name()
     );
     Ok(())
 }

@@ -9,8 +9,10 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use rayon::prelude::*;
-use rlgrid_core::{Baseline, Blueprint, Error, ErrorKind, Registry, Result, Split, require};
-use rlgrid_harness::internal::{Identity, Played, RunFolder, check_episodes, overlap, show};
+use rlgrid_core::{Baseline, Blueprint, Error, ErrorKind, Registry, Result, Split};
+use rlgrid_harness::internal::{
+    Identity, Played, RunFolder, check_episodes, check_lookahead, overlap, show,
+};
 use rlgrid_harness::{Plan, Player, SavedPolicy};
 
 use self::pending::Pending;
@@ -59,11 +61,7 @@ impl Exam {
         self.episodes.into_iter().try_for_each(check_episodes)?;
         let mut known = Vec::new();
         for task in tasks {
-            require!(
-                self.lookahead.is_none() || task.spec().env.lookahead,
-                "--lookahead needs an env that can try an action, and `{}` cannot",
-                task.config().env.name()
-            );
+            self.lookahead.into_iter().try_for_each(|actions| check_lookahead(actions, task))?;
             crate::results::extend_distinct(&mut known, Player::baselines(task));
         }
         match self.baselines.iter().flatten().find(|name| !known.contains(&name.as_str())) {
