@@ -9,7 +9,8 @@ trap 'cd / && rm -rf "$scratch"' EXIT
 cd "$scratch"
 unset CARGO_TARGET_DIR RLG_PLUGIN_PATH
 
-"$rlg" -q bench --env grid-ieee34 --algo ppo --seeds 1 --steps 1024 --episodes 1 --out main
+"$rlg" -q bench --env grid-ieee34 --algo ppo --seeds 1 --steps 256 --episodes 1 --baselines droop \
+    --set algo.n_envs=8 --set algo.n_steps=32 --set algo.batch_size=64 --out main
 test -s main/report.html
 "$rlg" -q train --env cartpole --algo dqn --steps 200 --out run
 "$rlg" -q train --resume run --steps 400
