@@ -202,9 +202,12 @@ fn a_network_has_at_most_16_layers() {
 #[ignore = "slow"]
 fn at_the_limit_of_a_network_s_weights() {
     let sandbox = Sandbox::with_memory(8192);
-    let train = format!("train --env cartpole {TINY} --set algo.hidden=[4096,4096,4096,{{}}]");
-    sandbox.ok(&with_count(&train, 4005));
-    sandbox.refuses(&with_count(&train, 4006), &["parameters", "50000000"]);
+    // PPO would take minutes to draw orthogonal weights of this size.
+    let train = "train --env cartpole --algo dqn --steps 4 --set algo.learning_starts=1 \
+        --set algo.train_freq=4 --set algo.gradient_steps=1 --set algo.batch_size=4 \
+        --validate-every never --set algo.hidden=[4096,4096,4096,{}]";
+    sandbox.ok(&with_count(train, 4005));
+    sandbox.refuses(&with_count(train, 4006), &["parameters", "50000000"]);
 }
 
 #[test]
@@ -236,8 +239,9 @@ fn at_the_limit_of_a_configuration_file() {
 #[test]
 #[ignore = "slow"]
 fn at_the_limit_of_a_file_of_actions_and_of_a_pipe() {
-    let (sandbox, actions) = (Sandbox::with_memory(1024), "1\n".repeat(128 * MIB as usize));
-    sandbox.write("actions", &actions);
+    let sandbox = Sandbox::with_memory(1024);
+    // So many lines would not fit if they were all kept.
+    sandbox.write("actions", "1      \n".repeat(32 * MIB as usize));
     let steps = sandbox.lines("rollout --env cartpole --actions actions");
     assert_eq!(steps.last().unwrap()["terminated"], true);
 
