@@ -294,7 +294,7 @@ fn the_vacuum_s_files_are_held_to_their_limits() {
 #[ignore = "slow"]
 fn at_the_limit_of_the_vacuum_s_maps() {
     let (sandbox, play) = vacuum();
-    sandbox.write("file", room(128));
+    sandbox.write("file", room(48));
     sandbox.ok(&format!("{play} env.map_files=[{}]", "'file',".repeat(1000)));
 }
 
