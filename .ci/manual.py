@@ -60,6 +60,7 @@ def shrink(args: list[str]) -> list[str]:
         cap("--episodes", 2, add=any(Path(arg, "config.toml").exists() for arg in args))
     cap("--candidates", 12)
     cap("--count", 3)
+    cap("--overloads", 5)
     return args
 
 

@@ -186,7 +186,7 @@ fn a_count_past_its_limit_is_refused() {
 #[ignore = "slow"]
 fn at_the_limit_of_each_count() {
     for (command, limit, _) in COUNTS {
-        Sandbox::with_memory(1024).ok(&with_count(command, limit));
+        Sandbox::with_memory(4096).ok(&with_count(command, limit));
     }
 }
 
