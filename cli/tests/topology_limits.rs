@@ -168,10 +168,10 @@ fn at_the_limit_of_listed_actions() {
 fn at_the_limit_of_a_table_and_of_meshing() {
     let folder = Folder::new();
     folder.add_substations(5..2000);
-    folder.add_rows("load", (3..20_000).map(|id| json!({ "bus": id % 2000, "q_mvar": 0 })));
-    folder.write_loads(20_000, 2, "0.001");
+    let missing = 20_000 - folder.names("line").len();
+    folder.add_lines((5..2000).cycle().take(missing).map(|id| (id / 2, id)));
     folder.plays("");
-    folder.add_rows("load", [json!({})]);
+    folder.add_lines([(0, 1)]);
     folder.is_refused("", "20000 rows");
 
     let meshed = |count: usize| {
