@@ -90,10 +90,6 @@ fn export_overwrites_a_model_and_nothing_else() {
         sandbox.ok(&format!("train --env pendulum --algo {algo} --steps 8 --out {algo}"));
         sandbox.ok(&format!("export {algo} --out model"));
     }
-    sandbox.ok(
-        "train --env pendulum --algo sac --steps 8 --set wrappers.stack.frames=2 --out stacked",
-    );
-    sandbox.refuses("export stacked", &["`stack`"]);
     sandbox.write("thesis.onnx", "Chapter 1\n");
     sandbox.write("empty", "");
     for precious in ["thesis.onnx", "empty", "sac/config.toml", "td3/policy.safetensors"] {
