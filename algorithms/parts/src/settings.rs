@@ -78,7 +78,7 @@ pub struct CommonConfig {
     #[schemars(range(max = 1), extend("exclusiveMinimum" = 0))]
     pub teacher_learning_rate: f64,
     /// The teacher `lookahead` favours an action by a factor of e for each such step in its score.
-    #[schemars(extend("exclusiveMinimum" = 0))]
+    #[schemars(range(max = 1e6), extend("exclusiveMinimum" = 0))]
     pub teacher_temperature: f64,
 }
 

@@ -146,7 +146,8 @@ fn every_setting_changes_something() -> Result<()> {
                     json!(2)
                 }
                 "bounds" | "branches" => json!([2, 4]),
-                "allowed" => json!(1),
+                "allowed" | "gap" => json!(1),
+                "items" => json!(4),
                 "strict" => json!(true),
                 key => panic!("give `{key}` of {} a value here", env.name),
             };
