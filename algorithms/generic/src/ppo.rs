@@ -57,7 +57,7 @@ pub struct PpoConfig {
     #[schemars(range(max = 1024))]
     pub recurrent: usize,
     /// How many steps of an episode a GRU's gradient is carried back through.
-    #[schemars(range(min = 1))]
+    #[schemars(range(min = 1, max = 16_777_216))]
     pub sequence_length: usize,
 }
 
