@@ -136,3 +136,24 @@ fn an_algorithm_that_does_not_fit_one_env_stops_the_bench_before_any_training() 
     sandbox.refuses(bench, &["td3", "topology-case5"]);
     assert!(!sandbox.path("study").exists());
 }
+
+#[test]
+fn a_policy_is_refused_where_its_actions_would_mean_other_things() {
+    let sandbox = Sandbox::new();
+    let train =
+        format!("train {CASE5} --algo ppo --steps 512 --set env.max_actions_per_substation=4");
+    let other_data = "--set env.generator.seed=5";
+    sandbox.ok(&format!("{train} --out ranked"));
+    sandbox.ok("eval ranked --set env.window_steps=24");
+    let causes = ["mean other things", "env.max_actions_per_substation", "env.shortlist_size"];
+    sandbox.refuses(&format!("eval ranked {other_data}"), &causes);
+    sandbox.refuses(&format!("{train} {other_data} --init-from ranked --out next"), &causes);
+
+    let hashes = ["--set env.shortlist_size=99 --out kept", "--out again"]
+        .map(|more| sandbox.json(&format!("{train} {more}"))["weights_sha256"].clone());
+    assert_eq!(hashes[0], hashes[1]);
+    sandbox.ok(&format!("eval kept {other_data}"));
+
+    sandbox.ok(&format!(r#"{train} --set env.shortlist=["0:122212"] --out listed"#));
+    sandbox.refuses(r#"eval listed --set env.shortlist=["2:1122"]"#, &["env.shortlist"]);
+}

@@ -27,6 +27,9 @@ pub struct EnvSpec {
     /// The settings that it has filled in from its training data. Runs store them as if the user
     /// had given them.
     pub chosen_settings: Map<String, Value>,
+    /// The constants that decide what its actions mean, each with what to tell the user if it has
+    /// changed. A saved policy is refused where one differs from its value in training.
+    pub action_basis: Vec<(String, String)>,
     /// The list with which its `observation` signal begins, if it does. An observer of its own
     /// says this through [`Observer::items`](crate::Observer::items).
     pub items: Option<Items>,
@@ -84,6 +87,7 @@ impl EnvSpec {
             schema,
             statistics: Vec::new(),
             chosen_settings: Map::new(),
+            action_basis: Vec::new(),
             items: None,
             observer: passthrough::NAME.to_owned(),
             reward: passthrough::NAME.to_owned(),

@@ -99,6 +99,7 @@ impl Player {
             saved.check_fit(blueprint.spec())?;
             Arc::new(move || saved.policy_on(&registry, &backend))
         } else {
+            saved.check_action_basis(&blueprint.spec().env)?;
             blueprint = blueprint.without_wrappers()?.with_all_signals();
             let (task, wrappers) = (blueprint.spec().clone(), plan.config.wrappers.clone());
             Arc::new(move || {

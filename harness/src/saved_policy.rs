@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use rlgrid_core::{
-    Agent, AlgorithmEntry, Archive, Error, Origin, Policy, Registry, Result, Setup, TaskSpec,
-    require,
+    Agent, AlgorithmEntry, Archive, EnvSpec, Error, Origin, Policy, Registry, Result, Setup,
+    TaskSpec, require,
 };
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -149,11 +149,26 @@ impl SavedPolicy {
             )
         };
         if shape(own) == shape(task) {
-            return Ok(());
+            return self.check_action_basis(&task.env);
         }
         Err(Error::input(format!(
             "the policy observes {} and acts in {}, but the task has {} and {}",
             own.observations, own.env.actions, task.observations, task.env.actions
         )))
+    }
+
+    /// Refuses an env in which its actions would mean other things than in training.
+    pub(crate) fn check_action_basis(&self, env: &EnvSpec) -> Result<()> {
+        // What an env computes may differ a little between machines and between releases.
+        let is_close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-6 * a.abs().max(100.0);
+        for (name, cause) in &env.action_basis {
+            let Ok(trained) = self.header.task.env.schema.constant(name) else { continue };
+            let now = env.schema.constant(name)?;
+            require!(
+                trained.len() == now.len() && trained.iter().zip(now).all(is_close),
+                "the policy's actions would mean other things than in training: {cause}"
+            );
+        }
+        Ok(())
     }
 }

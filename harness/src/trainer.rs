@@ -96,6 +96,7 @@ impl Trainer {
     }
 
     pub fn restore(plan: &Plan, Checkpoint { policy, mut state }: Checkpoint) -> Result<Self> {
+        policy.check_action_basis(&plan.blueprint.spec().env)?;
         let mut trainer = Self::untrained(plan)?;
         trainer.provenance.inherit(&policy, plan)?;
         trainer.algorithm.restore(state.take("learner"))?;

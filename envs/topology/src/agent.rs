@@ -7,7 +7,6 @@ use crate::grid::Kind;
 use crate::orders::Orders;
 use crate::rules::OrderKind;
 use crate::settings::Actions;
-use crate::unitary::layout_name;
 use crate::world::World;
 use crate::{Topology, folder, signals};
 
@@ -55,13 +54,12 @@ impl Topology {
 
 /// Each numbered action: null to do nothing, a layout, or the orders of a listed one.
 fn actions(world: &World) -> Vec<Value> {
-    let World { grid, unitary, survey, .. } = world;
-    let layout = |at| json!(unitary.layout(grid, survey, at).map(|found| layout_name(grid, found)));
+    let World { grid, unitary, .. } = world;
     let orders =
         |orders| json!((orders != Orders::NOTHING).then(|| folder::write_action(grid, orders)));
     match world.settings.actions {
         Actions::Direct => Vec::new(),
-        Actions::Unitary => (0..unitary.count()).map(layout).collect(),
+        Actions::Unitary => (0..unitary.count()).map(|at| json!(world.layout_name(at))).collect(),
         Actions::Listed => world.listed.iter().map(orders).collect(),
     }
 }

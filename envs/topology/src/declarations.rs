@@ -33,6 +33,9 @@ pub(crate) fn spec(world: &World) -> EnvSpec {
     if world.has_chosen_shortlist {
         spec.chosen_settings.insert("shortlist".into(), world.settings.shortlist.clone().into());
     }
+    if unitary {
+        declare_action_basis(world, &mut spec);
+    }
     spec.plots = plots(world.settings.picture_step);
     spec.validation_episodes = world.episodes(Split::Validation) as u64;
     spec.test_episodes = world.episodes(Split::Test) as u64;
@@ -46,6 +49,24 @@ pub(crate) fn spec(world: &World) -> EnvSpec {
         );
     }
     spec
+}
+
+fn declare_action_basis(world: &World, spec: &mut EnvSpec) {
+    if !world.settings.shortlist.is_empty() {
+        let actions = 1..world.unitary.count();
+        let layouts = actions.filter_map(|at| world.unitary.layout(&world.grid, &world.survey, at));
+        let numbers = layouts.flat_map(|(substation, layout)| [substation as f64, layout as f64]);
+        spec.schema.add_constant("shortlist", numbers);
+        let cause = "`env.shortlist` is not the run's own; copy that from its `config.toml`";
+        spec.action_basis.push(("shortlist".to_owned(), cause.to_owned()));
+    } else if world.unitary.capped().next().is_some() {
+        // Ranking takes seconds, so what it rests on is compared in place of its result.
+        let cause = "the training chronics and the thermal limits choose the actions of a substation \
+            with over `env.max_actions_per_substation`, and they have changed. A run that is \
+            trained with `env.shortlist_size` keeps its actions on any data";
+        let basis = ["power_mean", "power_std", "thermal_limit"];
+        spec.action_basis.extend(basis.map(|name| (name.to_owned(), cause.to_owned())));
+    }
 }
 
 fn presets(world: &World) -> Vec<Preset> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::baselines::{EXPERT, Operator};
 use crate::orders::Orders;
 use crate::settings::Actions;
-use crate::unitary::{Unitary, layout_name};
+use crate::unitary::Unitary;
 use crate::world::World;
 use crate::{Topology, folder};
 
@@ -89,12 +89,10 @@ impl Topology {
         }
         let choose = |worths| cover(worths, trials.overloads, reduction.keep).into_iter();
         let entry = |at: usize| folder::write_action(&world.grid, &trials.orders[at]);
-        let layouts = choose(&trials.by_action)
-            .filter(|_| world.listed.is_empty())
-            .filter_map(|action| world.unitary.layout(&world.grid, &world.survey, action));
+        let unitary = choose(&trials.by_action).filter(|_| world.listed.is_empty());
         Ok(Winners {
             listed: [json!({})].into_iter().chain(choose(&trials.by_orders).map(entry)).collect(),
-            shortlist: layouts.map(|layout| layout_name(&world.grid, layout)).collect(),
+            shortlist: unitary.filter_map(|action| world.layout_name(action)).collect(),
             among: world.numbered_actions() - usize::from(world.idle_action().is_some()),
             overloads: trials.overloads,
         })
@@ -105,13 +103,18 @@ impl Topology {
         let (keep, count) = (world.settings.shortlist_size, world.unitary.count() - 1);
         let is_wanted = world.settings.actions == Actions::Unitary
             && world.settings.shortlist.is_empty()
-            && (1..count).contains(&keep);
+            && keep > 0
+            && (keep < count || world.unitary.capped().next().is_some());
         let mut env = Self::new(world);
         if is_wanted {
-            tracing::info!(
-                "choosing {keep} of {count} actions, by simulation on training episodes"
-            );
-            let shortlist = env.reduce(Reduction { keep, ..Reduction::default() })?.shortlist;
+            let shortlist = if keep < count {
+                tracing::info!(
+                    "choosing {keep} of {count} actions, by simulation on training episodes"
+                );
+                env.reduce(Reduction { keep, ..Reduction::default() })?.shortlist
+            } else {
+                (1..=count).filter_map(|action| env.world.layout_name(action)).collect()
+            };
             let world = Arc::get_mut(&mut env.world).expect("the env has no copies yet");
             if !shortlist.is_empty() {
                 world.unitary = Unitary::shortlisted(&world.grid, &shortlist)?;

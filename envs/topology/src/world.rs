@@ -19,7 +19,7 @@ use crate::score::{Totals, Unprotected};
 use crate::settings::{Actions, Evaluation, Sampling, Settings};
 use crate::split::{Splits, position_of};
 use crate::survey::Survey;
-use crate::unitary::{Unitary, set_layout};
+use crate::unitary::{Unitary, layout_name, set_layout};
 use crate::warnings::Watch;
 use crate::windows::{Pool, Priorities, Window};
 use crate::{folder, rewards, signals};
@@ -208,6 +208,12 @@ impl World {
     /// How many unitary or listed actions there are.
     pub fn numbered_actions(&self) -> usize {
         if self.listed.is_empty() { self.unitary.count() } else { self.listed.len() }
+    }
+
+    /// A unitary action that does something, as `env.shortlist` has it.
+    pub fn layout_name(&self, action: usize) -> Option<String> {
+        let layout = self.unitary.layout(&self.grid, &self.survey, action)?;
+        Some(layout_name(&self.grid, layout))
     }
 
     /// Makes `orders` those of a unitary or a listed action.
