@@ -137,8 +137,5 @@ fn text(at: Point, content: &str) -> String {
 }
 
 fn escape(text: &str) -> String {
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
-        .replace(char::is_control, " ")
+    maud::html! { (text.replace(char::is_control, " ")) }.into_string()
 }
