@@ -4,7 +4,7 @@ use crate::Text;
 use crate::layout::Layout;
 
 /// How many lines may stand above the header.
-const MAX_TITLE_LINES: usize = 200;
+pub(crate) const MAX_TITLE_LINES: usize = 200;
 /// Each line is tried in several layouts, which would take long on a file that is no table.
 pub(crate) const MAX_HEADER_BYTES: usize = 1 << 20;
 

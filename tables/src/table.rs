@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use rlgrid_core::{Error, Result};
 
-use crate::header::{self, Header, Heading, MAX_HEADER_BYTES};
+use crate::header::{self, Header, Heading, MAX_HEADER_BYTES, MAX_TITLE_LINES};
 use crate::layout::{Cells, Layout, MAX_COLUMNS};
 use crate::number::{self, Mark};
 use crate::text::quote;
@@ -26,6 +26,8 @@ pub struct Table<'a> {
     pub(crate) width: usize,
     title: &'a str,
     header_line: usize,
+    /// Whether no line had a known name, though the text goes on past where a header may be.
+    may_lack_header: bool,
     body: &'a str,
     body_line: usize,
     /// Found when a cell first needs them, by reading every row.
@@ -49,9 +51,12 @@ impl Text {
             ..=MAX_HEADER_BYTES => Error::input(format!("{} is empty", self.name())),
             _ => self.no_start(),
         };
-        let Header { layout, headings, width, offset, line, .. } =
+        let Header { layout, headings, width, offset, line, score } =
             header::find(self, &score).ok_or_else(empty)?;
-        let mut table = Table { width, ..Table::new(self, layout, headings, offset, line)? };
+        let may_lack_header = score == 0
+            && (self.as_str().len() > MAX_HEADER_BYTES || self.lines().count() > MAX_TITLE_LINES);
+        let mut table =
+            Table { width, may_lack_header, ..Table::new(self, layout, headings, offset, line)? };
         let mut rows = table.rows();
         rows.next_record();
         (table.body, table.body_line) = (rows.rest, rows.line);
@@ -103,6 +108,7 @@ impl<'a> Table<'a> {
             width: headings.len(),
             title,
             header_line: line,
+            may_lack_header: false,
             body,
             body_line: line,
             marks: OnceCell::new(),
@@ -169,8 +175,12 @@ impl<'a> Table<'a> {
         const MAX_LISTED: usize = 40;
         let names: Vec<String> =
             self.headings.iter().take(MAX_LISTED).map(|heading| quote(heading.name())).collect();
-        let line = self.header_line.max(1);
-        self.text.error(line, format!("{message}; the columns are {}", names.join(", ")))
+        let mut message = format!("{message}; the columns are {}", names.join(", "));
+        if self.may_lack_header {
+            message +=
+                &format!(" (at most {MAX_TITLE_LINES} lines and 1 MiB may precede a header)");
+        }
+        self.text.error(self.header_line.max(1), message)
     }
 
     /// Says that dates such as `01/02/2024` in a column have the day first, unless the column

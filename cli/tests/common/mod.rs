@@ -43,6 +43,18 @@ impl Sandbox {
         std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
     }
 
+    /// Compiles a C file under `tests` into a plugin here, with the same stem and the ending `.so`.
+    pub fn build_plugin(&self, source: &str, flags: &[&str]) {
+        let package = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let library = Path::new(source).with_extension("so");
+        let mut cc = Command::new("cc");
+        cc.args(["-shared", "-fPIC", "-I"]).arg(package.join("../plugins/sdk/include")).args(flags);
+        cc.arg(package.join("tests").join(source));
+        assert!(
+            cc.arg("-o").arg(self.path(library.file_name().unwrap())).status().unwrap().success()
+        );
+    }
+
     /// `rlg` with the blank-separated `args`, to be run in the folder.
     pub fn command(&self, args: &str) -> Command {
         // Tests that are slow without optimisation can be given a release build.

@@ -14,8 +14,6 @@ mod nothing_lost;
 mod rivals;
 mod wrappers;
 
-use std::process::Command;
-
 use common::Sandbox;
 use serde_json::Value;
 
@@ -34,23 +32,7 @@ fn tape() -> Sandbox {
 }
 
 fn build_tape(sandbox: &Sandbox, pay: i32) {
-    build_plugin(sandbox, "tape", pay);
-}
-
-fn build_plugin(sandbox: &Sandbox, name: &str, pay: i32) {
-    let here = env!("CARGO_MANIFEST_DIR");
-    let mut cc = Command::new("cc");
-    cc.args([
-        "-shared",
-        "-fPIC",
-        &format!("-DPAY={pay}"),
-        &format!("-I{here}/../plugins/sdk/include"),
-    ]);
-    let built = cc
-        .arg(format!("{here}/tests/evidence/{name}.c"))
-        .arg("-o")
-        .arg(sandbox.path(format!("{name}.so")));
-    assert!(built.status().unwrap().success());
+    sandbox.build_plugin("evidence/tape.c", &[&format!("-DPAY={pay}")]);
 }
 
 /// Distinct numbers between 0 and 1.

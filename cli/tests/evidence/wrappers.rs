@@ -73,7 +73,7 @@ fn a_wrapped_run_is_exact_on_any_threads_and_after_a_resume() {
 #[test]
 fn a_plugin_adds_a_wrapper() {
     let sandbox = Sandbox::new();
-    build_plugin(&sandbox, "drift", 0);
+    sandbox.build_plugin("evidence/drift.c", &[]);
     let plain = swing(&sandbox, "", 5);
     let drift = r#"--plugin drift.so --set wrappers=[{name="drift"}]"#;
     let drifted = sandbox.lines(&format!("rollout --env pendulum --actions moves.jsonl {drift}"));

@@ -1,13 +1,10 @@
 //! Under a memory cap, a Grid2Op folder just inside each limit plays, and one past it is refused.
 
-#![cfg(target_os = "linux")]
-
-mod common;
-
 use std::fs;
 
-use common::Sandbox;
 use serde_json::{Value, json};
+
+use crate::common::Sandbox;
 
 const MIB: usize = 1 << 20;
 const CONFIG: &str = "config = {'chronics_class': Multifolder, 'grid_value_class': GridStateFromFileWithForecasts}\n";
@@ -218,4 +215,22 @@ fn at_the_limit_of_a_chronic() {
     folder.add_rows("load", [json!({})]);
     folder.write_loads(7, ROWS, "1");
     folder.is_refused("", "64000000 values");
+}
+
+#[test]
+#[ignore = "slow"]
+fn at_the_limit_of_a_shortlist() {
+    let folder = Folder::new();
+    // Substation 0 then has eighteen elements.
+    folder.add_lines([(0, 1); 12]);
+    let write = |count: usize| {
+        let layout =
+            |at| format!("'0:{}',", format!("{at:018b}").replace('1', "2").replace('0', "1"));
+        let layouts: String = (0..count).map(layout).collect();
+        folder.0.write("list.toml", format!("env.shortlist = [{layouts}]"));
+    };
+    write(100_000);
+    folder.plays("--config list.toml");
+    write(100_001);
+    folder.is_refused("--config list.toml", "100000");
 }

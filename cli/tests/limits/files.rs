@@ -1,31 +1,13 @@
-//! Under a memory cap, input just inside a limit works, and input past it is refused.
-//! `.ci/extra/limits` runs the slow tests, whose names start with `at_the_limit`.
-
-#![cfg(target_os = "linux")]
-
-mod common;
+//! The sizes of files and streams, nesting, and folders that cannot be written.
 
 use std::fs::{self, File, Permissions};
-use std::io::{Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use common::{Sandbox, built_plugin};
-
-const MIB: u64 = 1 << 20;
-const TRAIN: &str = "train --env cartpole --steps 100 --out run";
-
-/// Makes or lengthens a file, with zeros that take no room on the disk.
-fn sparse(sandbox: &Sandbox, name: &str, bytes: u64) {
-    File::options()
-        .create(true)
-        .append(true)
-        .open(sandbox.path(name))
-        .unwrap()
-        .set_len(bytes)
-        .unwrap();
-}
+use crate::common::Sandbox;
+use crate::{MIB, TRAIN, sparse};
 
 /// Commands that end in a file's name, with their limits.
 const READERS: [(&str, u64, &str); 9] = [
@@ -126,104 +108,6 @@ fn deep_nesting_is_refused() {
 }
 
 #[test]
-fn networks_and_buffers_are_refused_before_they_are_made() {
-    let sandbox = Sandbox::with_memory(1024);
-    for (algo, settings, key) in [
-        ("ppo", "algo.hidden=[100000]", "algo.hidden"),
-        ("ppo", "algo.hidden=[4096,4096,4096,4096,4096]", "algo.hidden"),
-        ("ppo", "algo.n_envs=64 --set algo.n_steps=1000000", "algo.n_steps"),
-        ("dqn", "algo.buffer_size=100000000000", "algo.buffer_size"),
-        // These are within the limits, but not within the memory.
-        ("sac-discrete", "algo.buffer_size=200000000", "algo.buffer_size"),
-        ("ppo", "algo.n_envs=32 --set algo.n_steps=1000000", "algo.n_steps"),
-    ] {
-        sandbox.refuses(&format!("{TRAIN} --algo {algo} --set {settings}"), &[key]);
-        assert!(!sandbox.path("run").exists(), "{settings}");
-    }
-}
-
-/// Commands with `{}` for a number, its limit, and a word of the refusal past it.
-const COUNTS: [(&str, u64, &str); 11] = [
-    ("eval --env probe-value --policy random --episodes {} --out out", 100_000, "episodes"),
-    ("check --env cartpole --steps {}", 100_000, "steps"),
-    ("bench --env probe-value TINY --episodes 2 --seeds {} --out out", 1000, "seeds"),
-    (
-        "sweep --env cartpole TINY --vary algo.gamma=0.9 --seeds {} --slurm --dry-run",
-        20_000,
-        "runs",
-    ),
-    ("eval --env probe-value --policy random --vary max_episode_ticks=1..{}:1", 200, "--vary"),
-    (
-        "bench --env topology-case5 TINY --seeds 1 --episodes 1 --baselines random --lookahead {}",
-        10_000,
-        "--lookahead",
-    ),
-    ("train --env cartpole TINY --set algo.n_envs={}", 16_384, "algo.n_envs"),
-    ("train --env cartpole TINY --set algo.hidden=[{}]", 4096, "algo.hidden"),
-    ("train --env cartpole TINY --set wrappers.stack.frames={}", (1 << 20) / 4, "frames"),
-    ("train --env cartpole TINY --set wrappers.delay.steps={}", (1 << 20) / 4, "steps"),
-    ("train --env cartpole TINY --set wrappers.repeat.steps={}", 1_000_000, "steps"),
-];
-
-/// One update of a small network.
-const TINY: &str = "--algo ppo --steps 4 --set algo.n_envs=1 --set algo.n_steps=4 \
-    --set algo.batch_size=4 --set algo.n_epochs=1 --set algo.hidden=[4]";
-
-fn with_count(command: &str, count: u64) -> String {
-    command.replace("TINY", TINY).replace("{}", &count.to_string())
-}
-
-#[test]
-fn a_count_past_its_limit_is_refused() {
-    for (command, limit, word) in COUNTS {
-        let sandbox = Sandbox::with_memory(1024);
-        sandbox.refuses(&with_count(command, limit + 1), &[word, &limit.to_string()]);
-        assert_eq!(fs::read_dir(sandbox.path(".")).unwrap().count(), 0, "{command}");
-    }
-}
-
-#[test]
-#[ignore = "slow"]
-fn at_the_limit_of_each_count() {
-    for (command, limit, _) in COUNTS {
-        Sandbox::with_memory(4096).ok(&with_count(command, limit));
-    }
-}
-
-#[test]
-fn a_network_has_at_most_16_layers() {
-    let sandbox = Sandbox::with_memory(1024);
-    let train = |n| format!("train --env cartpole {TINY} --set algo.hidden=[{}]", "8,".repeat(n));
-    sandbox.ok(&train(16));
-    sandbox.refuses(&train(17), &["17 layers", "16"]);
-}
-
-#[test]
-#[ignore = "slow"]
-fn at_the_limit_of_a_network_s_weights() {
-    let sandbox = Sandbox::with_memory(8192);
-    // PPO would take minutes to draw orthogonal weights of this size.
-    let train = "train --env cartpole --algo dqn --steps 4 --set algo.learning_starts=1 \
-        --set algo.train_freq=4 --set algo.gradient_steps=1 --set algo.batch_size=4 \
-        --validate-every never --set algo.hidden=[4096,4096,4096,{}]";
-    sandbox.ok(&with_count(train, 4005));
-    sandbox.refuses(&with_count(train, 4006), &["parameters", "50000000"]);
-}
-
-#[test]
-#[ignore = "slow"]
-fn at_the_limit_of_a_rollout() {
-    let sandbox = Sandbox::with_memory(4096);
-    // Each step keeps two observations of 16 KiB.
-    let train = format!(
-        "train --env cartpole {TINY} --set wrappers.stack.frames=1024 --set algo.batch_size=256 \
-         --set algo.n_steps={{}}"
-    );
-    sandbox.ok(&with_count(&train, 65_280));
-    sandbox.refuses(&with_count(&train, 65_536), &["algo.n_steps", "2 GiB"]);
-}
-
-#[test]
 #[ignore = "slow"]
 fn at_the_limit_of_a_configuration_file() {
     let sandbox = Sandbox::with_memory(4096);
@@ -255,47 +139,14 @@ fn at_the_limit_of_a_file_of_actions_and_of_a_pipe() {
 
 #[test]
 #[ignore = "slow"]
-fn at_the_limit_of_a_plugin_library() {
-    let sandbox = Sandbox::with_memory(1024);
-    fs::copy(built_plugin("vacuum"), sandbox.path("large.so")).unwrap();
-    sparse(&sandbox, "large.so", (4 << 10) * MIB);
-    assert!(sandbox.ok("list --plugin large.so").contains("vacuum"));
-}
-
-/// A sandbox with the vacuum's plugin, and a command that plays a step of it.
-fn vacuum() -> (Sandbox, &'static str) {
-    let sandbox = Sandbox::with_memory(1024);
-    fs::copy(built_plugin("vacuum"), sandbox.path("vacuum.so")).unwrap();
-    (sandbox, "rollout --plugin vacuum.so --env vacuum --policy random --steps 1 --set")
-}
-
-/// An empty room with four chargers.
-fn room(side: usize) -> String {
-    let chargers = format!("{:.<side$}\n", "..C....C....C....C");
-    (0..side).map(|row| if row == 2 { chargers.clone() } else { ".".repeat(side) + "\n" }).collect()
-}
-
-#[test]
-fn the_vacuum_s_files_are_held_to_their_limits() {
-    let (sandbox, play) = vacuum();
-    let padded = |text: &str, len: u64| text.to_owned() + &" ".repeat(len as usize - text.len());
-    for (setting, text) in [("map_files=['file']", &room(128)[..]), ("conf=file", "[env_conf]\n")] {
-        sandbox.write("file", padded(text, MIB));
-        sandbox.ok(&format!("{play} env.{setting}"));
-        sandbox.write("file", padded(text, MIB + 1));
-        sandbox.refuses(&format!("{play} env.{setting}"), &["file", "1 MiB"]);
-    }
-    sandbox.write("file", room(129));
-    sandbox.refuses(&format!("{play} env.map_files=['file']"), &["128x128"]);
-    sandbox.refuses(&format!("{play} env.map_files=[{}]", "'file',".repeat(1001)), &["1000"]);
-}
-
-#[test]
-#[ignore = "slow"]
-fn at_the_limit_of_the_vacuum_s_maps() {
-    let (sandbox, play) = vacuum();
-    sandbox.write("file", room(48));
-    sandbox.ok(&format!("{play} env.map_files=[{}]", "'file',".repeat(1000)));
+fn at_the_limit_of_a_study_s_results() {
+    let sandbox = Sandbox::with_memory(9 << 10);
+    sandbox.ok("eval --env cartpole --policy random --episodes 2 --out study");
+    let file = File::options().append(true).open(sandbox.path("study/results.json")).unwrap();
+    let mut blanks = io::repeat(b' ').take((8 << 10) * MIB - file.metadata().unwrap().len());
+    io::copy(&mut blanks, &mut BufWriter::with_capacity(MIB as usize, file)).unwrap();
+    sandbox.ok("report study --out report");
+    assert_eq!(sandbox.read("report/results.csv"), sandbox.read("study/results.csv"));
 }
 
 #[test]

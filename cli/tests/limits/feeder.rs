@@ -1,10 +1,6 @@
 //! Each limit of docs/feeders.md and docs/voltvar.md, from both sides and in a gibibyte of memory.
 
-#![cfg(target_os = "linux")]
-
-mod common;
-
-use common::Sandbox;
+use crate::common::Sandbox;
 
 /// Four objects, with its source.
 const FEEDER: &str = "\

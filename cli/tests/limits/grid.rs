@@ -1,10 +1,6 @@
 //! The limits that `docs/grid.md` states: input at each one works, and input past it is refused.
 
-#![cfg(target_os = "linux")]
-
-mod common;
-
-use common::Sandbox;
+use crate::common::Sandbox;
 
 const SERVED: &str = r#"model = "Llama-3.1-8B", replicas = 8"#;
 const ROLLOUT: &str = "rollout --config study.toml --policy search --steps 1";
