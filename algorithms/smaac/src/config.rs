@@ -1,6 +1,7 @@
 //! SMAAC's settings. The defaults are the paper's.
 
 use rlgrid_core::{Algorithm, AlgorithmConfig, Archive, Policy, Result, Setup, require};
+use rlgrid_parts::Schedule;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,55 +39,89 @@ pub(crate) struct SmaacConfig {
     /// How many envs step together.
     pub n_envs: usize,
     /// The discount.
+    #[schemars(range(min = 0, max = 1))]
     pub gamma: f64,
     /// How the steps between two goals add up.
     pub discounting: Discounting,
     /// The bounds on a transition's reward under `discounting = "transition"`.
     pub reward_range: [f64; 2],
-    /// Adam's step size, for every network and the temperature.
-    pub learning_rate: f32,
+    /// Adam's step size, for every network and the temperature; "lin_x" falls from x to 0.
+    pub learning_rate: Schedule,
     /// Transitions per update.
+    #[schemars(range(min = 1, max = 4096))]
     pub batch_size: usize,
     /// How many transitions replay holds.
+    #[schemars(range(min = 1, max = 10_000_000))]
     pub buffer_size: usize,
     /// Updates start once replay holds more transitions than this.
     pub learning_starts: usize,
     /// Env steps per update. With 0, there is one update per transition, however long.
+    #[schemars(range(min = 0, max = 1_000_000))]
     pub train_freq: u64,
     /// The actor, the temperature and the targets move once in this many updates.
+    #[schemars(range(min = 1, max = 1000))]
     pub policy_delay: u64,
     /// The share by which the targets move.
+    #[schemars(range(min = 1e-12, max = 1))]
     pub tau: f32,
     /// The logarithm of the first temperature.
+    #[schemars(range(min = -20, max = 5))]
     pub log_ent_coef: f32,
-    /// The entropy that the temperature aims for, per output of the actor.
+    /// The entropy that the temperature aims for, per output of the actor. A goal lies within ±1,
+    /// so that cannot pass ln 2.
+    #[schemars(range(min = -10, max = 0.69))]
     pub target_entropy_scale: f32,
     /// Whether the actor's loss trains the encoder too, besides the critics' loss.
     pub actor_trains_encoder: bool,
     /// The width of a node's embedding.
+    #[schemars(range(min = 2, max = 1024))]
     pub width: usize,
     /// Attention heads per block.
+    #[schemars(range(min = 1, max = 32))]
     pub heads: usize,
     /// The width of each head.
+    #[schemars(range(min = 1, max = 256))]
     pub head_size: usize,
     /// Blocks in the shared encoder.
+    #[schemars(range(min = 0, max = 16))]
     pub encoder_blocks: usize,
     /// Blocks in the actor.
+    #[schemars(range(min = 0, max = 16))]
     pub actor_blocks: usize,
     /// Blocks in each critic.
+    #[schemars(range(min = 0, max = 16))]
     pub critic_blocks: usize,
     /// The width of each critic's last hidden layer. With 0, a quarter of its inputs.
+    #[schemars(range(min = 0, max = 4096))]
     pub critic_hidden: usize,
+    /// The width of a hidden layer before the actor's heads. With 0, there is none.
+    #[schemars(range(max = 4096))]
+    pub actor_hidden: usize,
     /// The fewest and the most elements of a substation that is controlled.
     pub substation_sizes: [usize; 2],
     /// An element goes to busbar 2 if its goal is above this.
+    #[schemars(range(min = -0.99, max = 0.99))]
     pub threshold: f32,
     /// The order in which a plan visits its substations.
     pub rule: Rule,
     /// The most env steps that one plan may take.
+    #[schemars(range(min = 1, max = 1000))]
     pub plan_steps: u32,
     /// Whether a goal that changes nothing starts a transition too.
     pub store_idle_goals: bool,
+    /// Whether replay holds the busbars that a substation kept, where its goal was not carried out.
+    #[schemars(extend("stored_default" = false))]
+    pub store_reached_goals: bool,
+    /// The chance that a goal in training gives one substation a layout at random.
+    #[schemars(range(min = 0, max = 1))]
+    pub exploration_eps: f64,
+    /// How many layouts of a substation the critics compare, to draw the actor towards the best.
+    /// With 0, the actor follows their gradient, as in the paper.
+    #[schemars(range(max = 1024))]
+    pub search_layouts: usize,
+    /// The search favours a layout by a factor of e for each such step in its value.
+    #[schemars(range(min = 1e-6, max = 1e6))]
+    pub search_temperature: f32,
 }
 
 impl Default for SmaacConfig {
@@ -96,7 +131,7 @@ impl Default for SmaacConfig {
             gamma: 0.995,
             discounting: Discounting::Transition,
             reward_range: [-2.0, 10.0],
-            learning_rate: 5e-5,
+            learning_rate: Schedule::Constant(5e-5),
             batch_size: 128,
             buffer_size: 50_000,
             learning_starts: 1024,
@@ -113,55 +148,26 @@ impl Default for SmaacConfig {
             actor_blocks: 3,
             critic_blocks: 1,
             critic_hidden: 0,
+            actor_hidden: 0,
             substation_sizes: [6, 18],
             threshold: 0.1,
             rule: Rule::Capa,
             plan_steps: 19,
             store_idle_goals: false,
+            store_reached_goals: true,
+            exploration_eps: 0.0,
+            search_layouts: 0,
+            search_temperature: 0.03,
         }
     }
 }
 
 impl SmaacConfig {
     pub fn validate(&self) -> Result<()> {
-        for (key, value, range) in [
-            ("batch_size", self.batch_size, 1..=4096),
-            ("buffer_size", self.buffer_size, 1..=10_000_000),
-            ("learning_starts", self.learning_starts, 0..=self.buffer_size.saturating_sub(1)),
-            ("train_freq", self.train_freq as usize, 0..=1_000_000),
-            ("policy_delay", self.policy_delay as usize, 1..=1000),
-            ("width", self.width, 2..=1024),
-            ("heads", self.heads, 1..=32),
-            ("head_size", self.head_size, 1..=256),
-            ("encoder_blocks", self.encoder_blocks, 0..=16),
-            ("actor_blocks", self.actor_blocks, 0..=16),
-            ("critic_blocks", self.critic_blocks, 0..=16),
-            ("critic_hidden", self.critic_hidden, 0..=4096),
-            ("plan_steps", self.plan_steps as usize, 1..=1000),
-        ] {
-            require!(
-                range.contains(&value),
-                "`algo.{key}` must be from {} to {}",
-                range.start(),
-                range.end()
-            );
-        }
-        for (key, value, range) in [
-            ("gamma", self.gamma as f32, 0.0..=1.0),
-            ("learning_rate", self.learning_rate, 1e-12..=1.0),
-            ("tau", self.tau, 1e-12..=1.0),
-            ("log_ent_coef", self.log_ent_coef, -20.0..=5.0),
-            // A goal lies within ±1, so its entropy cannot pass ln 2 per output.
-            ("target_entropy_scale", self.target_entropy_scale, -10.0..=0.69),
-            ("threshold", self.threshold, -0.99..=0.99),
-        ] {
-            require!(
-                range.contains(&value),
-                "`algo.{key}` must be from {} to {}",
-                range.start(),
-                range.end()
-            );
-        }
+        require!(
+            self.learning_starts < self.buffer_size,
+            "`algo.learning_starts` must be below `algo.buffer_size`"
+        );
         require!(
             self.reward_range[0] < self.reward_range[1],
             "`algo.reward_range` must be [low, high]"
@@ -200,6 +206,7 @@ impl AlgorithmConfig for SmaacConfig {
     }
 
     fn build(&self, setup: &Setup) -> Result<Box<dyn Algorithm>> {
+        rlgrid_parts::check::learning_rate("learning_rate", self.learning_rate, setup)?;
         Ok(Box::new(Smaac::new(self, setup)?))
     }
 

@@ -1,8 +1,8 @@
 //! Observations as a batch of graphs, whose nodes are the positions of `topo_vect`.
 
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Int, Tensor, TensorData};
 
-use crate::wiring::Wiring;
+use crate::wiring::{Grid, Wiring};
 
 /// Added to the attention score of two nodes with no edge.
 const NO_EDGE: f32 = -1e9;
@@ -12,8 +12,15 @@ pub(crate) struct Graphs {
     pub features: Tensor<3>,
     /// `[batch, nodes]`: 0 or 1 for the busbars, -1 if disconnected.
     pub topology: Tensor<2>,
-    /// `[batch, 1, nodes, nodes]`: each sample's own edges, shared by all heads.
-    pub edges: Tensor<4>,
+    pub edges: Edges,
+}
+
+/// Each sample's own edges. A node has a slot for each of the few nodes that it could be joined to.
+pub(crate) struct Edges {
+    /// `[nodes * slots]`: each slot's place in a square of all pairs of nodes.
+    pub pairs: Tensor<1, Int>,
+    /// `[batch, 1, nodes, slots]`: 0 where the two are joined now, and [`NO_EDGE`] elsewhere.
+    pub mask: Tensor<4>,
 }
 
 impl Graphs {
@@ -21,28 +28,43 @@ impl Graphs {
         let (grid, nodes) = (&wiring.grid, wiring.grid.positions());
         let batch = observations.len() / wiring.observation_len();
         let (mut features, mut topology) = (Vec::new(), Vec::new());
-        let mut edges = vec![NO_EDGE; batch * nodes * nodes];
-        for (row, edges) in
-            observations.chunks(wiring.observation_len()).zip(edges.chunks_mut(nodes * nodes))
-        {
+        for row in observations.chunks(wiring.observation_len()) {
             let (own, busbars) = row.split_at(nodes * wiring.features);
             features.extend_from_slice(own);
             topology.extend_from_slice(busbars);
-            for (a, edges) in edges.chunks_mut(nodes).enumerate() {
-                for (b, edge) in edges.iter_mut().enumerate() {
-                    let same_busbar =
-                        grid.substation_at[a] == grid.substation_at[b] && busbars[a] == busbars[b];
-                    let same_line = grid.line_at[a].is_some() && grid.line_at[a] == grid.line_at[b];
-                    if same_busbar || (same_line && busbars[a] >= 0.0) {
-                        *edge = 0.0;
-                    }
-                }
-            }
         }
         Self {
+            edges: Edges::new(grid, &topology, device),
             features: tensor(features, [batch, nodes, wiring.features], device),
             topology: tensor(topology, [batch, nodes], device),
-            edges: tensor(edges, [batch, 1, nodes, nodes], device),
+        }
+    }
+}
+
+impl Edges {
+    fn new(grid: &Grid, topology: &[f32], device: &Device) -> Self {
+        let nodes = grid.positions();
+        let slots = grid.neighbours.iter().map(Vec::len).max().unwrap_or(0);
+        let each_slot = || {
+            let of_node = |node| (0..slots).map(move |slot| (node, slot));
+            let with_other = |(node, slot): (usize, usize)| (node, grid.neighbours[node].get(slot));
+            (0..nodes).flat_map(of_node).map(with_other)
+        };
+        let pairs = each_slot().map(|(node, other)| (node * nodes + other.unwrap_or(&node)) as i32);
+        let mut mask = Vec::with_capacity(topology.len() * slots);
+        for busbars in topology.chunks(nodes) {
+            let is_joined = |node: usize, other: usize| match grid.substation_at[node] {
+                own if own == grid.substation_at[other] => busbars[other] == busbars[node],
+                _ => busbars[node] >= 0.0,
+            };
+            mask.extend(each_slot().map(|(node, other)| match other {
+                Some(&other) if is_joined(node, other) => 0.0,
+                _ => NO_EDGE,
+            }));
+        }
+        Self {
+            pairs: Tensor::from_data(TensorData::new(pairs.collect(), [nodes * slots]), device),
+            mask: tensor(mask, [topology.len() / nodes, 1, nodes, slots], device),
         }
     }
 }

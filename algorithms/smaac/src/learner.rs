@@ -1,7 +1,7 @@
 //! The training loop: pilots fly the envs, and their transitions feed the updates.
 
 use burn::tensor::Device;
-use rlgrid_core::random::{self, Stream};
+use rlgrid_core::random::{self, RngExt, Stream};
 use rlgrid_core::{Algorithm, Archive, Budget, Result, Scalars, Setup, Status, VecEnv, require};
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,7 @@ use crate::config::SmaacConfig;
 use crate::networks::action_len;
 use crate::pilot::LowLevelController;
 use crate::replay::{Pending, Replay};
+use crate::search::explore;
 use crate::update::{Chooser, Model, normal};
 use crate::wiring::Wiring;
 
@@ -77,8 +78,12 @@ impl Smaac {
                 asking.iter().flat_map(|&env| envs.percept(env).observation).copied().collect();
             let len = action_len(config, wiring);
             let noise = normal(asking.len() * len, &mut self.stream);
-            let goals = self.chooser.choose(wiring, &observations, noise, &self.acting_device)?;
-            for (&env, goal) in asking.iter().zip(goals.chunks(len)) {
+            let mut goals =
+                self.chooser.choose(wiring, &observations, noise, &self.acting_device)?;
+            for (&env, goal) in asking.iter().zip(goals.chunks_mut(len)) {
+                if config.exploration_eps > 0.0 && self.stream.random_bool(config.exploration_eps) {
+                    explore(grid, goal, &mut self.stream);
+                }
                 let (flight, observation) = (&mut flights[env], envs.percept(env).observation);
                 if flight.pilot.adopt(config, grid, &states[env], goal)
                     && let Some(earlier) = flight.pending.replace(Pending::new(observation, goal))
@@ -90,7 +95,10 @@ impl Smaac {
         }
         let rows = self.actions.chunks_mut(envs.spec().env.actions.width());
         for ((flight, state), action) in flights.iter_mut().zip(&states).zip(rows) {
-            flight.pilot.act(config, grid, state, action);
+            let given_up = flight.pilot.act(config, grid, state, action);
+            if let Some(pending) = flight.pending.as_mut().filter(|_| config.store_reached_goals) {
+                given_up.iter().for_each(|&at| pending.keep_busbars(&grid.controlled[at], state));
+            }
         }
 
         envs.step(&self.actions)?;
@@ -125,9 +133,17 @@ impl Algorithm for Smaac {
                 every => envs.steps() / every - before / every,
             };
             if due > 0 && self.replay.len() > self.config.learning_starts {
+                let rate = self.config.learning_rate.at(Budget::new(before, budget.total)) as f32;
                 for _ in 0..due {
                     let batch = self.replay.sample(self.config.batch_size, &mut self.stream);
-                    self.model.update(&self.config, &self.wiring, batch, &mut self.stream, log)?;
+                    self.model.update(
+                        &self.config,
+                        &self.wiring,
+                        batch,
+                        rate,
+                        &mut self.stream,
+                        log,
+                    )?;
                 }
                 self.chooser = self.model.chooser();
             }

@@ -11,6 +11,7 @@ mod networks;
 mod pilot;
 mod policy;
 mod replay;
+mod search;
 mod transformer;
 mod update;
 mod wiring;

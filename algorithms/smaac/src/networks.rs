@@ -65,6 +65,8 @@ impl Readout {
 /// Actions within ±1, and the log-density of each row.
 pub(crate) struct Drawn {
     pub actions: Tensor<2>,
+    /// The mean of each number of the goal, before the tanh.
+    pub means: Tensor<2>,
     /// `[batch, 1]`
     pub log_density: Tensor<2>,
 }
@@ -84,16 +86,18 @@ impl Squashed {
 
     fn draw(&self, x: Tensor<2>, noise: Tensor<2>) -> Drawn {
         let log_std = self.log_std.forward(x.clone()).clamp(LOG_STD_RANGE.0, LOG_STD_RANGE.1);
-        let actions = (self.mean.forward(x) + log_std.clone().exp() * noise.clone()).tanh();
+        let means = self.mean.forward(x);
+        let actions = (means.clone() + log_std.clone().exp() * noise.clone()).tanh();
         let gaussian = noise.clone() * noise * -0.5 - log_std - 0.5 * std::f32::consts::TAU.ln();
         let stretch = (-(actions.clone() * actions.clone()) + (1.0 + 1e-5)).log();
-        Drawn { actions, log_density: (gaussian - stretch).sum_dim(1) }
+        Drawn { actions, means, log_density: (gaussian - stretch).sum_dim(1) }
     }
 }
 
 #[derive(Module, Debug)]
 pub(crate) struct Actor {
     readout: Readout,
+    hidden: Option<Linear>,
     goal: Squashed,
     order: Option<Squashed>,
 }
@@ -102,11 +106,11 @@ impl Actor {
     pub fn new(config: &SmaacConfig, wiring: &Wiring, device: &Device) -> Self {
         let (summary, goal) = (2 * wiring.grid.positions(), wiring.grid.goal_len());
         let order = || Squashed::new(summary + goal, wiring.grid.controlled.len(), device);
-        Self {
-            readout: Readout::new(config.actor_blocks, config, device),
-            goal: Squashed::new(summary, goal, device),
-            order: (config.rule == Rule::Opti).then(order),
-        }
+        let readout = Readout::new(config.actor_blocks, config, device);
+        let width = Some(config.actor_hidden).filter(|&width| width > 0);
+        let hidden = width.map(|width| LinearConfig::new(summary, width).init(device));
+        let head = Squashed::new(width.unwrap_or(summary), goal, device);
+        Self { readout, hidden, goal: head, order: (config.rule == Rule::Opti).then(order) }
     }
 
     /// `noise` is standard normal, one per output; zeros give the best action.
@@ -114,13 +118,14 @@ impl Actor {
         let summary =
             Tensor::cat(vec![self.readout.forward(embedded, graphs), graphs.topology.clone()], 1);
         let (goal_len, all) = (self.goal.mean.weight.dims()[1], noise.dims()[1]);
-        let goal =
-            self.goal.draw(leaky_relu(summary.clone(), LEAK), noise.clone().narrow(1, 0, goal_len));
+        let features = self.hidden.iter().fold(summary.clone(), |x, layer| layer.forward(x));
+        let goal = self.goal.draw(leaky_relu(features, LEAK), noise.clone().narrow(1, 0, goal_len));
         let Some(order) = &self.order else { return goal };
         let inputs = Tensor::cat(vec![summary.tanh(), goal.actions.clone()], 1);
         let order = order.draw(inputs, noise.narrow(1, goal_len, all - goal_len));
         Drawn {
             actions: Tensor::cat(vec![goal.actions, order.actions], 1),
+            means: goal.means,
             log_density: goal.log_density + order.log_density,
         }
     }
@@ -167,12 +172,54 @@ impl Critics {
             critic.value.forward(leaky_relu(critic.hidden.forward(inputs), LEAK))
         })
     }
+
+    /// The lesser twin's value of each of several actions in each state, with no gradient.
+    /// `actions` is `[batch * count, action]`, and the result `[batch * count, 1]`.
+    pub fn compare(&self, embedded: &Tensor<2>, graphs: &Graphs, actions: &Tensor<2>) -> Tensor<2> {
+        let ([batch, nodes], [rows, len]) = (graphs.topology.dims(), actions.dims());
+        let [first, second] = [&self.twins[0], &self.twins[1]].map(|critic| {
+            // The state's part of the hidden layer is the same for all of its actions.
+            let (weight, device) = (critic.hidden.weight.val().detach(), actions.device());
+            let width = weight.dims()[1];
+            let summary = critic.readout.forward(embedded.clone(), graphs);
+            let padded = Tensor::cat(vec![summary, Tensor::zeros([batch, len], &device)], 1);
+            let of_state = critic.hidden.forward(padded).detach().reshape([batch, 1, width]);
+            let of_action = actions.clone().matmul(weight.narrow(0, nodes, len));
+            let hidden = of_action.reshape([batch, rows / batch, width]) + of_state;
+            critic.value.forward(leaky_relu(hidden.reshape([rows, width]), LEAK)).detach()
+        });
+        first.min_pair(second)
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::graph::{floats, tensor};
+    use crate::update::normal;
+    use crate::wiring::Grid;
+
+    #[test]
+    fn comparing_actions_gives_the_values_of_each_alone() {
+        let (device, mut random) =
+            (rlgrid_burn::device("flex").unwrap(), rlgrid_core::random::stream(0, "test", 0));
+        let config = SmaacConfig { width: 4, heads: 1, head_size: 2, ..SmaacConfig::default() };
+        let wiring = Wiring::of_grid(Grid::new(vec![0, 0, 0, 1], vec![[0, 3]], [3, 18]), 4);
+        let critics =
+            rlgrid_burn::seeded(&device, &mut random, |d| Ok(Critics::new(&config, &wiring, d)));
+        let (critics, graphs) = (critics.unwrap(), Graphs::new(&wiring, &[0.0; 40], &device));
+        let embedded = tensor(normal(32, &mut random), [8, 4], &device);
+        // Two states, with three actions each.
+        let actions = tensor(normal(12, &mut random), [2, 3, 2], &device);
+        let all = floats(critics.compare(&embedded, &graphs, &actions.clone().reshape([6, 2])));
+        for nth in 0..3 {
+            let one = actions.clone().narrow(1, nth, 1).reshape([2, 2]);
+            let [first, second] = critics.forward(&embedded, &graphs, &one);
+            for (state, value) in floats(first.min_pair(second)).into_iter().enumerate() {
+                assert!((all[3 * state + nth] - value).abs() < 1e-6);
+            }
+        }
+    }
 
     #[test]
     fn a_squashed_density_integrates_to_one() {

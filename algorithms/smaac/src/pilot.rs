@@ -64,21 +64,29 @@ impl LowLevelController {
         starts
     }
 
-    /// Writes a direct action: a branch for each position, then one for each line.
-    pub fn act(&mut self, config: &SmaacConfig, grid: &Grid, state: &State, action: &mut [f64]) {
+    /// Writes a direct action: a branch for each position, then one for each line. It gives the
+    /// controlled substations whose goals it has given up, as they are still cooling.
+    pub fn act(
+        &mut self,
+        config: &SmaacConfig,
+        grid: &Grid,
+        state: &State,
+        action: &mut [f64],
+    ) -> Vec<usize> {
         action.fill(0.0);
         if let Some(line) = line_to_reconnect(grid, state) {
             action[grid.positions() + line] = CLOSE;
-            return;
+            return Vec::new();
         }
-        let Some(mut plan) = self.plan.take() else { return };
+        let Some(mut plan) = self.plan.take() else { return Vec::new() };
         plan.revise(config.rule, grid, state);
         if plan.targets.first().is_none_or(|first| first.cooldown(grid, state) > 0.0) {
-            return;
+            return plan.targets.iter().map(|target| target.substation).collect();
         }
         plan.targets.remove(0).write(grid, state, action);
         plan.steps += 1;
         self.plan = Some(plan).filter(|plan| plan.steps < config.plan_steps);
+        Vec::new()
     }
 
     /// Refuses a restored pilot that was flying another grid.

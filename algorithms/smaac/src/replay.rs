@@ -5,6 +5,7 @@ use rlgrid_core::{Archive, Result, require};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Discounting, SmaacConfig};
+use crate::wiring::{State, Substation};
 
 const LIMIT_GIB: usize = 32;
 
@@ -26,6 +27,15 @@ impl Pending {
             sum: 0.0,
             discounted_sum: 0.0,
             discount: 1.0,
+        }
+    }
+
+    /// Makes its goal for a substation the busbars that it has.
+    pub fn keep_busbars(&mut self, substation: &Substation, state: &State) {
+        let busbars = &state.busbars[substation.positions.clone()][1..];
+        let goal = self.action.iter_mut().skip(substation.goals.start).zip(busbars);
+        for (number, &busbar) in goal.filter(|(_, busbar)| **busbar > 0.0) {
+            *number = if busbar == 2.0 { 1.0 } else { -1.0 };
         }
     }
 
@@ -143,6 +153,30 @@ impl Replay {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_goal_that_is_given_up_becomes_the_busbars_that_were_kept() {
+        let substation = Substation { id: 1, positions: 2..6, goals: 1..4 };
+        let state = State {
+            busbars: &[1.0, 1.0, 1.0, 2.0, 1.0, -1.0],
+            rho: &[],
+            line_cooldowns: &[],
+            substation_cooldowns: &[],
+            next_maintenance: &[],
+            danger: true,
+        };
+        let mut pending = Pending::new(&[], &[0.5, -0.6, 0.7, 0.8]);
+        pending.keep_busbars(&substation, &state);
+        assert_eq!(pending.action, [0.5, 1.0, -1.0, 0.8]);
+    }
+
+    #[test]
+    fn only_a_buffer_past_the_limit_is_refused_for_it() {
+        // Rows of 4 KiB. A machine may well lack the memory for the one that is within the limit.
+        let error = |rows| Replay::new(rows, 500, 22).err().map(|error| error.to_string());
+        assert!(error(8 << 20).is_none_or(|error| error.contains("may use only")));
+        assert!(error((8 << 20) + 1).unwrap().contains("limit of 32 GiB"));
+    }
 
     #[test]
     fn the_two_discountings_sum_the_same_steps_their_own_way() {

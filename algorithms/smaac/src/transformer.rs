@@ -3,9 +3,10 @@
 use burn::module::{Module, Param};
 use burn::nn::{Initializer, LayerNorm, LayerNormConfig, Linear, LinearConfig};
 use burn::tensor::activation::{relu, sigmoid, softmax};
-use burn::tensor::{Device, Tensor};
+use burn::tensor::{Device, IndexingUpdateOp, Tensor};
 
 use crate::config::SmaacConfig;
+use crate::graph::Edges;
 
 /// Mixes a sublayer's output into its input as a GRU would. It starts nearly closed.
 #[derive(Module, Debug)]
@@ -41,7 +42,9 @@ impl Gate {
         );
         let candidate = self.candidate_from_output.forward(y)
             + self.candidate_from_input.forward(reset * x.clone());
-        x.clone() + update * (candidate.tanh() - x)
+        // This is tanh, which takes a CPU several times as long.
+        let candidate = sigmoid(candidate * 2.0) * 2.0 - 1.0;
+        x.clone() + update * (candidate - x)
     }
 }
 
@@ -92,27 +95,37 @@ impl Block {
     }
 
     /// Runs `[batch * nodes, width]` embeddings through each block in turn.
-    pub fn through(blocks: &[Self], x: Tensor<2>, edges: &Tensor<4>) -> Tensor<2> {
+    pub fn through(blocks: &[Self], x: Tensor<2>, edges: &Edges) -> Tensor<2> {
         blocks.iter().fold(x, |x, block| block.forward(x, edges))
     }
 
-    fn forward(&self, x: Tensor<2>, edges: &Tensor<4>) -> Tensor<2> {
+    fn forward(&self, x: Tensor<2>, edges: &Edges) -> Tensor<2> {
         let attended = self.attend(self.attention_norm.forward(x.clone()), edges);
         let x = self.attention_gate.forward(x, relu(self.attention_output.forward(attended)));
         let hidden = relu(self.feed_hidden.forward(self.feed_norm.forward(x.clone())));
         self.feed_gate.forward(x, relu(self.feed_output.forward(hidden)))
     }
 
-    fn attend(&self, x: Tensor<2>, edges: &Tensor<4>) -> Tensor<2> {
-        let [batch, _, nodes, _] = edges.dims();
+    fn attend(&self, x: Tensor<2>, edges: &Edges) -> Tensor<2> {
+        let [batch, _, nodes, slots] = edges.mask.dims();
         let joined = self.query.weight.dims()[1];
         let size = joined / self.heads;
         let by_head = |layer: &Linear| {
             layer.forward(x.clone()).reshape([batch, nodes, self.heads, size]).swap_dims(1, 2)
         };
-        let scores =
-            by_head(&self.query).matmul(by_head(&self.key).swap_dims(2, 3)) / (size as f32).sqrt();
-        let mixed = softmax(scores + edges.clone(), 3).matmul(by_head(&self.value));
+        let queries = by_head(&self.query) / (size as f32).sqrt();
+        let scores = queries.matmul(by_head(&self.key).swap_dims(2, 3));
+        // Most pairs of nodes can never be joined, and their exponentials would cost the most.
+        let (rows, device) = (batch * self.heads, x.device());
+        let near = scores.reshape([rows, nodes * nodes]).select(1, edges.pairs.clone());
+        let near = softmax(near.reshape([batch, self.heads, nodes, slots]) + edges.mask.clone(), 3);
+        let weights = Tensor::<2>::zeros([rows, nodes * nodes], &device).select_assign(
+            1,
+            edges.pairs.clone(),
+            near.reshape([rows, nodes * slots]),
+            IndexingUpdateOp::Add,
+        );
+        let mixed = weights.reshape([batch, self.heads, nodes, nodes]).matmul(by_head(&self.value));
         mixed.swap_dims(1, 2).reshape([batch * nodes, joined])
     }
 }

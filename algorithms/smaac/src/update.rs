@@ -6,18 +6,21 @@
 //! L_π = mean (α · log π(g|s) − min Q(s, g))            actor and encoder
 //! L_α = log α · mean (−log π(g|s) − H)
 //! ```
+//!
+//! With `search_layouts`, the loss of [`Search`] takes the place of −min Q in L_π.
 
 use burn::module::{Module, Param};
-use burn::tensor::{Device, Tensor};
+use burn::tensor::{Device, Tensor, s};
 use rand_distr::StandardNormal;
 use rlgrid_burn::{AdamStep, Learner};
 use rlgrid_core::random::{RngExt, Stream};
 use rlgrid_core::{Archive, Error, Result, Scalars};
 
-use crate::config::SmaacConfig;
+use crate::config::{Rule, SmaacConfig};
 use crate::graph::{Graphs, floats, tensor};
 use crate::networks::{Actor, Critics, Encoder, action_len};
 use crate::replay::Batch;
+use crate::search::Search;
 use crate::wiring::Wiring;
 
 const ADAM_EPSILON: f32 = 1e-8;
@@ -114,23 +117,25 @@ impl Model {
         config: &SmaacConfig,
         wiring: &Wiring,
         batch: Batch,
+        learning_rate: f32,
         stream: &mut Stream,
         log: &mut Scalars,
     ) -> Result<()> {
         let shape = [batch.rewards.len(), action_len(config, wiring)];
-        let mut noise =
-            |device: &Device| tensor(normal(shape[0] * shape[1], stream), shape, device);
-        let step = AdamStep::new(config.learning_rate, ADAM_EPSILON);
+        let noise = |device: &Device, stream: &mut Stream| {
+            tensor(normal(shape[0] * shape[1], stream), shape, device)
+        };
+        let step = AdamStep::new(learning_rate, ADAM_EPSILON);
         let alpha = self.temperature.module().log_alpha.val().into_scalar::<f32>().exp();
 
-        let targets =
-            self.targets(wiring, &batch, alpha, noise(&self.device.clone().without_autodiff()));
+        let next_noise = noise(&self.device.clone().without_autodiff(), stream);
+        let targets = self.targets(config, wiring, &batch, alpha, next_noise);
         let graphs = Graphs::new(wiring, &batch.observations, &self.device);
         let embedded = self.encoder.module().forward(&graphs);
         let values = self.critics.module().forward(
             &embedded,
             &graphs,
-            &tensor(batch.actions, shape, &self.device),
+            &as_valued(config, wiring, tensor(batch.actions, shape, &self.device)),
         );
         let targets = tensor(targets, [shape[0], 1], &self.device);
         let [first, second] = values.map(|values| (values - targets.clone()).square().mean());
@@ -148,12 +153,25 @@ impl Model {
             return Ok(());
         }
 
-        let embedded = self.encoder.module().forward(&graphs);
-        let embedded = if config.actor_trains_encoder { embedded } else { embedded.detach() };
-        let drawn = self.actor.module().draw(embedded.clone(), &graphs, noise(&self.device));
-        let [first, second] = self.critics.module().forward(&embedded, &graphs, &drawn.actions);
+        let embedded = match config.actor_trains_encoder {
+            true => self.encoder.module().forward(&graphs),
+            false => embedded.detach(),
+        };
+        let drawn =
+            self.actor.module().draw(embedded.clone(), &graphs, noise(&self.device, stream));
         let entropy = -drawn.log_density.clone().mean().into_scalar::<f32>();
-        let loss = (drawn.log_density * alpha - first.min_pair(second)).mean();
+        let (critics, mut loss) = (self.critics.module(), drawn.log_density.clone().mean() * alpha);
+        // The search leaves the priorities of `opti` to the gradient.
+        if config.search_layouts == 0 || config.rule == Rule::Opti {
+            let actions = as_valued(config, wiring, drawn.actions.clone());
+            let [first, second] = critics.forward(&embedded, &graphs, &actions);
+            loss = loss - first.min_pair(second).mean();
+        }
+        if config.search_layouts > 0 {
+            let value = |candidates| critics.compare(&embedded.detach(), &graphs, &candidates);
+            let search = Search::new(&wiring.grid, config.search_layouts, stream);
+            loss = loss + search.loss(config, &drawn, value);
+        }
         log.set("train/actor_loss", finite("the actor's loss", loss.clone().into_scalar())?);
         let gradients = loss.backward();
         self.actor.set_gradients(&gradients);
@@ -179,15 +197,20 @@ impl Model {
     }
 
     /// The next goal comes from the online networks, and its value from the targets.
-    fn targets(&self, wiring: &Wiring, batch: &Batch, alpha: f32, noise: Tensor<2>) -> Vec<f32> {
+    fn targets(
+        &self,
+        config: &SmaacConfig,
+        wiring: &Wiring,
+        batch: &Batch,
+        alpha: f32,
+        noise: Tensor<2>,
+    ) -> Vec<f32> {
         let graphs = Graphs::new(wiring, &batch.next_observations, &noise.device());
         let Chooser { encoder, actor } = self.chooser();
         let drawn = actor.draw(encoder.forward(&graphs), &graphs, noise);
-        let [first, second] = self.targets.critics.forward(
-            &self.targets.encoder.forward(&graphs),
-            &graphs,
-            &drawn.actions,
-        );
+        let (embedded, goals) =
+            (self.targets.encoder.forward(&graphs), as_valued(config, wiring, drawn.actions));
+        let [first, second] = self.targets.critics.forward(&embedded, &graphs, &goals);
         let values = floats(first.min_pair(second) - drawn.log_density * alpha);
         (0..values.len())
             .map(|row| batch.rewards[row] + batch.discounts[row] * values[row])
@@ -221,6 +244,16 @@ impl Model {
         self.updates = state.get("updates")?;
         Ok(())
     }
+}
+
+/// The search asks only about whole layouts, so under it the critics learn from those alone.
+fn as_valued(config: &SmaacConfig, wiring: &Wiring, actions: Tensor<2>) -> Tensor<2> {
+    if config.search_layouts == 0 {
+        return actions;
+    }
+    let goal = s![.., 0..wiring.grid.goal_len()];
+    let is_moved = actions.clone().slice(goal).greater_elem(config.threshold);
+    actions.slice_assign(goal, is_moved.float() * 2.0 - 1.0)
 }
 
 /// Noise comes from the run's own stream, since Burn's generator cannot be saved.

@@ -33,6 +33,8 @@ pub(crate) struct Grid {
     pub line_at: Vec<Option<usize>>,
     /// The positions of each line's ends.
     pub lines: Vec<[usize; 2]>,
+    /// For each position, those of its substation, and the far end of its line.
+    pub neighbours: Vec<Vec<usize>>,
     pub controlled: Vec<Substation>,
 }
 
@@ -47,8 +49,10 @@ impl Grid {
             ends.iter().for_each(|&position| line_at[position] = Some(line));
         }
         let (mut controlled, mut position, mut goal) = (Vec::new(), 0, 0);
+        let mut neighbours = Vec::new();
         for elements in substation_at.chunk_by(|a, b| a == b) {
             let size = elements.len();
+            neighbours.resize(position + size, Vec::from_iter(position..position + size));
             if (fewest.max(2)..=most).contains(&size) {
                 let (positions, goals) = (position..position + size, goal..goal + size - 1);
                 controlled.push(Substation { id: elements[0], positions, goals });
@@ -56,7 +60,11 @@ impl Grid {
             }
             position += size;
         }
-        Self { substation_at, line_at, lines, controlled }
+        for &[a, b] in lines.iter().filter(|&&[a, b]| substation_at[a] != substation_at[b]) {
+            neighbours[a].push(b);
+            neighbours[b].push(a);
+        }
+        Self { substation_at, line_at, lines, neighbours, controlled }
     }
 
     pub fn positions(&self) -> usize {

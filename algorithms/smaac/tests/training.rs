@@ -28,8 +28,22 @@ fn train(learner: &mut dyn Algorithm, envs: &mut VecEnv, until: u64) {
 
 #[test]
 fn a_restored_learner_ends_with_the_same_weights() {
-    let (blueprint, config) =
-        parts("topology-case14", json!({ "rule": "opti", "n_envs": 2, "store_idle_goals": true }));
+    restores_exactly(json!({}));
+}
+
+#[test]
+fn a_restored_learner_that_searches_ends_with_the_same_weights() {
+    restores_exactly(json!({
+        "search_layouts": 8, "exploration_eps": 0.5, "actor_hidden": 3,
+    }));
+}
+
+fn restores_exactly(mut changes: Value) {
+    settings::merge(
+        &mut changes,
+        &json!({ "rule": "opti", "n_envs": 2, "store_idle_goals": true }),
+    );
+    let (blueprint, config) = parts("topology-case14", changes);
     let start = || {
         let learner = config.build(&Setup::new(blueprint.spec(), "flex")).unwrap();
         (learner, VecEnv::new(&blueprint, 2, 0, config.gamma(), 0).unwrap())
