@@ -9,6 +9,7 @@ import json
 import math
 import os
 import random
+import resource
 import subprocess
 import sys
 import tempfile
@@ -242,15 +243,22 @@ CASES: dict[str, tuple[Callable[[int], str], int, str]] = {
 }
 
 
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def measure(prepare: Callable[[int], str], size: int) -> str:
     """The CPU seconds and the peak megabytes of one command, as two cells."""
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         # A child of this process would count this process's memory in its own peak.
-        command = ["time", "-f", "%U %S %M", "-o", "used", RLG, "--threads", "1", "-q"]
-        subprocess.run([*command, *prepare(size).split()], check=True, stdout=subprocess.DEVNULL)
-        user, system, kibibytes = map(float, Path("used").read_text().split())
-        return f"{user + system:.2f} | {kibibytes / 1024:.0f}"
+        command = ["time", "-f", "%M", "-o", "used", RLG, "--threads", "1", "-q"]
+        command += prepare(size).split()
+        before = children_cpu_seconds()
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        seconds = children_cpu_seconds() - before
+        return f"{seconds:.3f} | {int(Path('used').read_text()) / 1024:.0f}"
 
 
 print("| case | usual size | CPU s | MB | ten times: CPU s | MB |\n|---|---|--:|--:|--:|--:|")
