@@ -82,13 +82,13 @@ fn at_the_limit_of_replay() {
 }
 
 #[test]
-#[ignore = "slow, and needs 17 GiB"]
+#[ignore = "slow, and needs 19 GiB"]
 fn at_the_limit_of_a_teacher_s_answers() {
-    let (sandbox, env) = sized(18 << 10);
+    let (sandbox, env) = sized(19 << 10);
     let train = format!(
-        "train {env} --algo ppo {WIDE} --steps 0 --set algo.n_steps=2 --set algo.teacher=first \
+        "train {env} --algo ppo {WIDE} --steps 0 --set algo.n_steps=178 --set algo.teacher=first \
          --set algo.teacher_epochs=1 --set algo.teacher_steps={{}}"
     );
     sandbox.ok(&with_count(&train, 4094));
-    sandbox.refuses(&with_count(&train, 4096), &["algo.teacher_steps", "16 GiB"]);
+    sandbox.refuses(&with_count(&train, 4095), &["algo.teacher_steps", "16 GiB"]);
 }
