@@ -81,6 +81,10 @@ pub(crate) fn read(
     if let Some(time) = counted(cell) {
         return Ok(time);
     }
+    if cell.parse::<u64>().is_ok_and(|count| (1_990_000_000..10_000_000_000).contains(&count)) {
+        return Err("is not a date that can be read: it may be YYYYMMDDHH, or seconds since 1970 \
+                    that pass 2032; write times as YYYY-MM-DD HH:MM");
+    }
     let (date, time_of_day) = written(cell).ok_or(NOT_A_TIME)?;
     let day = match date {
         Date::Plain(day) => Some(day),

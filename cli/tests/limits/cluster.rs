@@ -97,7 +97,7 @@ fn at_the_limit_of_a_table_s_size() {
 fn at_the_limit_of_rows_of_prices() {
     let sandbox = Sandbox::with_memory(1024);
     let table = |rows: u64| {
-        let row = |at| format!("{},7\n", 946_684_800 + 300 * at);
+        let row = |at| format!("{},7\n", 946_684_800 + 60 * at);
         let rows: String = (0..rows).map(row).collect();
         sandbox.write("prices", "unix_seconds,price\n".to_owned() + &rows);
     };
@@ -114,4 +114,11 @@ fn at_the_limit_of_a_log_s_size() {
     let rows: Vec<String> = (0..1 << 20).map(|job| format!("{},1,1,1,", job / 30)).collect();
     write_padded(&sandbox, "jobs", "hour,duration,nodes,cores,name\n", &rows, (2 << 10) * MIB);
     sandbox.ok("eval --env cluster --policy idle-off --episodes 1 --set env.jobs=jobs");
+}
+
+#[test]
+fn seconds_since_1970_are_refused_with_the_cause_once_they_could_be_a_date() {
+    let sandbox = Sandbox::with_memory(1024);
+    sandbox.write("prices", "unix_seconds,price\n1989997200,7\n1990000800,8\n1990004400,9\n");
+    sandbox.refuses(PRICES, &["line 3", "YYYYMMDDHH", "YYYY-MM-DD"]);
 }

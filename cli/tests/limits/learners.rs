@@ -75,7 +75,7 @@ fn at_the_limit_of_replay() {
     let (sandbox, env) = sized(17 << 10);
     let train = format!(
         "train {env} --algo dqn {WIDE} --steps 8 --set algo.learning_starts=4 \
-         --set algo.buffer_size={{}}"
+         --set algo.train_freq=4 --set algo.gradient_steps=1 --set algo.buffer_size={{}}"
     );
     sandbox.ok(&with_count(&train, 4094));
     sandbox.refuses(&with_count(&train, 4095), &["algo.buffer_size", "16 GiB"]);
