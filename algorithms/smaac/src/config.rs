@@ -122,6 +122,9 @@ pub(crate) struct SmaacConfig {
     /// The search favours a layout by a factor of e for each such step in its value.
     #[schemars(range(min = 1e-6, max = 1e6))]
     pub search_temperature: f32,
+    /// After each such number of env steps, the networks and the replay start afresh; 0 is never.
+    /// Only validation keeps what was learned before.
+    pub restart_steps: u64,
 }
 
 impl Default for SmaacConfig {
@@ -158,6 +161,7 @@ impl Default for SmaacConfig {
             exploration_eps: 0.0,
             search_layouts: 0,
             search_temperature: 0.03,
+            restart_steps: 0,
         }
     }
 }

@@ -62,6 +62,23 @@ impl Smaac {
         })
     }
 
+    /// Whether the last vector step passed a multiple of `restart_steps`, with most of a period left.
+    fn is_restart_due(&self, steps: u64, budget: Budget) -> bool {
+        let (period, n_envs) = (self.config.restart_steps, self.config.n_envs as u64);
+        period > 0
+            && steps >= period
+            && steps % period < n_envs
+            && budget.total.is_none_or(|total| total.saturating_sub(steps) > period / 2)
+    }
+
+    /// A local search ends at the topology nearest its start, and its replay would lead it back there.
+    fn restart(&mut self) -> Result<()> {
+        self.model = self.model.redrawn(&self.config, &self.wiring, &mut self.stream)?;
+        self.chooser = self.model.chooser();
+        self.replay.clear();
+        Ok(())
+    }
+
     /// Takes one step in every env, and counts the transitions that it completed.
     fn step(&mut self, envs: &mut VecEnv) -> Result<u64> {
         let Self { config, wiring, replay, flights, .. } = self;
@@ -127,6 +144,9 @@ impl Algorithm for Smaac {
     fn iterate(&mut self, envs: &mut VecEnv, budget: Budget, log: &mut Scalars) -> Result<()> {
         loop {
             let before = envs.steps();
+            if self.is_restart_due(before, budget) {
+                self.restart()?;
+            }
             let completed = self.step(envs)?;
             let due = match self.config.train_freq {
                 0 => completed,

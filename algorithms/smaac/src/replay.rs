@@ -92,6 +92,11 @@ impl Replay {
         self.rows.len() / self.row_len
     }
 
+    pub fn clear(&mut self) {
+        self.rows.clear();
+        self.next = 0;
+    }
+
     pub fn push(
         &mut self,
         config: &SmaacConfig,

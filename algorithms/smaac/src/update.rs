@@ -108,6 +108,19 @@ impl Model {
         })
     }
 
+    /// An untrained model on the same device.
+    pub fn redrawn(
+        &self,
+        config: &SmaacConfig,
+        wiring: &Wiring,
+        stream: &mut Stream,
+    ) -> Result<Self> {
+        Ok(Self {
+            updates: self.updates,
+            ..Self::new(config, wiring, self.device.clone(), stream)?
+        })
+    }
+
     pub fn chooser(&self) -> Chooser {
         Chooser { encoder: self.encoder.module().valid(), actor: self.actor.module().valid() }
     }

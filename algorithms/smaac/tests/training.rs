@@ -34,7 +34,7 @@ fn a_restored_learner_ends_with_the_same_weights() {
 #[test]
 fn a_restored_learner_that_searches_ends_with_the_same_weights() {
     restores_exactly(json!({
-        "search_layouts": 8, "exploration_eps": 0.5, "actor_hidden": 3,
+        "search_layouts": 8, "exploration_eps": 0.5, "actor_hidden": 3, "restart_steps": 120,
     }));
 }
 
@@ -99,4 +99,17 @@ fn a_task_that_does_not_fit_says_what_to_change() {
     let gated = Registry::linked().unwrap().blueprint(&TaskConfig::new("topology-case5")).unwrap();
     let error = config.build(&Setup::new(gated.spec(), "flex")).err().unwrap();
     assert!(error.to_string().contains("env.actions=direct"), "{error}");
+}
+
+#[test]
+fn a_restart_forgets_the_weights_but_not_near_the_end_of_a_run() {
+    let weights = |restart_steps: u64, steps: u64| {
+        let idle = json!({ "restart_steps": restart_steps, "train_freq": 1000 });
+        let (blueprint, config) = parts("topology-case5", idle);
+        let mut learner = config.build(&Setup::new(blueprint.spec(), "flex")).unwrap();
+        train(&mut *learner, &mut VecEnv::new(&blueprint, 1, 0, config.gamma(), 0).unwrap(), steps);
+        learner.weights().unwrap()
+    };
+    assert_eq!(weights(10, 15), weights(0, 15));
+    assert_ne!(weights(10, 16), weights(0, 16));
 }
