@@ -44,7 +44,7 @@ impl RolloutBuffer {
     /// No steps yet, and room for `steps` of them.
     pub fn new(layout: &ActionLayout, n_envs: usize, steps: usize) -> Result<Self> {
         const KEYS: &str =
-            "a rollout of `algo.n_steps` (off-policy, `algo.train_freq`) by `algo.n_envs`";
+            "a rollout of `algo.n_steps` by `algo.n_envs` (off-policy, of 256 decisions)";
         let row_bytes = 4 * (2 * layout.inputs + layout.action_len + 8) + 2 * layout.mask_len;
         let room = Allowance::new(KEYS, steps as f64 * n_envs as f64 * row_bytes as f64, MAX_GIB)?;
         let rows = steps * n_envs;

@@ -65,30 +65,30 @@ fn at_most_65536_actions_are_flattened() {
     sandbox.refuses(&with_count(&train, 257), &["65536", "algo.multi_discrete"]);
 }
 
-/// A task whose observations take 4 MiB each, and its learner.
-const WIDE: &str = "--set env.signals=1048576 --set algo.hidden=[1] --set algo.n_envs=1 \
-    --set algo.batch_size=2 --validate-every never";
+/// A task whose observations take 1 MiB each, and its learner.
+const WIDE: &str = "--set env.signals=262144 --set algo.hidden=[1] --set algo.n_envs=1 \
+    --set algo.batch_size=2 --set algo.norm_obs=false --validate-every never";
 
 #[test]
-#[ignore = "slow, and needs 17 GiB"]
+#[ignore = "slow, and needs 18 GiB"]
 fn at_the_limit_of_replay() {
-    let (sandbox, env) = sized(17 << 10);
+    let (sandbox, env) = sized(18 << 10);
     let train = format!(
         "train {env} --algo dqn {WIDE} --steps 8 --set algo.learning_starts=4 \
          --set algo.train_freq=4 --set algo.gradient_steps=1 --set algo.buffer_size={{}}"
     );
-    sandbox.ok(&with_count(&train, 4094));
-    sandbox.refuses(&with_count(&train, 4095), &["algo.buffer_size", "16 GiB"]);
+    sandbox.ok(&with_count(&train, 16_382));
+    sandbox.refuses(&with_count(&train, 16_383), &["algo.buffer_size", "16 GiB"]);
 }
 
 #[test]
-#[ignore = "slow, and needs 19 GiB"]
+#[ignore = "slow, and needs 18 GiB"]
 fn at_the_limit_of_a_teacher_s_answers() {
-    let (sandbox, env) = sized(19 << 10);
+    let (sandbox, env) = sized(18 << 10);
     let train = format!(
-        "train {env} --algo ppo {WIDE} --steps 0 --set algo.n_steps=178 --set algo.teacher=first \
+        "train {env} --algo ppo {WIDE} --steps 0 --set algo.n_steps=127 --set algo.teacher=first \
          --set algo.teacher_epochs=1 --set algo.teacher_steps={{}}"
     );
-    sandbox.ok(&with_count(&train, 4094));
-    sandbox.refuses(&with_count(&train, 4095), &["algo.teacher_steps", "16 GiB"]);
+    sandbox.ok(&with_count(&train, 16_383));
+    sandbox.refuses(&with_count(&train, 16_384), &["algo.teacher_steps", "16 GiB"]);
 }
