@@ -71,7 +71,7 @@ impl Smaac {
             && budget.total.is_none_or(|total| total.saturating_sub(steps) > period / 2)
     }
 
-    /// A local search ends at the topology nearest its start, and its replay would lead it back there.
+    /// The search is local, so where it ends depends on its start. The replay holds little else.
     fn restart(&mut self) -> Result<()> {
         self.model = self.model.redrawn(&self.config, &self.wiring, &mut self.stream)?;
         self.chooser = self.model.chooser();
