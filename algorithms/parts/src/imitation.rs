@@ -9,7 +9,7 @@ use rlgrid_core::random::{self, RngExt, Stream};
 use rlgrid_core::{Archive, Budget, Error, Result, Scalars, Setup, VecEnv, require};
 use rlgrid_network::AdamStep;
 
-use crate::memory::Allowance;
+use crate::memory::{Allowance, require_memory};
 use crate::rollout::{load_masks, store_masks};
 use crate::table::{gather, grow, row, row_mut, sized};
 use crate::{ActionLayout, Actor, CommonConfig, Means, Normalizer, require_finite};
@@ -81,8 +81,9 @@ impl Imitation {
         let labels = if simulates { QUANTILES } else { 1 };
         let total = config.teacher_steps.next_multiple_of(iteration);
         let row_bytes = 4 * (layout.inputs + labels * layout.action_len) + layout.mask_len;
-        let room =
-            Allowance::new("`algo.teacher_steps`", total as f64 * row_bytes as f64, MAX_GIB)?;
+        let bytes = total as f64 * row_bytes as f64;
+        let room = Allowance::new("`algo.teacher_steps`", bytes, MAX_GIB)?;
+        require_memory("`algo.teacher_steps`, with a checkpoint's copy,", 2.0 * bytes)?;
         let all = Demonstrations {
             observations: room.reserve(total as usize * layout.inputs)?,
             masks: room.reserve(total as usize * layout.mask_len)?,

@@ -84,7 +84,7 @@ impl Replay {
             "`algo.buffer_size` would take more than the limit of {LIMIT_GIB} GiB"
         );
         let bytes = (capacity * row_len * size_of::<f32>()) as f64;
-        rlgrid_parts::require_memory("`algo.buffer_size`", bytes)?;
+        rlgrid_parts::require_memory("`algo.buffer_size`, with a checkpoint's copy,", 2.0 * bytes)?;
         Ok(Self { rows: Vec::new(), observation_len, row_len, capacity, next: 0 })
     }
 

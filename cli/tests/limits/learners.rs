@@ -82,13 +82,17 @@ fn at_the_limit_of_replay() {
 }
 
 #[test]
-#[ignore = "slow, and needs 18 GiB"]
+#[ignore = "slow"]
 fn at_the_limit_of_a_teacher_s_answers() {
-    let (sandbox, env) = sized(18 << 10);
+    let (sandbox, env) = sized(34 << 10);
     let train = format!(
         "train {env} --algo ppo {WIDE} --steps 0 --set algo.n_steps=127 --set algo.teacher=first \
          --set algo.teacher_epochs=1 --set algo.teacher_steps={{}}"
     );
-    sandbox.ok(&with_count(&train, 16_383));
+    let inside = sandbox.command(&with_count(&train, 16_383)).output().unwrap();
+    let stderr = String::from_utf8_lossy(&inside.stderr);
+    // A machine with less than twice the limit must say so before it trains.
+    let lacks_memory = inside.status.code() == Some(2) && stderr.contains("checkpoint's copy");
+    assert!(inside.status.success() || lacks_memory, "{stderr}");
     sandbox.refuses(&with_count(&train, 16_384), &["algo.teacher_steps", "16 GiB"]);
 }
