@@ -104,7 +104,8 @@ def script(page: str) -> str:
     return "".join(parts)
 
 
-def run(page: str) -> bool:
+def run(page: str) -> str | None:
+    """Gives the end of the page's errors, if it fails."""
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         done = subprocess.run(
@@ -116,16 +117,21 @@ def run(page: str) -> bool:
             text=True,
             check=False,
         )
-    passed, log = done.returncode == 0, done.stderr.splitlines()
-    shown = [line for line in log if re.match(r"\[[\d.]+ s\]", line)] if passed else log[-30:]
-    verdict = f"{page} {'passed' if passed else 'FAILED'} in {time.monotonic() - began:.0f} s"
-    print("\n    ".join([verdict, *shown]), flush=True)
-    return passed
+    log = done.stderr.splitlines()
+    if done.returncode != 0:
+        return "\n    ".join([f"{page} FAILED", *log[-30:]])
+    times = [line for line in log if re.match(r"\[[\d.]+ s\]", line)]
+    heading = f"{page} passed in {time.monotonic() - began:.0f} s"
+    print("\n    ".join([heading, *times]), flush=True)
+    return None
 
 
 def pages(names: list[str]) -> int:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return 0 if all(list(pool.map(run, names))) else 1
+        failures = [failure for failure in pool.map(run, names) if failure]
+    for failure in failures:
+        print(failure)
+    return 1 if failures else 0
 
 
 if __name__ == "__main__":
