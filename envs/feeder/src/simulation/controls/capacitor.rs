@@ -1,6 +1,6 @@
 //! How a capacitor control chooses to switch.
 
-use super::{Action, ControlState, Simulation, Verdict, Wish};
+use super::{Action, ControlState, Request, Sample, Simulation};
 use crate::elements::{Capacitor, CapacitorControl, Sensed, Trigger};
 use crate::error::{Result, bail, ensure};
 use crate::matrix::Complex;
@@ -48,7 +48,7 @@ fn terminal(settings: &CapacitorControl, simulation: &Simulation) -> Result<Term
     })
 }
 
-pub fn judge(settings: &CapacitorControl, simulation: &Simulation) -> Result<Option<Verdict>> {
+pub fn sample(settings: &CapacitorControl, simulation: &Simulation) -> Result<Option<Sample>> {
     ensure!(settings.capacitor.is_some(), "it names no capacitor");
     let Some((index, part)) = simulation.part_of(settings.capacitor) else { return Ok(None) };
     let Some(bank) = part.object.element.as_a::<Capacitor>() else { return Ok(None) };
@@ -127,10 +127,10 @@ pub fn judge(settings: &CapacitorControl, simulation: &Simulation) -> Result<Opt
         None => ControlState::InBand,
     };
     let dead_time_left = (settings.opened_at + settings.dead_time - study.seconds).max(0.0);
-    let wish = closes.map(|closes| Wish {
+    let request = closes.map(|closes| Request {
         delay: if closes { settings.on_delay + dead_time_left } else { settings.off_delay },
         action: Action::Step { closes },
     });
     let position = if is_open { 0.0 } else { bank.closed_steps() as f64 };
-    Ok(Some(Verdict { part: index, position, reading, state, wish, blocked: None }))
+    Ok(Some(Sample { part: index, position, reading, state, request, blocked: None }))
 }

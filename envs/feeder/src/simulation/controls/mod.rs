@@ -1,6 +1,6 @@
 //! Runs a feeder's automatic controls to rest, as OpenDSS's static mode does.
 //!
-//! After each power flow, the controls that wish to act and have the shortest delay do so. Inverters
+//! After each power flow, the controls that ask to act and have the shortest delay do so. Inverters
 //! have none, and so come to rest before any other control acts.
 
 mod capacitor;
@@ -33,7 +33,7 @@ pub struct Settling {
 }
 
 impl Settling {
-    /// Whether no control still wishes to act.
+    /// Whether no control still asks to act.
     pub fn is_settled(&self) -> bool {
         self.controls.iter().all(|control| control.state != ControlState::Unsettled)
     }
@@ -68,19 +68,19 @@ pub enum ControlState {
 }
 
 /// What a control makes of a power flow.
-struct Verdict {
+struct Sample {
     /// The part that it acts on.
     part: usize,
     position: f64,
     reading: f64,
     state: ControlState,
-    wish: Option<Wish>,
-    /// What a regulator would wish, were it not at its limit.
-    blocked: Option<Wish>,
+    request: Option<Request>,
+    /// What a regulator would request, were it not at its limit.
+    blocked: Option<Request>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Wish {
+struct Request {
     delay: f64,
     action: Action,
 }
@@ -114,7 +114,7 @@ struct Rest {
     rounds: usize,
     has_converged: bool,
     /// By control.
-    verdicts: Vec<Option<Verdict>>,
+    samples: Vec<Option<Sample>>,
 }
 
 /// Whether a control may act with no delay.
@@ -169,14 +169,14 @@ impl Simulation {
     /// # Errors
     /// As [`Circuit::settle_controls`].
     pub fn settle_controls(&mut self) -> Result<Settling> {
-        let Rest { rounds, has_converged, verdicts } = self.come_to_rest()?;
-        let report = |(control, verdict): (&Object, Option<Verdict>)| {
-            let Verdict { part, position, reading, state, .. } = verdict?;
+        let Rest { rounds, has_converged, samples } = self.come_to_rest()?;
+        let report = |(control, sample): (&Object, Option<Sample>)| {
+            let Sample { part, position, reading, state, .. } = sample?;
             let state = if has_converged { state } else { ControlState::Unsettled };
             let element = self.circuit.parts[part].object.to_string();
             Some(ControlReport { name: control.to_string(), element, position, reading, state })
         };
-        let controls = self.circuit.controls.iter().zip(verdicts).filter_map(report).collect();
+        let controls = self.circuit.controls.iter().zip(samples).filter_map(report).collect();
         Ok(Settling { rounds, controls })
     }
 
@@ -206,8 +206,8 @@ impl Simulation {
         if !self.controls_on {
             return self.solve();
         }
-        let Rest { has_converged, verdicts, .. } = self.come_to_rest()?;
-        match verdicts.iter().position(|v| v.as_ref().is_some_and(|v| v.wish.is_some())) {
+        let Rest { has_converged, samples, .. } = self.come_to_rest()?;
+        match samples.iter().position(|v| v.as_ref().is_some_and(|v| v.request.is_some())) {
             Some(control) if has_converged => {
                 let hunting =
                     Error::new("it switches back and forth, so the controls do not settle");
@@ -231,22 +231,23 @@ impl Simulation {
             if has_converged {
                 self.check_protection()?;
             }
-            let verdicts = self.circuit.controls.iter().map(|control| self.judge(control));
-            let verdicts = verdicts.collect::<Result<Vec<_>>>()?;
-            for (history, verdict) in histories.iter_mut().zip(&verdicts) {
-                let wish = verdict.as_ref().and_then(|verdict| verdict.wish);
-                let wish = wish.filter(|_| history.reversals < MAX_REVERSALS);
-                history.queued_delay = wish.map(|wish| history.queued_delay.unwrap_or(wish.delay));
+            let samples = self.circuit.controls.iter().map(|control| self.sample(control));
+            let samples = samples.collect::<Result<Vec<_>>>()?;
+            for (history, sample) in histories.iter_mut().zip(&samples) {
+                let request = sample.as_ref().and_then(|sample| sample.request);
+                let request = request.filter(|_| history.reversals < MAX_REVERSALS);
+                history.queued_delay =
+                    request.map(|request| history.queued_delay.unwrap_or(request.delay));
             }
             let soonest =
                 histories.iter().filter_map(|history| history.queued_delay).reduce(f64::min);
             if soonest.is_none() || rounds == self.circuit.study.control_rounds {
-                return Ok(Rest { rounds, has_converged, verdicts });
+                return Ok(Rest { rounds, has_converged, samples });
             }
-            for (control, (history, verdict)) in histories.iter_mut().zip(verdicts).enumerate() {
-                let Some(Verdict { part, wish: Some(wish), .. }) = verdict else { continue };
+            for (control, (history, sample)) in histories.iter_mut().zip(samples).enumerate() {
+                let Some(Sample { part, request: Some(request), .. }) = sample else { continue };
                 if history.queued_delay == soonest {
-                    let raises = self.act(control, part, wish.action)?;
+                    let raises = self.act(control, part, request.action)?;
                     history.reversals += usize::from(history.has_raised == Some(!raises));
                     (history.queued_delay, history.has_raised) = (None, Some(raises));
                 }
@@ -254,23 +255,23 @@ impl Simulation {
         }
     }
 
-    fn judge(&self, control: &Object) -> Result<Option<Verdict>> {
+    fn sample(&self, control: &Object) -> Result<Option<Sample>> {
         let element = &control.element;
-        let verdict = || {
-            let verdict = if let Some(regulator) = element.as_a::<Regulator>() {
-                regulator::judge(regulator, self)?
+        let sample = || {
+            let sample = if let Some(regulator) = element.as_a::<Regulator>() {
+                regulator::sample(regulator, self)?
             } else if let Some(settings) = element.as_a::<CapacitorControl>() {
-                capacitor::judge(settings, self)?
+                capacitor::sample(settings, self)?
             } else if let Some(switch) = element.as_a::<SwitchControl>() {
-                let wish = Some(Wish { delay: switch.delay, action: Action::Switch });
+                let request = Some(Request { delay: switch.delay, action: Action::Switch });
                 let state = ControlState::Unsettled;
                 let target = self.part_of(switch.target).filter(|_| switch.is_pending());
-                target.map(|(part, _)| Verdict {
+                target.map(|(part, _)| Sample {
                     part,
                     position: 0.0,
                     reading: 0.0,
                     state,
-                    wish,
+                    request,
                     blocked: None,
                 })
             } else {
@@ -285,13 +286,13 @@ impl Simulation {
             let is_static = self.circuit.study.control_mode == ControlMode::Static;
             ensure!(
                 is_static
-                    || verdict.as_ref().is_none_or(|v| v.wish.is_none())
+                    || sample.as_ref().is_none_or(|v| v.request.is_none())
                     || !self.circuit.has_controls_on(),
                 "it would act, and only `ControlMode=static` is supported"
             );
-            Ok(verdict)
+            Ok(sample)
         };
-        verdict().map_err(|error| control.blame(error))
+        sample().map_err(|error| control.blame(error))
     }
 
     /// Returns whether the position went up.

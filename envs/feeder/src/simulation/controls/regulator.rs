@@ -1,6 +1,6 @@
 //! How a regulator chooses its tap.
 
-use super::{Action, ControlState, Simulation, Verdict, Wish};
+use super::{Action, ControlState, Request, Sample, Simulation};
 use crate::elements::{Regulator, Transformer};
 use crate::error::{Result, ensure};
 use crate::matrix::Complex;
@@ -13,7 +13,7 @@ fn first_steps(needed: f64, tap_step: f64) -> f64 {
     if is_rounded_down { share.ceil() - 1.0 } else { share.floor() }.max(1.0)
 }
 
-pub fn judge(settings: &Regulator, simulation: &Simulation) -> Result<Option<Verdict>> {
+pub fn sample(settings: &Regulator, simulation: &Simulation) -> Result<Option<Sample>> {
     ensure!(settings.transformer.is_some(), "it names no transformer");
     let Some((index, part)) = simulation.part_of(settings.transformer) else { return Ok(None) };
     let Some(transformer) = part.object.element.as_a::<Transformer>() else { return Ok(None) };
@@ -80,7 +80,7 @@ pub fn judge(settings: &Regulator, simulation: &Simulation) -> Result<Option<Ver
     let delay = if settings.has_inverse_time { settings.delay / urgency } else { settings.delay };
     let needed = needed.copysign(direction * boost);
     let action = Action::Tap { winding: settings.tap_winding, from: winding.tap, to, needed };
-    let [wish, blocked] = [ControlState::Unsettled, ControlState::AtLimit]
-        .map(|wanted| (state == wanted).then_some(Wish { delay, action }));
-    Ok(Some(Verdict { part: index, position: winding.tap, reading, state, wish, blocked }))
+    let [request, blocked] = [ControlState::Unsettled, ControlState::AtLimit]
+        .map(|wanted| (state == wanted).then_some(Request { delay, action }));
+    Ok(Some(Sample { part: index, position: winding.tap, reading, state, request, blocked }))
 }

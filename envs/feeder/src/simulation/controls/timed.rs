@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Simulation, Wish};
+use super::{Action, Request, Simulation};
 use crate::circuit::Circuit;
 use crate::elements::{CapacitorControl, ControlMode, Regulator, Transformer};
 use crate::error::{Result, ensure};
@@ -37,7 +37,7 @@ pub struct TimedControls {
     queue: Vec<Queued>,
     /// By control: whether it counts on a queued action.
     armed: Vec<bool>,
-    wishes: Vec<Option<Wish>>,
+    requests: Vec<Option<Request>>,
     positions: Vec<f64>,
     moves: Vec<Move>,
     changes: [usize; 2],
@@ -82,7 +82,7 @@ impl TimedControls {
     pub fn new(circuit: &Circuit, tolerance_pu: f64) -> Result<Self> {
         circuit.require_snapshot()?;
         let mut simulation = Simulation::new(circuit.clone())?;
-        // Controls judge a power flow alike in every mode, and the queue is kept here.
+        // Controls sample a power flow alike in every mode, and the queue is kept here.
         simulation.circuit.study.control_mode = ControlMode::Static;
         simulation.set_tolerance_pu(tolerance_pu);
         // Restoring refactorises too, and must find the same bits.
@@ -96,8 +96,8 @@ impl TimedControls {
             } else if control.element.as_a::<Regulator>().is_none() {
                 continue;
             }
-            if let Some(verdict) = simulation.judge(&control)? {
-                parts.push(verdict.part);
+            if let Some(sample) = simulation.sample(&control)? {
+                parts.push(sample.part);
                 controls.push(control);
             }
         }
@@ -108,7 +108,7 @@ impl TimedControls {
             simulation,
             queue: Vec::new(),
             armed: vec![false; count],
-            wishes: vec![None; count],
+            requests: vec![None; count],
             positions: vec![0.0; count],
             moves: Vec::new(),
             changes: [0; 2],
@@ -198,23 +198,23 @@ impl TimedControls {
         Some([winding.tap, winding.tap_step()])
     }
 
-    /// Lets each control judge the power flow, and queue or withdraw its action.
+    /// Lets each control sample the power flow, and queue or withdraw its action.
     fn sample(&mut self) -> Result<()> {
         for control in 0..self.armed.len() {
-            let verdict = self.simulation.judge(&self.simulation.circuit.controls[control])?;
-            let Some(verdict) = verdict else { continue };
+            let sample = self.simulation.sample(&self.simulation.circuit.controls[control])?;
+            let Some(sample) = sample else { continue };
             let steps = |[ratio, step]: [f64; 2]| ((ratio - 1.0) / step).round();
-            self.positions[control] = self.tap(control).map_or(verdict.position, steps);
+            self.positions[control] = self.tap(control).map_or(sample.position, steps);
             // A regulator that reaches its limit stays armed, so it turns back without a new delay.
-            self.wishes[control] = verdict.wish.or(verdict.blocked);
-            match (verdict.wish, self.armed[control]) {
-                (Some(Wish { delay, .. }), false) => {
+            self.requests[control] = sample.request.or(sample.blocked);
+            match (sample.request, self.armed[control]) {
+                (Some(Request { delay, .. }), false) => {
                     let own = self.queue.iter_mut().filter(|queued| queued.control == control);
                     own.for_each(|queued| queued.can_withdraw = false);
                     self.enqueue(control, delay, true);
                     self.armed[control] = true;
                 }
-                (None, true) if verdict.blocked.is_none() => {
+                (None, true) if sample.blocked.is_none() => {
                     self.queue.retain(|queued| queued.control != control || !queued.can_withdraw);
                     self.armed[control] = false;
                 }
@@ -233,9 +233,9 @@ impl TimedControls {
         let (now, moves_before) = (self.simulation.seconds(), self.moves.len());
         while let Some(at) = self.queue.iter().position(|queued| queued.due <= now) {
             let control = self.queue.remove(at).control;
-            let (raises, steps_left) = match &mut self.wishes[control] {
-                Some(Wish { action: Action::Step { closes }, .. }) => (Some(*closes), 0.0),
-                Some(Wish { action: Action::Tap { needed, .. }, .. }) => {
+            let (raises, steps_left) = match &mut self.requests[control] {
+                Some(Request { action: Action::Step { closes }, .. }) => (Some(*closes), 0.0),
+                Some(Request { action: Action::Tap { needed, .. }, .. }) => {
                     let raises = *needed > 0.0;
                     *needed -= needed.signum();
                     (Some(raises), needed.abs())
@@ -250,7 +250,7 @@ impl TimedControls {
             if steps_left > 0.0 && (has_moved || now + tap_delay > now) {
                 self.enqueue(control, tap_delay, false);
             } else {
-                (self.wishes[control], self.armed[control]) = (None, false);
+                (self.requests[control], self.armed[control]) = (None, false);
             }
         }
         Ok(self.moves.len() > moves_before)
