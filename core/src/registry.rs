@@ -323,6 +323,16 @@ impl Registry {
     pub fn all<'a, K: Kind + 'a>(&'a self) -> impl Iterator<Item = &'a K> {
         K::shelf(self).values()
     }
+
+    /// The plugin of each entry that comes from one.
+    #[doc(hidden)]
+    pub fn origins(&self) -> impl Iterator<Item = &Origin> {
+        let envs = self.all::<EnvEntry>().map(|entry| &entry.origin);
+        let observers = self.all::<ObserverEntry>().map(|entry| &entry.origin);
+        let rewards = self.all::<RewardEntry>().map(|entry| &entry.origin);
+        let wrappers = self.all::<WrapperEntry>().map(|entry| &entry.origin);
+        envs.chain(observers).chain(rewards).chain(wrappers).flatten()
+    }
 }
 
 /// What [`register!`](crate::register) submits.

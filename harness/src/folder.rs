@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rlgrid_core::{
-    EnvEntry, Error, ObserverEntry, Origin, Registry, Result, RewardEntry, WrapperEntry, require,
-};
+use rlgrid_core::{Error, Origin, Registry, Result, require};
 use serde::{Deserialize, Serialize};
 
 use crate::identity::Identity;
@@ -231,15 +229,9 @@ impl RunFolder {
 
 /// Refuses if a plugin that a run used is not loaded.
 pub(crate) fn check_plugins(registry: &Registry, used: &[Origin]) -> Result<()> {
-    let loaded: Vec<&Origin> = (registry.all::<EnvEntry>().map(|entry| &entry.origin))
-        .chain(registry.all::<ObserverEntry>().map(|entry| &entry.origin))
-        .chain(registry.all::<RewardEntry>().map(|entry| &entry.origin))
-        .chain(registry.all::<WrapperEntry>().map(|entry| &entry.origin))
-        .flatten()
-        .collect();
     for Origin { name, version, .. } in used {
         require!(
-            loaded.iter().any(|origin| origin.name == *name),
+            registry.origins().any(|origin| origin.name == *name),
             "this run needs the plugin `{name}` {version}; load it with --plugin or RLG_PLUGIN_PATH"
         );
     }

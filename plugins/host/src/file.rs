@@ -5,10 +5,12 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+use object::{Object, ReadCache};
 use rlgrid_core::{Error, Result, require};
+use rlgrid_plugin_sdk::abi;
 use sha2::{Digest, Sha256};
 
-/// The file at `path`, or the libraries directly in that folder, in order of name.
+/// The file at `path`, or the plugins directly in that folder, in order of name.
 pub(crate) fn libraries(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
@@ -25,7 +27,28 @@ pub(crate) fn libraries(path: &Path) -> Result<Vec<PathBuf>> {
         tracing::warn!("the plugin folder {} holds no .{DLL_EXTENSION} file", path.display());
     }
     found.sort();
-    Ok(found)
+    let (others, plugins): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|library| is_plugin(library) == Some(false));
+    if plugins.is_empty() {
+        // One of them was meant to be a plugin, and loading it says what it lacks.
+        return Ok(others);
+    }
+    for library in others {
+        tracing::info!("passing over {}, which is not a plugin", library.display());
+    }
+    Ok(plugins)
+}
+
+/// Whether a library exports the entry point, if its exports can be read. A build folder also holds
+/// other libraries, whose code should not run and which may not even load.
+fn is_plugin(path: &Path) -> Option<bool> {
+    let file = ReadCache::new(path.is_file().then(|| fs::File::open(path))?.ok()?);
+    let library = object::File::parse(&file).ok()?;
+    let exports: Vec<_> = library.exports().ok()?.collect::<Result<_, _>>().ok()?;
+    // macOS puts an underscore before each name.
+    let is_entry = |name: &[u8]| name.ends_with(abi::ENTRY_SYMBOL.as_bytes());
+    let mut names = exports.iter().filter_map(|export| export.name().into_name());
+    (!exports.is_empty()).then(|| names.any(is_entry))
 }
 
 /// A file that may be a whole library.

@@ -27,7 +27,7 @@ use rlgrid_core::{RewardEntry, WrapperEntry, require};
 
 use library::Plugin;
 
-/// Adds the entries of the plugin at `path`, or of every library in that folder. A plugin that the
+/// Adds the entries of the plugin at `path`, or of every plugin in that folder. A plugin that the
 /// registry already has is passed over, and an error leaves the registry as it was.
 ///
 /// A plugin is native code that runs with the user's rights, from this moment until the process
@@ -45,7 +45,7 @@ pub fn load(registry: &mut Registry, path: impl AsRef<Path>) -> Result<()> {
 }
 
 fn add(registry: &mut Registry, plugin: &Plugin) -> Result<()> {
-    if let Some(namesake) = origins(registry).find(|origin| origin.name == plugin.origin.name) {
+    if let Some(namesake) = registry.origins().find(|origin| origin.name == plugin.origin.name) {
         require!(
             *namesake == plugin.origin,
             "another file has already given a plugin called `{}` (version {}); name only one",
@@ -68,12 +68,4 @@ where
     let mut entry = entry.clone();
     entry.origin = Some(origin.clone());
     registry.add(entry)
-}
-
-fn origins(registry: &Registry) -> impl Iterator<Item = &Origin> {
-    let envs = registry.all::<EnvEntry>().map(|entry| &entry.origin);
-    let observers = registry.all::<ObserverEntry>().map(|entry| &entry.origin);
-    let rewards = registry.all::<RewardEntry>().map(|entry| &entry.origin);
-    let wrappers = registry.all::<WrapperEntry>().map(|entry| &entry.origin);
-    envs.chain(observers).chain(rewards).chain(wrappers).flatten()
 }

@@ -148,6 +148,29 @@ fn a_folder_gives_its_libraries_and_each_loads_once() {
     assert!(registry.all::<EnvEntry>().map(|entry| &entry.name).eq(["minute", "tiny"]));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_folder_may_hold_libraries_that_are_no_plugins() {
+    let folder = tempfile::tempdir().unwrap();
+    let build = |name, source: &str| build(folder.path(), name, C_HEADER, source);
+    build("forgetful", "int step(void) { return 0; }");
+    assert_refused(load(folder.path()), &["forgetful.so", "a plugin says `export_plugin!`"]);
+
+    // Like the Python package, which needs its interpreter and names the entry point as a host.
+    let symbol = rlgrid_plugin_sdk::abi::ENTRY_SYMBOL;
+    let source = format!("void python(char *); void module(void) {{ python(\"{symbol}\"); }}");
+    let extension = build("extension", &source);
+    build("eager", "void abort(void); __attribute__((constructor)) void begin(void) { abort(); }");
+    let plugin = variant(folder.path(), "plugin", "\"1\"", "\"neighbours\"");
+    let registry = load(folder.path()).unwrap();
+    assert!(registry.all::<EnvEntry>().map(|entry| &entry.name).eq(["tiny"]));
+    assert_refused(load(&extension), &["extension.so", "undefined symbol"]);
+
+    // A damaged file may have been a plugin.
+    fs::write(folder.path().join("damaged.so"), &fs::read(plugin).unwrap()[..2000]).unwrap();
+    assert_refused(load(folder.path()), &["damaged.so", "cut short"]);
+}
+
 #[test]
 fn a_clash_names_both_sides_and_changes_nothing() {
     let folder = tempfile::tempdir().unwrap();
