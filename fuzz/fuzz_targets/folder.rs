@@ -44,6 +44,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         // The expert then tries every entry at every step.
         (settings["actions"], settings["action_list"]) = (json!("listed"), json!(path));
         (settings["expert"], baseline) = (json!({ "act_rho": 0 }), "expert");
+    } else if name == "prods_charac.csv" {
+        (settings["expert"], baseline) = (json!({ "act_rho": 0 }), "expert-opf");
     }
     let _ = rlgrid_fuzz::play("topology", settings, baseline);
     match original {

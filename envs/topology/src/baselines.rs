@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::game::{Game, Scene, State};
 use crate::grid::Grid;
-use crate::orders::{Orders, Verdict};
+use crate::opf;
+use crate::orders::{Legality, Orders};
+use crate::rules::Rules;
 use crate::settings::Actions;
 use crate::unitary::set_layout;
 use crate::world::World;
@@ -15,11 +17,14 @@ const DO_NOTHING: &str = "do-nothing";
 const RECONNECT: &str = "reconnect";
 const GREEDY: &str = "greedy";
 pub(crate) const EXPERT: &str = "expert";
+const EXPERT_OPF: &str = "expert-opf";
 
 /// The peak loading from which `greedy` searches.
 const SEARCH_FROM_RHO: f64 = 0.9;
 /// Outcomes closer than this are a tie, which the earlier action wins.
 const TIE: f64 = 1e-7;
+/// A plan for power is dropped if simulation shows it to be worse than intended by more than this.
+const LINEARISATION_ERROR: f64 = 0.03;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -30,6 +35,9 @@ pub(crate) struct ExpertSettings {
     /// It undoes a split if the peak loading stays below this; 0.9 if unset, and tuned likewise.
     #[schemars(range(min = 0))]
     pub safe_rho: Option<f64>,
+    /// The loading to which `expert-opf` brings lines down; 0.93 if unset, and tuned likewise.
+    #[schemars(range(min = 0))]
+    pub target_rho: Option<f64>,
 }
 
 impl ExpertSettings {
@@ -38,23 +46,33 @@ impl ExpertSettings {
     }
 }
 
-pub(crate) fn declare(settings: ExpertSettings) -> Vec<Baseline> {
+pub(crate) fn declare(world: &World) -> Vec<Baseline> {
+    let settings = world.settings.expert;
+    let expert = |name, about| {
+        let mut expert = Baseline::new(name, about).reading("expert");
+        if settings.act_rho.is_none() {
+            expert = expert.tuning("expert.act_rho", [0.9, 0.95, 1.0]);
+        }
+        if settings.safe_rho.is_none() {
+            expert = expert.tuning("expert.safe_rho", [0.8, 0.9]);
+        }
+        expert
+    };
     let about =
         "Searches in an overload; otherwise closes lines and undoes splits where that is safe";
-    let mut expert = Baseline::new(EXPERT, about).reading("expert");
-    if settings.act_rho.is_none() {
-        expert = expert.tuning("expert.act_rho", [0.9, 0.95, 1.0]);
-    }
-    if settings.safe_rho.is_none() {
-        expert = expert.tuning("expert.safe_rho", [0.8, 0.9]);
-    }
-    let baselines = [
+    let teachers = [
         Baseline::new(DO_NOTHING, "Never acts"),
         Baseline::new(RECONNECT, "Closes the first open line that may be closed"),
         Baseline::new(GREEDY, "From 90% loading, simulates every action and takes the best"),
-        expert,
+        expert(EXPERT, about),
     ];
-    baselines.map(Baseline::teaching).into()
+    let about = "Switches as `expert` does, and moves power by an optimal power flow";
+    let mut opf = expert(EXPERT_OPF, about);
+    if settings.target_rho.is_none() {
+        opf = opf.tuning("expert.target_rho", [0.85, 0.93]);
+    }
+    let opf = world.extras.allows_redispatch(&world.rules).then_some(opf);
+    teachers.map(Baseline::teaching).into_iter().chain(opf).collect()
 }
 
 /// What a baseline may decide.
@@ -82,9 +100,45 @@ pub(crate) struct Operator<'a> {
 impl Operator<'_> {
     /// Leaves the baseline's decision in `orders`.
     pub fn decide(&mut self, baseline: &str) -> Result<()> {
-        let chosen = self.choose(baseline)?;
-        self.write(chosen);
+        if baseline == EXPERT_OPF && self.world.extras.allows_redispatch(&self.world.rules) {
+            let switching = self.choose(EXPERT)?;
+            self.add_power_orders(switching);
+        } else {
+            let chosen = self.choose(baseline)?;
+            self.write(chosen);
+        }
         Ok(())
+    }
+
+    /// Orders `switching`, and moves power where that leaves an overload or where it has before.
+    fn add_power_orders(&mut self, switching: Move) {
+        self.write(switching);
+        let is_off_schedule = self.game.dispatch.is_off_schedule();
+        // A listed action may move power itself.
+        if self.orders.moves_power() || !(is_off_schedule || self.searches(EXPERT)) {
+            return;
+        }
+        // A storage order lasts one step, and the generators may be too slow to take over at once.
+        let powers = self.game.dispatch.storage_p.iter().map(|&mw| f64::from(mw)).enumerate();
+        self.orders.storage.extend(powers.filter(|order| order.1 != 0.0));
+        let Some(before) = self.unprotected_peak() else { return self.write(switching) };
+        let settings = self.world.settings.expert;
+        if !is_off_schedule && before < settings.act_rho() {
+            return;
+        }
+        let target = settings.target_rho.unwrap_or(0.93);
+        let holding = self.orders.clone();
+        opf::plan(self.scene, self.game, self.trial, target, self.orders);
+        let allowed = before.max(target) + LINEARISATION_ERROR;
+        if self.unprotected_peak().is_none_or(|after| after > allowed) {
+            self.orders.set(&holding);
+        }
+    }
+
+    /// Like [`expected_peak`](Self::expected_peak), but before any line trips.
+    fn unprotected_peak(&mut self) -> Option<f64> {
+        let rules = Rules { no_overflow_disconnection: true, ..*self.scene.rules };
+        self.peak_under(&rules)
     }
 
     /// Writes the baseline's decision as an action of the env's own space.
@@ -188,13 +242,18 @@ impl Operator<'_> {
 
     /// The peak loading that `orders` are expected to bring, if they are legal and survive.
     pub fn expected_peak(&mut self) -> Option<f64> {
+        self.peak_under(self.scene.rules)
+    }
+
+    fn peak_under(&mut self, rules: &Rules) -> Option<f64> {
         if !self.trial.would_obey(self.game, self.scene, self.orders) {
             return None;
         }
-        self.trial.simulate(self.game, self.scene, self.orders);
+        self.trial.simulate(self.game, Scene { rules, ..self.scene }, self.orders);
         self.simulations += 1;
         let state = &self.trial.state;
-        (self.trial.verdict == Verdict::Legal && state.blackout.is_none()).then(|| state.peak_rho())
+        (self.trial.legality == Legality::Legal && state.blackout.is_none())
+            .then(|| state.peak_rho())
     }
 }
 

@@ -26,7 +26,7 @@ pub(crate) fn spec(world: &World) -> EnvSpec {
     spec.reward = world.extras.reward.clone();
     spec.metrics = metrics();
     spec.metrics.extend(world.extras.competition.into_iter().flat_map(Competition::metrics));
-    spec.baselines = baselines::declare(world.settings.expert);
+    spec.baselines = baselines::declare(world);
     spec.lookahead = true;
     spec.presets = presets(world);
     spec.statistics = ["power_mean", "power_std"].map(str::to_owned).into();

@@ -91,6 +91,14 @@ impl Dispatch {
         self.setpoints.is_empty() && self.storage.is_empty()
     }
 
+    /// Whether earlier orders still keep some unit from its schedule.
+    pub fn is_off_schedule(&self) -> bool {
+        let is_moved = |unit: &GeneratorState| {
+            unit.limit < 1.0 || unit.actual.abs().max(unit.target.abs()) >= TOLERANCE_MW
+        };
+        self.generators.iter().any(is_moved) || self.stored_mw() > 0.0
+    }
+
     pub fn setpoints_or<'a>(&'a self, schedule: &'a [f32]) -> &'a [f32] {
         if self.setpoints.is_empty() { schedule } else { &self.setpoints }
     }
@@ -104,7 +112,7 @@ impl Dispatch {
         self.storage_p.iter().map(|&mw| f64::from(mw.abs())).sum()
     }
 
-    fn target_after(&self, id: usize, order_mw: f64) -> f64 {
+    pub fn target_after(&self, id: usize, order_mw: f64) -> f64 {
         let unit = &self.generators[id];
         order_mw + if unit.held { unit.target } else { unit.actual }
     }

@@ -13,7 +13,7 @@ use crate::baselines::Operator;
 use crate::chronic::{Chronic, Outages};
 use crate::competition::Played;
 use crate::game::{Game, SavedGame, Scene};
-use crate::orders::{Orders, Verdict};
+use crate::orders::{Legality, Orders};
 use crate::score::{Scores, Totals};
 use crate::settings::Actions;
 use crate::signals::{self, Publisher, View};
@@ -192,7 +192,7 @@ impl Topology {
         run.warnings.advance(&world.extras.watch, &world.rules, &self.orders, game, is_last);
         progress.losses += if game.state.blackout.is_some() { 0.0 } else { game.balance.losses() };
         progress.switchings += u32::from(game.switched);
-        progress.refused += u32::from(game.verdict != Verdict::Legal);
+        progress.refused += u32::from(game.legality != Legality::Legal);
 
         let tick = if game.state.blackout.is_some() {
             Tick::Terminated

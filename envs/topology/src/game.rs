@@ -8,7 +8,7 @@ use crate::dispatch::Dispatch;
 use crate::flow::{Solver, Unsolved};
 use crate::grid::Grid;
 use crate::opponent::{AttackSchedule, Opponent};
-use crate::orders::{Impact, OPEN, Orders, Verdict};
+use crate::orders::{Impact, Legality, OPEN, Orders};
 use crate::rules::Rules;
 
 /// Why a game is over. The numbers are those of the signal `blackout_cause`.
@@ -181,7 +181,7 @@ pub(crate) struct Game {
     pub dispatch: Dispatch,
     campaign: Option<AttackSchedule>,
     /// The rest describes the last step, and means nothing after a blackout.
-    pub verdict: Verdict,
+    pub legality: Legality,
     /// Whether there were orders, and they were carried out.
     pub switched: bool,
     pub solver: Solver,
@@ -202,7 +202,7 @@ impl Game {
             dispatch: Dispatch::new(grid, &Rules::DEFAULT),
             campaign: None,
             first_round: 0,
-            verdict: Verdict::Legal,
+            legality: Legality::Legal,
             switched: false,
             solver: Solver::default(),
             gen_p: vec![0.0; grid.generator_positions.len()],
@@ -261,7 +261,7 @@ impl Game {
     /// Whether `real` would carry the orders out. This game only lends its memory.
     pub fn would_obey(&mut self, real: &Self, scene: Scene, orders: &Orders) -> bool {
         let now = (&real.state, &real.dispatch);
-        orders.judge(scene.grid, scene.rules, now, &mut self.impact) == Verdict::Legal
+        orders.legality(scene.grid, scene.rules, now, &mut self.impact) == Legality::Legal
     }
 
     /// What the last step cost: its losses at its price, or 1 for a blackout.
@@ -283,8 +283,8 @@ impl Game {
         self.tripped.clear();
         self.first_round = 0;
         let now = (&self.state, &self.dispatch);
-        self.verdict = orders.judge(scene.grid, scene.rules, now, &mut self.impact);
-        self.switched = self.verdict == Verdict::Legal && !orders.is_empty();
+        self.legality = orders.legality(scene.grid, scene.rules, now, &mut self.impact);
+        self.switched = self.legality == Legality::Legal && !orders.is_empty();
         if self.switched {
             orders.apply(scene.grid, &mut self.state);
         }

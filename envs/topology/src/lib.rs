@@ -36,6 +36,7 @@ mod lookalike;
 mod mixes;
 mod nameplate;
 mod observers;
+mod opf;
 mod opponent;
 mod orders;
 mod picture;

@@ -12,7 +12,7 @@ pub(crate) const OPEN: i8 = -1;
 
 /// What the rules say of some orders. All but legal ones are replaced by doing nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum Legality {
     #[default]
     Legal,
     Illegal,
@@ -165,20 +165,20 @@ impl Orders {
         self.lines.iter().any(|order| order.0 == line)
     }
 
-    /// Judges the orders in `state`, and leaves `impact` empty unless they are legal.
-    pub fn judge(
+    /// Leaves `impact` empty unless the orders are legal in `state`.
+    pub fn legality(
         &self,
         grid: &Grid,
         rules: &Rules,
         (state, dispatch): (&State, &Dispatch),
         impact: &mut Impact,
-    ) -> Verdict {
+    ) -> Legality {
         impact.clear();
         if self.is_empty() {
-            return Verdict::Legal;
+            return Legality::Legal;
         }
         if self.is_ambiguous(grid, rules.action_class) {
-            return Verdict::Ambiguous;
+            return Legality::Ambiguous;
         }
         self.find_impact(grid, state, impact);
         let checks = rules.checks;
@@ -188,10 +188,10 @@ impl Orders {
             && self.knows_busbars(grid, state)
             && dispatch.admits(grid, self);
         if legal {
-            return Verdict::Legal;
+            return Legality::Legal;
         }
         impact.clear();
-        Verdict::Illegal
+        Legality::Illegal
     }
 
     pub fn is_ambiguous(&self, grid: &Grid, class: ActionClass) -> bool {

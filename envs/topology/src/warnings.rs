@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::game::Game;
-use crate::orders::{Orders, Verdict};
+use crate::orders::{Legality, Orders};
 use crate::rules::Rules;
 
 /// What may be warned of.
@@ -86,7 +86,7 @@ impl Alarms {
             self.trips.extend(game.tripped.iter().map(|&line| (row, line)));
         }
         self.was_unaffordable = false;
-        if game.verdict != Verdict::Legal {
+        if game.legality != Legality::Legal {
             return;
         }
         if orders.alarms.is_empty() {

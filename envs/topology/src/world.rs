@@ -86,6 +86,13 @@ impl Extras {
             notes: Vec::new(),
         }
     }
+
+    /// Whether a baseline may move power. The built-in grids are games of switching alone.
+    pub fn allows_redispatch(&self, rules: &Rules) -> bool {
+        !matches!(self.origin, Origin::Builtin { .. })
+            && self.no_dispatch.is_none()
+            && rules.action_class.allows(OrderKind::Redispatch)
+    }
 }
 
 /// The scenarios of a held-out split.
@@ -130,6 +137,10 @@ impl World {
             "unitary actions set busbars, which the folder's `action_class`, {}, does not allow; \
              choose other `env.actions`, or set `env.action_class=PlayableAction`",
             rules.action_class.name
+        );
+        require!(
+            settings.expert.target_rho.is_none() || extras.allows_redispatch(&rules),
+            "`env.expert.target_rho` is for `expert-opf`, which needs a folder that allows redispatch"
         );
         if !settings.attacks.is_empty() {
             extras.opponent = Some(Opponent::Scripted(settings.scripted_attacks(&grid)?));

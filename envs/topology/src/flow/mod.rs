@@ -6,6 +6,7 @@
 //! flow diverges where Grid2Op's does.
 
 mod network;
+mod sensitivity;
 mod sparse;
 
 use num_complex::Complex64;

@@ -4,7 +4,7 @@ use chrono::{Datelike, Timelike};
 
 use self::AtBlackout::{Fixed, Live};
 use super::view::{View, line_power, reactive_share};
-use crate::orders::{OPEN, Verdict};
+use crate::orders::{Legality, OPEN};
 
 /// What a signal has one element for.
 #[derive(Clone, Copy)]
@@ -101,9 +101,9 @@ pub(super) static SIGNALS: [(&str, Per, &str, AtBlackout, &str, Write); 83] = [
     ("theta_ex", Per::Line, "°", ZERO, "The voltage angle at each line's extremity",
         |v, out| fill(out, v.lines().map(|line| v.degrees(line.positions[1])))),
     ("illegal", Per::Grid, "", Live, "1 if the rules forbade the action",
-        |v, out| fill(out, [v.game.verdict == Verdict::Illegal])),
+        |v, out| fill(out, [v.game.legality == Legality::Illegal])),
     ("ambiguous", Per::Grid, "", Live, "1 if the action contradicted itself, or asked too much of a unit",
-        |v, out| fill(out, [v.game.verdict == Verdict::Ambiguous])),
+        |v, out| fill(out, [v.game.legality == Legality::Ambiguous])),
     ("danger", Per::Grid, "", ZERO, "1 if a line has reached its `danger_rho`",
         |v, out| fill(out, [v.world.in_danger(&v.game.state.rho)])),
     ("blackout", Per::Grid, "", Live, "1 if the game is over",
@@ -129,7 +129,7 @@ pub(super) static SIGNALS: [(&str, Per, &str, AtBlackout, &str, Write); 83] = [
     ("switched", Per::Grid, "", Live, "1 if the action gave orders, and they were carried out",
         |v, out| fill(out, [v.game.switched])),
     ("refused", Per::Grid, "", Live, "1 if the action was illegal or ambiguous",
-        |v, out| fill(out, [v.game.verdict != Verdict::Legal])),
+        |v, out| fill(out, [v.game.legality != Legality::Legal])),
     ("attacked", Per::Line, "", Live, "1 if the opponent holds it open",
         |v, out| scatter(out, 0.0, v.game.attacked().iter().map(|attack| (attack.0, 1)))),
     ("timestep_protection_engaged", Per::Line, "steps", ZERO, "How long its protection has been counting",

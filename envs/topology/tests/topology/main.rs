@@ -6,6 +6,7 @@ mod episodes;
 mod folders;
 mod game;
 mod generator;
+mod opf;
 mod provenance;
 mod recorded;
 mod reference;
