@@ -148,24 +148,24 @@ impl NetworkSpec {
         }
         let mut network = self.blank(backend, stream)?;
         if self.module.is_none() {
-            network.set_weights(&self.draw_weights(stream))?;
+            network.set_weights(&self.draw_weights(stream)?)?;
         }
         Ok(network)
     }
 
-    fn draw_weights(&self, stream: &mut Stream) -> Archive {
+    fn draw_weights(&self, stream: &mut Stream) -> Result<Archive> {
         let mut weights = Archive::new();
         if self.recurrent > 0 {
             for (name, spec) in self.recurrent_components() {
-                weights.nest(name, spec.draw_weights(stream));
+                weights.nest(name, spec.draw_weights(stream)?);
             }
-            return weights;
+            return Ok(weights);
         }
         for layer in self.layers() {
-            let (weight, bias) = self.init.draw(layer, layer.index == self.hidden.len(), stream);
+            let (weight, bias) = self.init.draw(layer, layer.index == self.hidden.len(), stream)?;
             layer.write(&mut weights, weight, bias);
         }
-        weights
+        Ok(weights)
     }
 
     /// A network with these [weights](Network::weights): a saved policy's, or a target's.
