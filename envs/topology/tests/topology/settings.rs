@@ -16,11 +16,11 @@ fn behaviour(config: &TaskConfig) -> Result<String> {
     let idle = vec![0.0; actions.width()];
     // The last unitary action splits a substation.
     let last = vec![actions.branches()[0] as f64 - 1.0];
-    let tests =
-        ["", "split", "greedy", "expert"].map(|player| (player, Episode::held_out(Split::Test, 0)));
-    for (player, episode) in
-        tests.into_iter().chain((0..6).map(|nth| ("", Episode::training(0, nth))))
-    {
+    let has_opf = task.spec().env.baselines.iter().any(|baseline| baseline.name == "expert-opf");
+    let players =
+        ["", "split", "greedy", "expert"].into_iter().chain(has_opf.then_some("expert-opf"));
+    let tests = players.map(|player| (player, Episode::held_out(Split::Test, 0)));
+    for (player, episode) in tests.chain((0..6).map(|nth| ("", Episode::training(0, nth)))) {
         task.reset(episode)?;
         let mut total = 0.0;
         let may_split = idle.len() == 1 && task.percept().mask.last() == Some(&true);
@@ -74,7 +74,10 @@ fn rich_folder() -> Folder {
         "maintenance_starting_hour": 1, "maintenance_ending_hour": 2, "line_to_maintenance": ["2_3_6"],
         "daily_proba_per_month_maintenance": vec![1; 12], "max_daily_number_per_month_maintenance": vec![1; 12],
     });
+    // Storage can only discharge if a generator has power to give up.
+    let schedule = format!("gen_0_0;gen_1_1{}", "\n0;25".repeat(340));
     for id in 0..6 {
+        folder.write(&format!("chronics/{id:02}/prod_p.csv"), &schedule);
         folder.write(&format!("chronics/{id:02}/maintenance_meta.json"), meta.to_string());
         folder.write(
             &format!("chronics/{id:02}/init_state.json"),
@@ -101,6 +104,7 @@ fn change(key: &str, folder: &Folder, other: &Folder) -> (Value, Value) {
         "restore_rho" => {
             return (json!(9), json!({ "shortlist": ["0:122212"], "reconnect": true }));
         }
+        "expert.target_rho" => return (json!(0.1), json!({ "expert": { "act_rho": 0 } })),
         "shortlist" => json!(["0:122212"]),
         "danger.rho" => return (json!(0.1), json!({ "danger": { "small_line_amps": 0 } })),
         "action_class" => return (json!("DontAct"), json!({ "actions": "direct" })),
@@ -149,8 +153,9 @@ fn every_setting_of_the_envs_changes_something() {
     ] {
         // The cache only holds memory, which a unit test watches.
         for key in catalog(env).into_iter().filter(|key| key != "cache_mib") {
-            let is_for_folders =
-                ["STORAGE", "ALARM", "ALERT", "INITIAL"].iter().any(|w| key.contains(w));
+            let is_for_folders = ["STORAGE", "ALARM", "ALERT", "INITIAL", "target_rho"]
+                .iter()
+                .any(|w| key.contains(w));
             let (mut value, mut context) = change(&key, &folder, &other);
             let mut before = base.clone();
             match (&*key, env) {
