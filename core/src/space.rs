@@ -83,12 +83,16 @@ impl Space {
         if let Some(value) = values.iter().find(|value| !value.is_finite()) {
             return Err(Error::non_finite(format!("the action holds {value}")));
         }
-        for (branch, (&value, &size)) in values.iter().zip(self.branches()).enumerate() {
-            require!(
-                (value as usize) < size && (value as usize) as f64 == value,
-                "action branch {branch} is {value}, but must be a whole number from 0 to {}",
-                size - 1
-            );
+        // Casts to and from a signed integer are single instructions.
+        let is_choice = |(&value, &size): (&f64, &usize)| {
+            (value as i64 as usize) < size && value as i64 as f64 == value
+        };
+        if let Some(branch) = values.iter().zip(self.branches()).position(|pair| !is_choice(pair)) {
+            return Err(Error::input(format!(
+                "action branch {branch} is {}, but must be a whole number from 0 to {}",
+                values[branch],
+                self.branches()[branch] - 1
+            )));
         }
         Ok(Action(values))
     }

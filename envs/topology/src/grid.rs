@@ -195,14 +195,15 @@ pub(crate) fn count_islands(
     roots.clear();
     roots.extend(0..nodes);
     let mut islands = nodes;
-    for edge in edges {
-        let [a, b] = edge.map(|mut node| {
+    for [a, b] in edges {
+        let mut root = |mut node: usize| {
             while roots[node] != node {
                 roots[node] = roots[roots[node]];
                 node = roots[node];
             }
             node
-        });
+        };
+        let (a, b) = (root(a), root(b));
         roots[a] = b;
         islands -= usize::from(a != b);
     }

@@ -42,6 +42,8 @@ pub(crate) struct Solver {
     scheduled: Vec<Complex64>,
     /// What each node gives the network at `voltages`.
     powers: Vec<Complex64>,
+    /// What flows into the line at each position; zero at other positions.
+    currents: Vec<Complex64>,
     /// The mismatches, and then the corrections to angle and relative magnitude.
     steps: Vec<[f64; 2]>,
 }
@@ -89,7 +91,19 @@ impl Solver {
         self.schedule(grid, row);
         self.solved = (self.solved && self.iterate(grid, row, Start::Warm))
             || self.iterate(grid, row, Start::Cold);
+        self.find_currents(grid);
         if self.solved { Ok(()) } else { Err(Unsolved::Diverged) }
+    }
+
+    fn find_currents(&mut self, grid: &Grid) {
+        refill(&mut self.currents, grid.elements.len(), Complex64::ZERO);
+        for link in &self.network.links {
+            let Branch { positions, admittance: Admittance { own, mutual, .. }, .. } =
+                &grid.lines[link.line];
+            let (near, far) = (self.voltages[link.nodes[0]], self.voltages[link.nodes[1]]);
+            self.currents[positions[0]] = own[0] * near + mutual[0] * far;
+            self.currents[positions[1]] = own[1] * far + mutual[1] * near;
+        }
     }
 
     fn schedule(&mut self, grid: &Grid, row: Injections) {
@@ -248,8 +262,7 @@ impl Solver {
     /// The per-unit current into a line at its origin (0) or extremity (1).
     #[inline]
     pub fn current(&self, line: &Branch, end: usize) -> Complex64 {
-        line.admittance.own[end] * self.voltage(line.positions[end])
-            + line.admittance.mutual[end] * self.voltage(line.positions[1 - end])
+        self.currents[line.positions[end]]
     }
 
     /// The per-unit power that the generators on a position's busbar give beyond their schedule.
@@ -269,4 +282,40 @@ fn rotation(angle: f64) -> Complex64 {
     let cos = 1.0 - square * (0.5 - square * (1.0 / 24.0 - square * (1.0 / 720.0)));
     let sinc = 1.0 - square * (1.0 / 6.0 - square * (1.0 / 120.0 - square * (1.0 / 5040.0)));
     Complex64::new(cos, angle * sinc)
+}
+
+#[cfg(test)]
+mod tests {
+    use rlgrid_core::random::{RngExt, stream};
+    use serde_json::json;
+
+    use super::*;
+    use crate::Topology;
+    use crate::orders::OPEN;
+
+    #[test]
+    fn a_new_topology_is_solved_the_same_whatever_came_before() {
+        let settings = json!({ "generator": { "chronics": 1, "days": 1 } });
+        let world = Topology::open("topology-case14", &settings).unwrap().world;
+        let (grid, chronic) = (&world.grid, world.chronic(0).unwrap());
+        let (mut rng, mut used, mut solved) = (stream(0, "topologies", 0), Solver::default(), 0);
+        for trial in 0..300 {
+            let mut topology = vec![1; grid.elements.len()];
+            // Runs of one substation, as in a search.
+            for position in grid.substations[trial / 20 % grid.substations.len()].clone() {
+                topology[position] = rng.random_range(1..=2);
+            }
+            let line = &grid.lines[trial % grid.lines.len()];
+            line.positions.iter().for_each(|&end| topology[end] = OPEN);
+            let (mut fresh, row) = (Solver::default(), chronic.injections(100));
+            let outcome = fresh.solve(grid, &topology, row);
+            assert_eq!(used.solve(grid, &topology, row), outcome, "trial {trial}");
+            if outcome.is_ok() {
+                assert_eq!((&used.voltages, &used.currents), (&fresh.voltages, &fresh.currents));
+                assert_eq!(used.current(line, 0), Complex64::ZERO);
+                solved += 1;
+            }
+        }
+        assert!(solved > 100, "{solved}");
+    }
 }

@@ -46,6 +46,8 @@ pub(super) struct Network {
     pub whole: bool,
     /// The nodes of each substation.
     pub busbar_nodes: Vec<[usize; 2]>,
+    /// The `busbar_nodes` for which `matrix` is laid out.
+    shaped_for: Vec<[usize; 2]>,
     roots: Vec<usize>,
 }
 
@@ -67,7 +69,7 @@ impl Network {
         for (id, line) in
             grid.lines.iter().enumerate().filter(|(_, line)| topology[line.positions[0]] > 0)
         {
-            let nodes = line.positions.map(|position| self.node_of[position]);
+            let nodes = [self.node_of[line.positions[0]], self.node_of[line.positions[1]]];
             self.own[nodes[0]] += line.admittance.own[0];
             self.own[nodes[1]] += line.admittance.own[1];
             self.links.push(Link {
@@ -80,11 +82,24 @@ impl Network {
         self.whole =
             count_islands(&mut self.roots, count, self.links.iter().map(|link| link.nodes)) == 1;
         if self.whole {
-            self.matrix.shape(count, self.links.iter().map(|link| link.nodes));
+            self.shape_matrix(grid);
             for link in &mut self.links {
                 let [from, to] = link.nodes;
                 link.blocks = [self.matrix.index(from, to), self.matrix.index(to, from)];
             }
+        }
+    }
+
+    /// Leaves room for every line between any busbars in use at its ends. One layout then serves
+    /// while lines switch, and through a search of all the ways to split one substation.
+    fn shape_matrix(&mut self, grid: &Grid) {
+        if self.shaped_for != self.busbar_nodes {
+            self.shaped_for.clone_from(&self.busbar_nodes);
+            let edges = grid.lines.iter().flat_map(|line| {
+                let [[a, b], [c, d]] = line.substations.map(|at| self.busbar_nodes[at]);
+                [[a, c], [a, d], [b, c], [b, d]]
+            });
+            self.matrix.shape(self.roles.len(), edges.filter(|edge| !edge.contains(&NO_NODE)));
         }
     }
 
