@@ -80,7 +80,9 @@ impl Space {
             values.len(),
             self.width()
         );
-        if let Some(value) = values.iter().find(|value| !value.is_finite()) {
+        // A fold, unlike `all`, has no early exit and so vectorises.
+        if !values.iter().fold(true, |finite, value| finite & value.is_finite()) {
+            let value = values[values.iter().take_while(|value| value.is_finite()).count()];
             return Err(Error::non_finite(format!("the action holds {value}")));
         }
         // Casts to and from a signed integer are single instructions.

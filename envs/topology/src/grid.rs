@@ -195,17 +195,17 @@ pub(crate) fn count_islands(
     roots.clear();
     roots.extend(0..nodes);
     let mut islands = nodes;
-    for [a, b] in edges {
-        let mut root = |mut node: usize| {
-            while roots[node] != node {
-                roots[node] = roots[roots[node]];
-                node = roots[node];
+    // Rem's union-find, which stops as soon as two paths meet.
+    for [mut a, mut b] in edges {
+        while roots[a] != roots[b] {
+            if roots[a] > roots[b] {
+                (a, b) = (b, a);
             }
-            node
-        };
-        let (a, b) = (root(a), root(b));
-        roots[a] = b;
-        islands -= usize::from(a != b);
+            let parent = roots[a];
+            roots[a] = roots[b];
+            islands -= usize::from(parent == a);
+            a = parent;
+        }
     }
     islands
 }
@@ -280,4 +280,29 @@ fn least_degree_order(count: usize, lines: &[Branch]) -> Result<Vec<usize>> {
     );
     order.extend(left);
     Ok(order)
+}
+
+#[cfg(test)]
+mod tests {
+    use rlgrid_core::random::{RngExt, stream};
+
+    use super::*;
+
+    #[test]
+    fn islands_are_those_that_merging_labels_leaves() {
+        for seed in 0..200 {
+            let mut rng = stream(seed, "graph", 0);
+            let nodes = rng.random_range(1..40);
+            let edges: Vec<[usize; 2]> = (0..rng.random_range(0..3 * nodes))
+                .map(|_| [0; 2].map(|_| rng.random_range(0..nodes)))
+                .collect();
+            let mut labels = Vec::from_iter(0..nodes);
+            for edge in &edges {
+                let [from, to] = edge.map(|node| labels[node]);
+                labels.iter_mut().filter(|label| **label == from).for_each(|label| *label = to);
+            }
+            let found = count_islands(&mut Vec::new(), nodes, edges.into_iter());
+            assert_eq!(found, BTreeSet::from_iter(labels).len(), "seed {seed}");
+        }
+    }
 }

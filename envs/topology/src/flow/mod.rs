@@ -12,6 +12,7 @@ mod sparse;
 use num_complex::Complex64;
 
 use self::network::{NO_NODE, Network, Role, refill};
+use self::sparse::Block;
 use crate::chronic::Injections;
 use crate::grid::{Branch, Grid};
 use crate::nameplate::Admittance;
@@ -46,6 +47,10 @@ pub(crate) struct Solver {
     currents: Vec<Complex64>,
     /// The mismatches, and then the corrections to angle and relative magnitude.
     steps: Vec<[f64; 2]>,
+    jacobian: Vec<Block>,
+    /// The DC power flow's matrix, and its solution.
+    susceptances: Vec<f64>,
+    angles: Vec<f64>,
 }
 
 impl Solver {
@@ -147,7 +152,7 @@ impl Solver {
             if start == Start::Cold || iteration == 0 {
                 self.factorise_jacobian();
             }
-            self.network.matrix.solve(&mut self.steps);
+            self.network.layout.solve(&self.jacobian, &mut self.steps);
             for (voltage, &[angle, stretch]) in self.voltages.iter_mut().zip(&self.steps) {
                 *voltage *= rotation(angle) * (1.0 + stretch);
             }
@@ -156,35 +161,30 @@ impl Solver {
     }
 
     fn start_from_dc(&mut self, grid: &Grid) {
-        let Network { roles, links, matrix, .. } = &mut self.network;
-        matrix.blocks.fill([0.0; 4]);
-        self.steps
-            .iter_mut()
-            .zip(&self.scheduled)
-            .for_each(|(step, power)| *step = [power.re, 0.0]);
-        for link in &*links {
+        let Network { roles, links, layout, .. } = &self.network;
+        refill(&mut self.susceptances, layout.entries(), 0.0);
+        self.angles.clear();
+        self.angles.extend(self.scheduled.iter().map(|power| power.re));
+        let (matrix, angles) = (&mut self.susceptances[..], &mut self.angles[..]);
+        for link in links {
             let Admittance { susceptance, shift, .. } = grid.lines[link.line].admittance;
-            self.steps[link.nodes[0]][0] += susceptance * shift;
-            self.steps[link.nodes[1]][0] -= susceptance * shift;
-            for (node, block) in link.nodes.into_iter().zip(link.blocks) {
+            angles[link.nodes[0]] += susceptance * shift;
+            angles[link.nodes[1]] -= susceptance * shift;
+            for (node, place) in link.nodes.into_iter().zip(link.places) {
                 if roles[node] != Role::Slack {
-                    matrix.blocks[node][0] += susceptance;
-                    matrix.blocks[block][0] -= susceptance;
+                    matrix[node] += susceptance;
+                    matrix[place] -= susceptance;
                 }
             }
         }
-        for (node, &role) in roles.iter().enumerate() {
-            matrix.blocks[node][3] = 1.0;
-            if role == Role::Slack {
-                (matrix.blocks[node][0], self.steps[node][0]) = (1.0, 0.0);
-            }
-        }
-        matrix.factorise();
-        matrix.solve(&mut self.steps);
+        let slack = self.network.node_of[grid.generator_positions[grid.slack]];
+        (matrix[slack], angles[slack]) = (1.0, 0.0);
+        layout.factorise(matrix);
+        layout.solve(matrix, angles);
         // A line without reactance has no DC model, and leaves a flat start.
         let usable = |angle: f64| if angle.is_finite() { angle } else { 0.0 };
         self.voltages.clear();
-        self.voltages.extend(self.steps.iter().map(|step| rotation(usable(step[0]))));
+        self.voltages.extend(angles.iter().map(|&angle| rotation(usable(angle))));
     }
 
     /// Finds `powers` and the mismatches, and says whether those are within the tolerance.
@@ -216,22 +216,24 @@ impl Solver {
 
     /// Each block is ∂(P, Q)/∂(θ, ln V). A balance that need not be met has a row of the identity.
     fn factorise_jacobian(&mut self) {
-        let Network { roles, own, links, matrix, .. } = &mut self.network;
-        matrix.blocks.fill([0.0; 4]);
-        for (node, (&role, own)) in roles.iter().zip(&*own).enumerate() {
-            let (total, own) = (self.powers[node], own.conj() * self.voltages[node].norm_sqr());
+        let Network { roles, own, links, layout, .. } = &self.network;
+        self.jacobian.resize(layout.entries(), [0.0; 4]);
+        let (blocks, voltages) = (&mut self.jacobian[..], &self.voltages[..]);
+        blocks[roles.len()..].fill([0.0; 4]);
+        for (node, (&role, own)) in roles.iter().zip(own).enumerate() {
+            let (total, own) = (self.powers[node], own.conj() * voltages[node].norm_sqr());
             let (others, by_magnitude) = (total - own, total + own);
-            matrix.blocks[node] = match role {
+            blocks[node] = match role {
                 Role::Load => [-others.im, by_magnitude.re, others.re, by_magnitude.im],
                 Role::Generator => [-others.im, by_magnitude.re, 0.0, 1.0],
                 Role::Slack => [1.0, 0.0, 0.0, 1.0],
             };
         }
-        for link in &*links {
-            let across = self.voltages[link.nodes[0]] * self.voltages[link.nodes[1]].conj();
+        for link in links {
+            let across = voltages[link.nodes[0]] * voltages[link.nodes[1]].conj();
             for (end, across) in [across, across.conj()].into_iter().enumerate() {
                 let term = across * link.mutual[end].conj();
-                let (role, block) = (roles[link.nodes[end]], &mut matrix.blocks[link.blocks[end]]);
+                let (role, block) = (roles[link.nodes[end]], &mut blocks[link.places[end]]);
                 if role != Role::Slack {
                     block[0] += term.im;
                     block[1] += term.re;
@@ -242,7 +244,7 @@ impl Solver {
                 }
             }
         }
-        matrix.factorise();
+        layout.factorise(blocks);
     }
 
     /// The per-unit voltage at a position; zero if it is disconnected.

@@ -2,7 +2,7 @@
 
 use num_complex::Complex64;
 
-use super::sparse::BlockMatrix;
+use super::sparse::Layout;
 use crate::grid::{Grid, count_islands};
 use crate::nameplate::Physics;
 
@@ -27,8 +27,8 @@ pub(super) struct Link {
     pub mutual: [Complex64; 2],
     /// Its id.
     pub line: usize,
-    /// Its two off-diagonal blocks: in the origin's row, then in the extremity's.
-    pub blocks: [usize; 2],
+    /// Its two off-diagonal entries: in the origin's row, then in the extremity's.
+    pub places: [usize; 2],
 }
 
 /// Nodes are the busbars in use, numbered in elimination order.
@@ -41,12 +41,12 @@ pub(super) struct Network {
     /// The diagonal of the admittance matrix.
     pub own: Vec<Complex64>,
     pub links: Vec<Link>,
-    pub matrix: BlockMatrix,
-    /// Whether every node has a path to the slack. If not, `matrix` is not laid out.
+    pub layout: Layout,
+    /// Whether every node has a path to the slack. If not, `layout` is not made.
     pub whole: bool,
     /// The nodes of each substation.
     pub busbar_nodes: Vec<[usize; 2]>,
-    /// The `busbar_nodes` for which `matrix` is laid out.
+    /// The `busbar_nodes` for which `layout` was made.
     shaped_for: Vec<[usize; 2]>,
     roots: Vec<usize>,
 }
@@ -76,30 +76,29 @@ impl Network {
                 nodes,
                 mutual: line.admittance.mutual,
                 line: id,
-                blocks: [0; 2],
+                places: [0; 2],
             });
         }
         self.whole =
             count_islands(&mut self.roots, count, self.links.iter().map(|link| link.nodes)) == 1;
         if self.whole {
-            self.shape_matrix(grid);
+            self.shape_layout(grid);
             for link in &mut self.links {
-                let [from, to] = link.nodes;
-                link.blocks = [self.matrix.index(from, to), self.matrix.index(to, from)];
+                link.places = self.layout.places(link.nodes[0], link.nodes[1]);
             }
         }
     }
 
     /// Leaves room for every line between any busbars in use at its ends. One layout then serves
     /// while lines switch, and through a search of all the ways to split one substation.
-    fn shape_matrix(&mut self, grid: &Grid) {
+    fn shape_layout(&mut self, grid: &Grid) {
         if self.shaped_for != self.busbar_nodes {
             self.shaped_for.clone_from(&self.busbar_nodes);
             let edges = grid.lines.iter().flat_map(|line| {
                 let [[a, b], [c, d]] = line.substations.map(|at| self.busbar_nodes[at]);
                 [[a, c], [a, d], [b, c], [b, d]]
             });
-            self.matrix.shape(self.roles.len(), edges.filter(|edge| !edge.contains(&NO_NODE)));
+            self.layout.shape(self.roles.len(), edges.filter(|edge| !edge.contains(&NO_NODE)));
         }
     }
 

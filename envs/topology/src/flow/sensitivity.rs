@@ -22,7 +22,7 @@ impl Solver {
             if self.network.roles[node] != Role::Slack {
                 self.steps[node][0] = 1.0 / grid.plate.base_mva;
             }
-            self.network.matrix.solve(&mut self.steps);
+            self.network.layout.solve(&self.jacobian, &mut self.steps);
             let of_line = |&line: &usize| {
                 let line = &grid.lines[line];
                 let [near, far] = line.positions.map(|end| {
